@@ -1,0 +1,46 @@
+"""Convert trained models to ONNX or PaddlePaddle, faithfully or not at all."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from modelport.errors import ModelportError, Refusal, UnsupportedError
+
+if TYPE_CHECKING:
+    from modelport.api import convert, register
+    from modelport.graph import Builder, Node, Val
+    from modelport.model import Model
+
+__version__ = "0.1.0"
+__all__ = [
+    "Builder",
+    "Model",
+    "ModelportError",
+    "Node",
+    "Refusal",
+    "UnsupportedError",
+    "Val",
+    "convert",
+    "register",
+]
+
+# Loaded on first use, so that `modelport --help` does not wait for NumPy and ONNX.
+_HOMES = {
+    "Builder": "graph",
+    "Model": "model",
+    "Node": "graph",
+    "Val": "graph",
+    "convert": "api",
+    "register": "api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'modelport' has no attribute '{name}'")
+    return getattr(import_module(f"modelport.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

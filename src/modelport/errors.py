@@ -1,0 +1,80 @@
+"""The errors that a user can cause, and how names from a model are shown in them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+MAX_LISTED = 20
+MAX_PLACES = 3
+MAX_NAME = 200
+
+
+class ModelportError(Exception):
+    """A failure that the user can cause. The message names the cause."""
+
+
+class Refusal(ModelportError):  # noqa: N818
+    """Raised by an operator's function for a case that it cannot convert faithfully."""
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    """One thing that was refused, and where it stands in the source."""
+
+    operator: str
+    layer: str
+    reason: str
+
+
+class UnsupportedError(ModelportError):
+    """The model holds things that cannot be converted faithfully; `refusals` lists them all."""
+
+    def __init__(self, refusals: Sequence[Unsupported]) -> None:
+        super().__init__(refusals)
+        self.refusals = tuple(refusals)
+
+    def __str__(self) -> str:
+        places: dict[tuple[str, str], list[str]] = {}
+        for refusal in self.refusals:
+            places.setdefault((refusal.operator, refusal.reason), []).append(refusal.layer)
+        lines = ["the model cannot be converted faithfully:"]
+        for (operator, reason), layers in places.items():
+            where = f" at {listing(layers, MAX_PLACES)}" if any(layers) else ""
+            lines.append(f"  {printable(operator)}{where}: {printable(reason)}")
+        return "\n".join(lines)
+
+
+def printable(text: str) -> str:
+    """Text with line breaks and terminal escapes spelled out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def quoted(name: object) -> str:
+    """A name from a model, fit for a message."""
+    text = str(name)
+    return f"'{printable(text[:MAX_NAME])}{'...' * (len(text) > MAX_NAME)}'"
+
+
+def listing(names: Iterable[object], most: int = MAX_LISTED) -> str:
+    """Quoted names, cut off after `most`."""
+    everything = list(names)
+    shown = ", ".join(map(quoted, everything[:most])) or "none"
+    return shown + (f" and {len(everything) - most} more" if len(everything) > most else "")
+
+
+def no_such(kind: str, name: str, choices: Iterable[str]) -> ModelportError:
+    """The error for a wrong name, with the valid ones, or the nearest of them if they are many."""
+    import difflib
+
+    valid = list(choices)
+    near = difflib.get_close_matches(name, valid, 5) if len(valid) > MAX_LISTED else []
+    hint = f"The nearest are {listing(near)}" if near else f"The choices are {listing(valid)}"
+    return ModelportError(f"the model has no {kind} named {quoted(name)}. {hint}.")
+
+
+def missing_extra(package: str, extra: str) -> ModelportError:
+    """The error for an optional dependency that is not installed."""
+    return ModelportError(
+        f"this needs {package}, which is not installed. Run: pip install 'modelport[{extra}]'"
+    )

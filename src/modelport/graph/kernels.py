@@ -1,0 +1,88 @@
+"""Casts around the types that the standard allows and ONNX Runtime has no CPU kernel for."""
+
+from __future__ import annotations
+
+import onnx_ir as ir
+
+from modelport.graph import widening
+from modelport.graph.builder import Builder
+from modelport.graph.editing import Rules, rewrite
+from modelport.graph.schemas import find_schema
+from modelport.graph.types import DOUBLE, FLOAT, FLOAT16, INT64, UINT64, DataType, type_name
+from modelport.graph.val import Node, Val
+
+_NUMBERS = "int8 int16 int32 int64 uint8 uint16 uint32 uint64 float double"
+
+# The types of the first input that have a kernel. The runtime itself computes float16 in float32.
+_TABLE = {
+    "float": "Acos Acosh Asin Asinh Atan Atanh AveragePool Col2Im Conv ConvTranspose Cosh Det Elu "
+    "Erf GRU Gelu GlobalAveragePool GlobalLpPool GlobalMaxPool HardSigmoid HardSwish Hardmax "
+    "InstanceNormalization LRN LSTM LeakyRelu LpPool MaxRoiPool MaxUnpool Mean "
+    "MeanVarianceNormalization Mish Multinomial PRelu RNN Selu Sinh Softplus Softsign Tan "
+    "ThresholdedRelu",
+    "float double": "BatchNormalization Ceil Cos DFT Dropout Exp Floor Gemm GridSample Log "
+    "LogSoftmax LpNormalization Reciprocal RoiAlign STFT Sigmoid Sin Softmax Sqrt Sum Tanh",
+    "int32 int64 float double": "CumSum Einsum Pow ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp "
+    "ReduceMean ReduceProd ReduceSum ReduceSumSquare",
+    _NUMBERS: "Abs Add Div Greater GreaterOrEqual Less LessOrEqual Mod Mul Sub",
+    f"{_NUMBERS} bool string": "Equal Expand Size Tile",
+    "int8 int32 int64 uint8 float double": "ArgMax ArgMin",
+    "bool int8 int32 int64 uint8 float double": "ReduceMax ReduceMin",
+    "int8 int32 int64 uint8 uint32 uint64 float double": "Clip Max Min",
+    "int8 uint8 float double": "DepthToSpace MaxPool SpaceToDepth",
+    "int32 int64 uint32 uint64 float double": "MatMul",
+    "int8 int16 int32 int64 float double": "Neg",
+    "bool int32 int64 uint8 float": "NonZero",
+    "bool int8 int32 int64 uint8 uint32 uint64 float double": "Pad",
+    "int8 int32 float double": "Relu",
+    "int8 int32 uint8 float": "Resize",
+    "int8 int16 int32 int64 uint8 float double": "TopK",
+    "bool int32 int64 float double": "Trilu",
+    "int8 int64 float double string": "Unique",
+    "int8 int32 int64 uint8 uint32 float double string": "Where",
+}
+KERNELS = {
+    op_type: frozenset(getattr(DataType, name.upper()) for name in types.split()) | {FLOAT16}
+    for types, op_types in _TABLE.items()
+    for op_type in op_types.split()
+}
+# These never look at the values, so a round trip through int64 keeps a uint64.
+_BLIND = {"Trilu", "Where"}
+
+rules = Rules()
+
+
+@rules.on(*KERNELS)
+def _cast_around(b: Builder, node: Node) -> list[Val] | None:
+    op_type, inputs = node.op_type, node.inputs
+    schema = find_schema(op_type, "", b.opsets[""])
+    if schema is None:
+        return None
+    variable = schema.input_variable(op_type == "Where")
+    supported = KERNELS[op_type] & schema.allowed[variable]
+    dtype = widening.misfits(schema, inputs, {variable: supported}).get(variable)
+    if dtype is None:
+        return None
+    lacks = f"ONNX Runtime has no {type_name(dtype)} kernel for {op_type}"
+    target = widening.wider(dtype, supported)
+    if dtype == UINT64 and op_type in _BLIND:
+        target = INT64
+    elif dtype == DOUBLE and op_type == "NonZero":
+        return [b.NonZero(b.cast(inputs[0], DataType.BOOL))]
+    elif dtype == DOUBLE:
+        b.note(f"{lacks}, so that operator computes in float32.")
+        target = FLOAT
+    if target is None:
+        b.note(f"{lacks}, so the model needs another runtime.")
+        return None
+    casts = dict.fromkeys(_tied(schema.input_variables, op_type, variable), (dtype, target))
+    return widening.with_casts(b, schema, inputs, node.attrs, len(node.outputs), casts)
+
+
+def _tied(variables: tuple[str, ...], op_type: str, variable: str) -> tuple[str, ...]:
+    """The type variables that the kernel needs to be one type."""
+    return variables if op_type in ("BatchNormalization", "Pow", "GridSample") else (variable,)
+
+
+def cast_for_runtime(model: ir.Model) -> None:
+    rewrite(model, rules, again=False)

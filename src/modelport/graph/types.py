@@ -1,0 +1,144 @@
+"""Element types, shapes and the map type that onnx_ir lacks."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import onnx
+import onnx_ir as ir
+
+DataType = ir.DataType
+BOOL, STRING = DataType.BOOL, DataType.STRING
+INT8, INT16, INT32, INT64 = DataType.INT8, DataType.INT16, DataType.INT32, DataType.INT64
+UINT8, UINT16, UINT32, UINT64 = DataType.UINT8, DataType.UINT16, DataType.UINT32, DataType.UINT64
+FLOAT16, BFLOAT16 = DataType.FLOAT16, DataType.BFLOAT16
+FLOAT, DOUBLE = DataType.FLOAT, DataType.DOUBLE
+
+INT64_MIN, INT64_MAX = -(2**63), 2**63 - 1
+
+# A dimension is a size or a symbol. Two dimensions with one symbol are equal at run time.
+Dim = int | str
+Shape = tuple[Dim, ...]
+ShapeLike = Iterable[Dim | None]
+
+_symbols = itertools.count()
+
+
+@dataclass(unsafe_hash=True)
+class MapType:
+    """An ONNX map from `key` to scalars of `dtype`."""
+
+    key: DataType
+    dtype: DataType
+    denotation: str | None = None
+
+    @property
+    def elem_type(self) -> DataType:
+        return self.dtype
+
+
+Type = Any  # an ir.TypeProtocol or a MapType
+
+
+def data_type(dtype: Any) -> DataType:
+    """The ONNX type for an ONNX or NumPy type, or the name of one."""
+    if isinstance(dtype, int):
+        return DataType(dtype)
+    kind = np.dtype(dtype)
+    return STRING if kind.kind in "OUST" else DataType.from_numpy(kind)
+
+
+def type_name(dtype: DataType) -> str:
+    """The NumPy spelling of a type, for messages."""
+    return "string" if dtype == STRING else str(dtype.numpy().name)
+
+
+def fresh_dim() -> str:
+    """A symbol that equals no other. It is written as an unknown dimension."""
+    return f"?{next(_symbols)}"
+
+
+def is_anonymous(dim: Dim | None) -> bool:
+    return dim is None or (isinstance(dim, str) and dim.startswith("?"))
+
+
+def shape_text(shape: ShapeLike | None) -> str:
+    if shape is None:
+        return "[...]"
+    return f"[{', '.join('?' if is_anonymous(dim) else str(dim) for dim in shape)}]"
+
+
+def to_ir_shape(shape: ShapeLike | None) -> ir.Shape | None:
+    """An onnx_ir shape in which every unknown dimension has a symbol."""
+    if shape is None:
+        return None
+    return _interned(tuple(fresh_dim() if dim is None else dim for dim in shape))
+
+
+@lru_cache(maxsize=4096)
+def _interned(shape: Shape) -> ir.Shape:
+    return ir.Shape(shape, frozen=True)
+
+
+def from_ir_shape(shape: ir.Shape | None) -> Shape | None:
+    if shape is None:
+        return None
+    return tuple([d if isinstance(d, int) else d.value or fresh_dim() for d in shape.dims])
+
+
+def common_shape(one: Shape | None, other: Shape | None) -> tuple[Dim | None, ...] | None:
+    """What is true of a value that may have either shape."""
+    if one is None or other is None or len(one) != len(other):
+        return None
+    return tuple(a if a == b else None for a, b in zip(one, other, strict=True))
+
+
+def write_type(proto: onnx.TypeProto, type_: Type, shape: ShapeLike | None) -> None:
+    """Fill `proto`. The shape of a sequence or an optional is that of its tensors."""
+    if isinstance(type_, ir.SequenceType):
+        write_type(proto.sequence_type.elem_type, type_.elem_type, shape)
+    elif isinstance(type_, ir.OptionalType):
+        write_type(proto.optional_type.elem_type, type_.elem_type, shape)
+    elif isinstance(type_, MapType):
+        proto.map_type.key_type = type_.key
+        proto.map_type.value_type.tensor_type.elem_type = type_.dtype
+    elif isinstance(type_, ir.TensorType):
+        proto.tensor_type.elem_type = type_.dtype
+        if shape is not None:
+            proto.tensor_type.shape.SetInParent()
+            for dim in shape:
+                entry = proto.tensor_type.shape.dim.add()
+                if isinstance(dim, int):
+                    entry.dim_value = dim
+                elif dim is not None:
+                    entry.dim_param = dim
+    elif type_ is not None:
+        ir.serde.serialize_type_into(proto, type_)
+
+
+def read_type(proto: onnx.TypeProto) -> tuple[Type, tuple[Dim | None, ...] | None]:
+    """The type and shape that `proto` states."""
+    match proto.WhichOneof("value"):
+        case "sequence_type":
+            element, shape = read_type(proto.sequence_type.elem_type)
+            return element and ir.SequenceType(element), shape
+        case "optional_type":
+            element, shape = read_type(proto.optional_type.elem_type)
+            return element and ir.OptionalType(element), shape
+        case "map_type":
+            value = proto.map_type.value_type.tensor_type.elem_type
+            return MapType(DataType(proto.map_type.key_type), DataType(value)), None
+        case "tensor_type" if proto.tensor_type.elem_type:
+            tensor = proto.tensor_type
+            dims = tuple(
+                d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None
+                for d in tensor.shape.dim
+            )
+            shape = dims if tensor.HasField("shape") else None
+            return ir.TensorType(DataType(tensor.elem_type)), shape
+    return None, None

@@ -1,0 +1,58 @@
+"""Turns nodes whose results are constant into initializers, which stay lazy.
+
+Transpose(kernel) -> Conv        becomes        Conv
+"""
+
+from __future__ import annotations
+
+from modelport.graph import Builder, Node, Val
+from modelport.graph.editing import Rules
+from modelport.graph.evaluation import EVALUATORS
+from modelport.graph.inference import MAX_IMMEDIATE
+
+for_inference, for_training = Rules(), Rules()
+
+_REARRANGING = ("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
+
+
+def _bytes(values: list[Val]) -> int:
+    return sum(tensor.nbytes for x in values if x and (tensor := x.value.const_value) is not None)
+
+
+@for_inference.on(*EVALUATORS)
+def _fold(b: Builder, node: Node) -> list[Val] | None:
+    inputs, results = node.inputs, node.outputs
+    if not all(x is None or x.is_const for x in inputs):
+        return None
+    if not all(y.is_const for y in results):  # its inputs became constant after it was built
+        results = b.emit(node.op_type, inputs, node.attrs, len(results))
+        if not all(y.is_const for y in results):
+            return None
+    # A tiled constant or a float16 weight is smaller as it is, and the runtime folds it on loading.
+    if _bytes(results) > _bytes(inputs) * 1.5 + 16 * MAX_IMMEDIATE:
+        return None
+    return [_stored(b, y, inputs) for y in results]
+
+
+@for_training.on(*EVALUATORS)
+def _fold_without_untying(b: Builder, node: Node) -> list[Val] | None:
+    """A weight may be rearranged if nothing else reads it. Any other use stays a computation."""
+    weights = [x for x in node.inputs if x and x.kind in ("parameter", "buffer")]
+    if weights and (node.op_type not in _REARRANGING or any(map(_is_needed_elsewhere, weights))):
+        return None
+    return _fold(b, node)
+
+
+def _is_needed_elsewhere(weight: Val) -> bool:
+    return weight.producer is not None or len(weight.consumers) > 1
+
+
+def _stored(b: Builder, y: Val, inputs: list[Val]) -> Val:
+    tensor = y.value.const_value
+    if y.producer is None:
+        return y
+    if y.kind == "literal" and _bytes([y]) <= MAX_IMMEDIATE:
+        return b.const(y.const)
+    weights = [x for x in inputs if x and x.kind == y.kind != "literal"]
+    origin = max(weights, key=lambda x: _bytes([x]), default=y)
+    return b.derived(origin, tensor, y.kind or "literal")

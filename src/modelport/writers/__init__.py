@@ -1,0 +1,1 @@
+"""One writer for each target. Each picks its own passes."""
