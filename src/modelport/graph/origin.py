@@ -1,0 +1,37 @@
+"""What a model that was read from ONNX remembers of its source."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import onnx_ir as ir
+
+from modelport.errors import UnsupportedError
+
+ORIGIN = "origin"  # key of the model's `meta`
+
+
+@dataclass(frozen=True)
+class Origin:
+    opsets: dict[str, int]
+    # The source's own nodes at its own opset, with the same inputs and outputs as the model.
+    # None once a change has been made that only the model has.
+    verbatim: ir.Model | None
+    data_files: tuple[Path, ...] = ()
+    has_retired_operators: bool = False
+    # Why the source has no form at opset 21 or later. The model is then `verbatim` itself.
+    obstacle: UnsupportedError | None = None
+
+
+def origin_of(model: ir.Model) -> Origin | None:
+    origin: Origin | None = model.meta.get(ORIGIN)
+    return origin
+
+
+def require_modern(model: ir.Model) -> ir.Model:
+    """The model, if passes can work on it."""
+    origin = origin_of(model)
+    if origin is not None and origin.obstacle is not None:
+        raise origin.obstacle
+    return model
