@@ -52,6 +52,11 @@ class Builder:
         """The version of each domain. A domain that is not listed gets version 1."""
         return self._model.opset_imports
 
+    @property
+    def open_graph(self) -> ir.Graph:
+        """The graph or subgraph that new nodes go into."""
+        return self._graph
+
     # Inputs, outputs and constants
 
     def input(self, name: str, dtype: Any, shape: ShapeLike | None) -> Val:

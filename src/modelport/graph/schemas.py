@@ -41,6 +41,7 @@ def find_schema(op_type: str, domain: str, opset: int) -> Schema | None:
     if not onnx.defs.has(op_type, opset, domain):
         return None
     definition = onnx.defs.get_schema(op_type, opset, domain)
+    attributes = definition.attributes
 
     def variables(formals: Sequence[onnx.defs.OpSchema.FormalParameter]) -> tuple[str, ...]:
         return tuple(f.type_str if f.is_homogeneous else "" for f in formals) or ("",)
@@ -55,5 +56,5 @@ def find_schema(op_type: str, domain: str, opset: int) -> Schema | None:
         variables(definition.inputs),
         variables(definition.outputs),
         allowed,
-        {name: ir.AttributeType(a.type.value) for name, a in definition.attributes.items()},
+        {name: ir.AttributeType[str(a.type).rpartition(".")[2]] for name, a in attributes.items()},
     )
