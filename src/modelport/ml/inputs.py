@@ -1,0 +1,116 @@
+"""Declares a tabular model's inputs, from what the model knows and what a sample shows."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from modelport.errors import ModelportError, listing, quoted
+from modelport.graph import DOUBLE, INT64, STRING, Builder, DataType
+from modelport.graph.types import MapType
+from modelport.ml import samples
+from modelport.ml.encoders import is_text
+from modelport.ml.samples import Sample
+from modelport.ml.table import EVIDENCE, Table
+
+ROWS = "N"
+MAX_FEATURES = 2**24
+
+
+@dataclass(frozen=True)
+class Features:
+    """What a model knows of its input."""
+
+    count: int | None = None
+    names: Sequence[str] | None = None
+    dtype: DataType = DOUBLE  # what the library computes in
+    text: Collection[int] = ()  # the columns that hold strings
+    unused: Collection[int] = ()  # named columns that a sample may lack
+    by_column: bool = False  # without a sample, each column is an input even if none is text
+    owner: str = "the model"  # who a sample has to match, for messages
+
+    def load(self, given: Any) -> Sample | None:
+        if given is None or isinstance(given, Sample):
+            return given
+        text = [self.names[i] for i in self.text] if self.names else self.text
+        return samples.load(given, self.names or (), text)
+
+
+def declare_inputs(b: Builder, features: Features, given: Any) -> Table:
+    """The inputs for `given`, which is `options.sample`, in the order of the model's features."""
+    if features.count is not None and not 0 <= features.count <= MAX_FEATURES:
+        raise ModelportError(f"the model has {features.count} features; at most {MAX_FEATURES} fit")
+    sample = features.load(given)
+    if sample is None:
+        return _from_model(b, features)
+    if sample.records:
+        keys = [key for record in sample.records for key in record]
+        real = b.const(0.0, DOUBLE).dtype
+        return Table([b.input("input", MapType(STRING if is_text(keys) else INT64, real), None)])
+    if sample.array is None:
+        return _from_columns(b, features, sample)
+    array = sample.array
+    if array.ndim == 1 and features.count in (None, 1):
+        return Table([b.unsqueeze(b.input("input", array.dtype, [ROWS]), [1])], features.names)
+    _check_count(features, array.shape[-1])
+    return Table([b.input("input", array.dtype, [ROWS, array.shape[-1]])], features.names)
+
+
+def _from_model(b: Builder, features: Features) -> Table:
+    count, text = features.count, set(features.text)
+    if count is None:
+        raise ModelportError(
+            f"{features.owner} does not say what its input is. Show it with --sample."
+        )
+    if not features.by_column and (not text or (len(text) == count and not features.names)):
+        x = b.input("input", STRING if text else features.dtype, [ROWS, count])
+        return Table([x], features.names)
+    names = features.names or [f"x{i}" for i in range(count)]
+    samples.check_unique(names)
+    types = [STRING if i in text else features.dtype for i in range(count)]
+    return Table([b.input(n, t, [ROWS, 1]) for n, t in zip(names, types, strict=True)], names)
+
+
+def _check_count(features: Features, count: int) -> None:
+    if features.count not in (None, count):
+        raise ModelportError(
+            f"the sample has {count} columns, but {features.owner} takes {features.count}"
+        )
+
+
+def _from_columns(b: Builder, features: Features, sample: Sample) -> Table:
+    columns = sample.columns
+    if features.names is None:
+        _check_count(features, len(columns))
+        theirs = {name: name for name in columns}
+    else:
+        theirs = _matched(features, features.names, list(columns))
+        if extra := [name for name in columns if name not in set(theirs.values())]:
+            b.note(f"The model does not read the sample's columns {listing(extra)}.")
+    text = {features.names[i] for i in features.text} if features.names else set()
+    inputs = {}
+    for name, column in columns.items():
+        if name in theirs.values():
+            # A column of nothing but gaps shows no type.
+            is_blank = name in text and column.dtype.kind == "f" and (column != column).all()
+            inputs[name] = b.input(name, STRING if is_blank else column.dtype, [ROWS, 1])
+            inputs[name].value.meta[EVIDENCE] = sample.evidence.get(name, "")
+    levels = {own: sample.levels[name] for own, name in theirs.items() if name in sample.levels}
+    return Table([inputs[name] for name in theirs.values()], list(theirs), levels)
+
+
+def _matched(features: Features, names: Sequence[str], given: list[str]) -> dict[str, str]:
+    """The sample's name for each of the model's. LightGBM stores a space as an underscore."""
+    spellings = {name.replace(" ", "_"): name for name in given} | {name: name for name in given}
+    spellings = {name: spellings.get(name, spellings.get(name.strip(), "")) for name in names}
+    missing = [n for i, n in enumerate(names) if not spellings[n] and i not in features.unused]
+    if missing:
+        raise ModelportError(
+            f"{features.owner} needs the column{'s' * (len(missing) > 1)} {listing(missing)}, "
+            f"which the sample lacks. It has {listing(given)}."
+        )
+    if len(spellings) != len(names):
+        twice = next(name for name in names if names.count(name) > 1)
+        raise ModelportError(f"{features.owner} has two features named {quoted(twice)}")
+    return {name: theirs for name, theirs in spellings.items() if theirs}
