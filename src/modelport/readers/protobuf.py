@@ -90,10 +90,16 @@ def parse_binary(kind: Any, path: Path, what: str) -> Any:
         raise ModelportError(f"{quoted(path)} is damaged or cut short, or is no {what}") from error
 
 
-def parse_text(kind: Any, path: Path, what: str, *, skip_unknown: bool = False) -> Any:
-    """The message in a text-format file. A mistake is reported with its line."""
+def parse_text(
+    kind: Any, path: Path, what: str, *, skip_unknown: bool = False, once: bool = False
+) -> Any:
+    """The message in a text-format file. A mistake is reported with its line.
+
+    With `once`, a field that is not repeated and is given twice is such a mistake.
+    """
+    parse = text_format.Parse if once else text_format.Merge
     try:
-        return text_format.Merge(read_text(path), kind(), allow_unknown_field=skip_unknown)
+        return parse(read_text(path), kind(), allow_unknown_field=skip_unknown)
     except text_format.ParseError as error:
         place = f", line {error.GetLine()}" if error.GetLine() else ""
         cause = printable(re.sub(r"^\d+(:\d+)? : ", "", str(error))[-300:])
