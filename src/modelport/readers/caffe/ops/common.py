@@ -1,0 +1,67 @@
+"""The registry, and Caffe's ways with axes and windows.
+
+A function takes the layer's bottoms, and the fields of its `*_param` as keywords. It may also ask
+for `blobs` (its weights), `tops` (how many there are) and `phase`.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from modelport.errors import Refusal
+from modelport.graph import Builder, Val
+from modelport.graph.registry import registry
+from modelport.graph.types import shape_text
+
+caffe = registry("caffe")
+# How weights start out, and which library computes.
+caffe.harmless |= {"engine", "filler", "weight_filler", "bias_filler", "scale_filler"}
+op = caffe.op
+
+Sizes = Sequence[int]
+
+
+def axis_of(x: Val, axis: int) -> int:
+    """The axis, counted from the front."""
+    if not -x.rank <= axis < x.rank:
+        raise Refusal(f"its input {shape_text(x.dims)} has no axis {axis}")
+    return axis % x.rank
+
+
+def count(x: Val, start: int, end: int | None = None) -> int | None:
+    """The number of elements in a run of axes, if it is fixed."""
+    dims = x.dims[start:end]
+    sizes = [dim for dim in dims if isinstance(dim, int)]
+    return math.prod(sizes) if len(sizes) == len(dims) else None
+
+
+def merge_axes(b: Builder, x: Val, start: int, end: int | None = None) -> Val:
+    """Axes `start` to `end` as one."""
+    end = x.rank if end is None else end
+    if end - start == 1:
+        return x
+    if (start, end) == (1, x.rank):
+        return b.Flatten(x, axis=1)
+    return b.reshape(x, b.shape(x, 0, start), count(x, start, end) or -1, b.shape(x, end))
+
+
+def need_rank(x: Val, rank: int) -> None:
+    if x.rank != rank:
+        raise Refusal(f"it takes {rank} axes, and its input is {shape_text(x.dims)}")
+
+
+def per_axis(
+    name: str, given: Sizes | int | None, h: int | None, w: int | None, rank: int, default: int = -1
+) -> list[int]:
+    """A window's size on each axis, from `NAME` or from `NAME_h` and `NAME_w`."""
+    sizes = [given] if isinstance(given, int) else list(given or ())
+    if h is not None or w is not None:
+        if sizes or rank != 2:
+            raise Refusal(f"its {name} is given twice, or by height and width for {rank} axes")
+        sizes = [h or 0, w or 0]
+    if not sizes and default < 0:
+        raise Refusal(f"its {name} is missing")
+    if len(sizes) not in (0, 1, rank):
+        raise Refusal(f"its {name} has {len(sizes)} values for {rank} spatial axes")
+    return sizes if len(sizes) == rank else (sizes or [default]) * rank
