@@ -12,6 +12,7 @@ import onnx_ir as ir
 from modelport.graph.types import DataType
 
 OPSET = 21
+OLDEST_OPSET, NEWEST_OPSET = 7, 28  # what ONNX Runtime loads
 IR_VERSION = 10
 ML = "ai.onnx.ml"
 ML_OPSET = 5
@@ -58,3 +59,9 @@ def find_schema(op_type: str, domain: str, opset: int) -> Schema | None:
         allowed,
         {name: ir.AttributeType[str(a.type).rpartition(".")[2]] for name, a in attributes.items()},
     )
+
+
+def versions_for(opset: int) -> tuple[int, int]:
+    """The newest IR and `ai.onnx.ml` versions that every runtime of this opset reads."""
+    _, ir_version, _, ml, *_ = next(row for row in onnx.helper.VERSION_TABLE if row[2] >= opset)
+    return ir_version, ml
