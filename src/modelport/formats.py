@@ -26,7 +26,7 @@ FORMATS = {
     row.name: row
     for row in (
         Format("tensorflow", "TensorFlow", _EMBEDS_TENSORFLOW | {"signature", "tags", "sample"}),
-        Format("keras", "Keras", _EMBEDS_TENSORFLOW),
+        Format("keras", "Keras", _EMBEDS_TENSORFLOW | {"sample"}),
         Format("tflite", "TFLite", _EMBEDS_TENSORFLOW | {"signature", "dequantize"}),
         Format("tfjs", "TensorFlow.js", _EMBEDS_TENSORFLOW),
         Format("caffe", "Caffe", _CUT | {"weights", "caffe_proto"}),
