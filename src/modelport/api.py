@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import onnx
 import onnx_ir as ir
 
 from modelport import progress
@@ -16,11 +17,13 @@ from modelport.errors import ModelportError, listing, quoted
 from modelport.formats import FORMATS
 from modelport.graph import Builder
 from modelport.graph.editing import Rules, copy, rewrite
+from modelport.graph.origin import all_forms, origin_of, sole_form
 from modelport.graph.registry import registry
 from modelport.memory import collector_paused
 from modelport.model import Model
 from modelport.options import Inputs, Names, Options, parse_inputs, parse_names, parse_pairs
 from modelport.passes import interface
+from modelport.transforms import Precision, parse_scales
 from modelport.writers.onnx import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -54,6 +57,15 @@ def convert(
     raw_scores: bool = False,
     float32: bool = False,
     caffe_proto: PathLike | None = None,
+    dynamic_batch: bool = False,
+    fp16: bool = False,
+    fp16_io: bool = False,
+    int8: str | None = None,
+    int4: bool = False,
+    keep_float32: Names | None = None,
+    data: Any = None,
+    scales: Mapping[str, tuple[float, int]] | Names | None = None,
+    tolerance: float | None = None,
 ) -> Model:
     """Convert a model, given as a path, a live object or a `Builder`.
 
@@ -78,15 +90,38 @@ def convert(
         float32=float32,
         caffe_proto=None if caffe_proto is None else Path(caffe_proto),
     )
+    precision = Precision(
+        fp16=fp16 or fp16_io,
+        fp16_io=fp16_io,
+        int8=int8,
+        int4=int4,
+        keep_float32=parse_names(keep_float32),
+        data=data,
+        scales=parse_scales(scales),
+        tolerance=tolerance,
+    )
+    settings = Settings(opset, optimize, precision, read_back=_read_back)
     source = Path(source) if isinstance(source, (str, os.PathLike)) else source
     with collector_paused():
         graph, title = _read(source, options)
-        interface.channels_first(graph, parse_names(inputs_as_nchw), parse_names(outputs_as_nchw))
-        interface.rename(graph, parse_pairs(rename, "="))
+        if dynamic_batch:
+            from modelport.passes.dynamic_batch import free_batch
+
+            graph = free_batch(sole_form(graph))
+        for form in all_forms(graph):
+            interface.channels_first(
+                form, parse_names(inputs_as_nchw), parse_names(outputs_as_nchw)
+            )
+            interface.rename(form, parse_pairs(rename, "="))
         for rules in _user_passes:
-            rewrite(graph, rules, again=False)
+            rewrite(sole_form(graph), rules, again=False)
     files = [p for p in (source, options.weights, options.caffe_proto) if isinstance(p, Path)]
-    return Model(graph, Settings(opset=opset, optimize=optimize), title, files)
+    files += origin.data_files if (origin := origin_of(graph)) else ()
+    return Model(graph, settings, title, files)
+
+
+def _read_back(proto: onnx.ModelProto) -> ir.Model:
+    return sole_form(FORMATS["onnx"].reader().read(proto, Options()))
 
 
 def _extra_opsets(given: Names | None) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ import onnx_ir as ir
 from modelport.errors import ModelportError, quoted
 from modelport.graph import serialization
 from modelport.graph.builder import NOTES
+from modelport.graph.origin import all_forms, require_modern
 from modelport.graph.traversal import all_nodes
 from modelport.graph.types import MapType, from_ir_shape, is_anonymous, type_name
 from modelport.graph.val import operator_name
@@ -59,14 +60,22 @@ class Model:
     ) -> None:
         self._graph, self._settings, self._sources = graph, settings, sources
         self.source_format = source_format
+        if settings.opset is not None or settings.precision.is_reduced:
+            _ = self._onnx  # so that `convert` refuses what cannot be written as asked
 
     @property
     def inputs(self) -> tuple[Port, ...]:
-        return _ports(self._graph.graph.inputs)
+        return _ports(self._interface.inputs)
 
     @property
     def outputs(self) -> tuple[Port, ...]:
-        return _ports(self._graph.graph.outputs)
+        return _ports(self._interface.outputs)
+
+    @property
+    def _interface(self) -> ir.Graph:
+        return (
+            self._onnx if self._settings.precision.fp16_io else all_forms(self._graph)[-1]
+        ).graph
 
     @cached_property
     def _onnx(self) -> ir.Model:
@@ -80,6 +89,8 @@ class Model:
     def save(self, path: str | os.PathLike[str]) -> Summary:
         """Write an ONNX file. Above 2 GB, the weights go beside it into `NAME.data`."""
         target = self._checked(path)
+        if Path(os.path.realpath(f"{target}.data")) in self._sources:
+            raise ModelportError(f"writing {quoted(path)} would overwrite the source's weights")
         return _summary(self._onnx, serialization.save(self._onnx, target))
 
     def save_paddle(
@@ -88,8 +99,12 @@ class Model:
         """Write a folder with `model.py` and the weights, for PaddlePaddle 3."""
         from modelport.writers import paddle
 
+        if self._settings.precision.is_reduced:
+            raise ModelportError("--fp16, --int8 and --int4 are for the ONNX target only")
         with collector_paused():
-            written, files = paddle.save(self._graph, self._checked(folder), inference_model)
+            written, files = paddle.save(
+                require_modern(self._graph), self._checked(folder), inference_model
+            )
         return _summary(written, files)
 
     def _checked(self, path: str | os.PathLike[str]) -> Path:

@@ -18,6 +18,12 @@ class Target(StrEnum):
     paddle = "paddle"
 
 
+class Int8(StrEnum):
+    dynamic = "dynamic"
+    static = "static"
+    weights = "weights"
+
+
 def _option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
 
@@ -78,6 +84,39 @@ def convert(
     optimize: Annotated[
         bool, typer.Option(" /--no-optimize", show_default=False, help="Skip the clean-up passes.")
     ] = True,
+    dynamic_batch: Annotated[
+        bool, _flag("--dynamic-batch", "Make a fixed batch size dynamic.")
+    ] = False,
+    fp16: Annotated[
+        bool, _flag("--fp16", "Store and compute in float16 where it is safe.")
+    ] = False,
+    fp16_io: Annotated[
+        bool, _flag("--fp16-io", "As --fp16, with float16 inputs and outputs too.")
+    ] = False,
+    int8: Annotated[
+        Int8 | None,
+        typer.Option(
+            help="Quantise: dynamic for transformers, static for CNNs, weights for size alone.",
+            show_default=False,
+        ),
+    ] = None,
+    int4: Annotated[
+        bool, _flag("--int4", "Store the weights of matrix products in 4 bits.")
+    ] = False,
+    keep_float32: Annotated[
+        Texts,
+        _option("NAME,...", "Operators or layers that --fp16, --int8 and --int4 leave alone."),
+    ] = None,
+    data: Annotated[
+        Path | None,
+        _option("FILE", "Inputs (.npz, .npy or a folder) to calibrate on and measure the error."),
+    ] = None,
+    scales: Annotated[
+        Texts, _option("TENSOR=SCALE:ZERO,...", "Scales and zero points for --int8 static.")
+    ] = None,
+    tolerance: Annotated[
+        float | None, _option("ERROR", "Refuse a result whose relative error on --data is larger.")
+    ] = None,
     inference_model: Annotated[
         bool, _flag("--inference-model", "Also export for Paddle Inference. Needs Paddle.")
     ] = False,
@@ -97,6 +136,8 @@ def convert(
     """Convert a model to ONNX or PaddlePaddle."""
     if inference_model and to is not Target.paddle:
         raise typer.BadParameter("it goes with --to paddle", param_hint="--inference-model")
+    if to is Target.paddle and (fp16 or fp16_io or int8 or int4):
+        raise typer.BadParameter("it goes with --to onnx", param_hint="--fp16, --int8 or --int4")
     started = time.perf_counter()
     stem = source.resolve().stem
     with display.progress_bar():
@@ -124,6 +165,15 @@ def convert(
             raw_scores=raw_scores,
             float32=float32,
             caffe_proto=caffe_proto,
+            dynamic_batch=dynamic_batch,
+            fp16=fp16,
+            fp16_io=fp16_io,
+            int8=int8 and int8.value,
+            int4=int4,
+            keep_float32=_joined(keep_float32),
+            data=data,
+            scales=_joined(scales),
+            tolerance=tolerance,
         )
         if to is Target.paddle:
             output = output or Path(f"{stem}_paddle")

@@ -26,6 +26,11 @@ def expand(b: Builder, node: Node) -> list[Val | None] | None:
         for name, formal in schema.definition.attributes.items()
         if formal.default_value.type
     }
+    # A definition may list optional outputs that it computes only when they are asked for.
+    computed = {name for inner in body.node for name in inner.output}
+    for name in body.output:
+        if name not in computed and name not in body.input:
+            body.node.add(op_type="Identity", input=body.input[:1], output=[name])
     function = ir.serde.deserialize_function(body)
     results = Replay(b).graph(function, Scope(opset, defaults | node.attrs), node.inputs)
     if len(results) < len(node.outputs):

@@ -46,10 +46,34 @@ KERNELS = {
     for types, op_types in _TABLE.items()
     for op_type in op_types.split()
 }
+# Where older versions of an operator have fewer kernels: the first opset with all, and those.
+_OLDER = {
+    "Clip": (12, {FLOAT, FLOAT16}),
+    "DepthToSpace": (11, {FLOAT, FLOAT16, DOUBLE}),
+    "GridSample": (20, {FLOAT, FLOAT16}),
+    **dict.fromkeys(("Max", "MaxPool", "Min"), (8, {FLOAT, FLOAT16})),
+}
+# The first opset at which an operator has no kernel at all.
+_MISSING_FROM = {
+    **dict.fromkeys(("GlobalLpPool", "MaxRoiPool", "Multinomial", "RoiAlign"), 22),
+    **dict.fromkeys(("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"), 22),
+    **dict.fromkeys(("DequantizeLinear", "QuantizeLinear"), 28),
+    **dict.fromkeys(("Optional", "OptionalGetElement", "OptionalHasElement"), 28),
+}
 # These never look at the values, so a round trip through int64 keeps a uint64.
 _BLIND = {"Trilu", "Where"}
 
 rules = Rules()
+
+
+def has_kernel(op_type: str, opset: int) -> bool:
+    return opset < _MISSING_FROM.get(op_type, opset + 1)
+
+
+def kernel_types(op_type: str, opset: int, allowed: frozenset[DataType]) -> frozenset[DataType]:
+    """Those of the types that the standard allows which have a kernel at this opset."""
+    since, fewer = _OLDER.get(op_type, (0, allowed))
+    return allowed & (fewer if opset < since else KERNELS.get(op_type, allowed))
 
 
 @rules.on(*KERNELS)
@@ -59,7 +83,7 @@ def _cast_around(b: Builder, node: Node) -> list[Val] | None:
     if schema is None:
         return None
     variable = schema.input_variable(op_type == "Where")
-    supported = KERNELS[op_type] & schema.allowed[variable]
+    supported = kernel_types(op_type, b.opsets[""], schema.allowed[variable])
     dtype = widening.misfits(schema, inputs, {variable: supported}).get(variable)
     if dtype is None:
         return None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import onnx_ir as ir
@@ -34,4 +34,19 @@ def require_modern(model: ir.Model) -> ir.Model:
     origin = origin_of(model)
     if origin is not None and origin.obstacle is not None:
         raise origin.obstacle
+    return model
+
+
+def all_forms(model: ir.Model) -> list[ir.Model]:
+    """The model and its verbatim form, for a change that must be made to both."""
+    origin = origin_of(model)
+    if origin is None or origin.verbatim is None or origin.verbatim is model:
+        return [model]
+    return [model, origin.verbatim]
+
+
+def sole_form(model: ir.Model) -> ir.Model:
+    """The model without its verbatim form, for a change that only passes can make."""
+    if origin := origin_of(require_modern(model)):
+        model.meta[ORIGIN] = replace(origin, verbatim=None)
     return model

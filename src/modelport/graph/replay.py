@@ -12,6 +12,7 @@ import onnx_ir as ir
 from modelport.errors import Refusal
 from modelport.graph.attributes import python_value
 from modelport.graph.builder import Builder
+from modelport.graph.schemas import IR_VERSION
 from modelport.graph.tensors import Tensor, from_array, to_array
 from modelport.graph.types import from_ir_shape
 from modelport.graph.val import Val, operator_name
@@ -37,6 +38,18 @@ def constant_tensor(attrs: Attrs) -> Tensor:
         return value if hasattr(value, "numpy") else from_array(np.asarray(value))
     dtype = np.float32 if "float" in name else np.int64 if "int" in name else object
     return from_array(np.array(value, dtype))
+
+
+def blank_like(source: ir.Model, opsets: dict[str, int]) -> ir.Model:
+    """A model without nodes that describes itself as `source` does."""
+    graph = ir.Graph([], [], nodes=[], name=source.graph.name, opset_imports=opsets)
+    graph.doc_string = source.graph.doc_string
+    model = ir.Model(graph, ir_version=IR_VERSION, producer_name="modelport")
+    for name in ("domain", "model_version", "doc_string"):
+        setattr(model, name, getattr(source, name))
+    model.metadata_props.update(source.metadata_props)
+    model.meta.update(source.meta)
+    return model
 
 
 class Replay:

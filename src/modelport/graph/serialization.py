@@ -18,6 +18,7 @@ from modelport.graph.types import STRING, from_ir_shape, is_anonymous, write_typ
 MAX_FILE = 2**31 - 1  # protobuf reads no larger message
 MIN_STREAMED = 1024  # bytes; runtimes need small tensors, such as shapes, inside the file
 ALIGNMENT = 2**16  # lets a runtime map external weights instead of copying them
+FREE_INITIALIZERS_SINCE = 4  # before this IR version, every initializer must also be an input
 
 # The tags of the three length-delimited fields that hold streamed weights.
 _MODEL_GRAPH, _GRAPH_INITIALIZER, _TENSOR_RAW_DATA = b"\x3a", b"\x2a", b"\x4a"
@@ -105,6 +106,9 @@ def _skeleton(model: ir.Model) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]
         proto.metadata_props.add(key=key, value=text)
     writer = _GraphWriter()
     writer.write(proto.graph, model.graph, is_main=True)
+    if model.ir_version < FREE_INITIALIZERS_SINCE:
+        for value in model.graph.initializers.values():
+            _write_value(proto.graph.input.add(), value, keep_symbols=False)
     for function in model.functions.values():
         ir.serde.serialize_function_into(proto.functions.add(), function, create_value_info=False)
         writer.domains.update(function.opset_imports)

@@ -1,4 +1,4 @@
-"""ONNX as a source. The result is at opset 21 or later, and its `Origin` holds the file as it is."""
+"""ONNX as a source. The result is at opset 21 or later; its `Origin` holds the file as it is."""
 
 from __future__ import annotations
 

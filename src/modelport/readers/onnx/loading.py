@@ -13,13 +13,12 @@ import onnx
 import onnx_ir as ir
 
 from modelport.errors import ModelportError, listing, printable, quoted
-from modelport.graph.schemas import OPSET, find_schema
+from modelport.graph.schemas import OLDEST_OPSET, OPSET, find_schema
 from modelport.graph.traversal import all_nodes
 from modelport.graph.types import read_type, to_ir_shape
 from modelport.readers.onnx.tensors import Tensors, damaged
 from modelport.readers.protobuf import parse_binary
 
-OLDEST = 7
 MAX_CALL_DEPTH = 32
 MAX_INLINED = 2_000_000  # nodes
 
@@ -75,23 +74,23 @@ def _opsets(proto: Any) -> dict[str, int]:
             f"the model has opset {own}, and the installed onnx package knows only up to "
             f"{newest}. Run: pip install --upgrade onnx"
         )
-    return found | {"": max(own, OLDEST)}
+    return found | {"": max(own, OLDEST_OPSET)}
 
 
 def _at_least_oldest(proto: onnx.ModelProto) -> onnx.ModelProto:
     """Most files that state an older opset use only operators that had not changed by 7."""
     stated = min((e.version for e in proto.opset_import if not _domain(e.domain)), default=OPSET)
-    if not 0 < stated < OLDEST:
+    if not 0 < stated < OLDEST_OPSET:
         return proto
     used = {_text(node.op_type) for node in proto.graph.node if not _domain(node.domain)}
-    schemas = filter(None, (find_schema(name, "", OLDEST) for name in used))
+    schemas = filter(None, (find_schema(name, "", OLDEST_OPSET) for name in used))
     if all(schema.definition.since_version <= stated for schema in schemas):
         return proto
     try:
-        return onnx.version_converter.convert_version(proto, OLDEST)
+        return onnx.version_converter.convert_version(proto, OLDEST_OPSET)
     except Exception as error:  # the library's C++ raises many kinds
         raise ModelportError(
-            f"the model has opset {stated}, and cannot be brought to opset {OLDEST}, "
+            f"the model has opset {stated}, and cannot be brought to opset {OLDEST_OPSET}, "
             f"the oldest that is read: {printable(str(error)[-200:])}"
         ) from error
 

@@ -12,8 +12,8 @@ from modelport.graph import Val
 from modelport.graph.attributes import python_value
 from modelport.graph.editing import Editor
 from modelport.graph.inference import MAX_IMMEDIATE
-from modelport.graph.replay import Attrs, Replay, Scope, count_outputs
-from modelport.graph.schemas import IR_VERSION, OPSET, find_schema
+from modelport.graph.replay import Attrs, Replay, Scope, blank_like, count_outputs
+from modelport.graph.schemas import OPSET, find_schema
 from modelport.graph.tensors import Tensor, to_array
 from modelport.graph.traversal import all_graphs
 from modelport.graph.types import from_ir_shape, to_ir_shape
@@ -32,13 +32,7 @@ class Rebuilder(Replay):
         opsets = source.opset_imports | {"": max(source.opset_imports[""], OPSET)}
         for function in source.functions.values():
             opsets = function.opset_imports | opsets
-        graph = ir.Graph([], [], nodes=[], name=source.graph.name, opset_imports=opsets)
-        graph.doc_string = source.graph.doc_string
-        model = ir.Model(graph, ir_version=IR_VERSION, producer_name="modelport")
-        for field in ("domain", "model_version", "doc_string"):
-            setattr(model, field, getattr(source, field))
-        model.metadata_props.update(source.metadata_props)
-        super().__init__(Editor(model))
+        super().__init__(Editor(blank_like(source, opsets)))
         self._source, self._main = source, Scope(source.opset_imports[""])
         self._constants: dict[tuple[ir.Value, int], tuple[Val, Tensor]] = {}
         self._calls: list[str] = []
