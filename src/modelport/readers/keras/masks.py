@@ -1,0 +1,23 @@
+"""Which layers hand the mask of their input on to their output."""
+
+from __future__ import annotations
+
+from modelport.readers.keras.structure import Version
+
+_ALWAYS = frozenset(
+    """Activation ActivityRegularization AlphaDropout BatchNormalization Dense Dropout ELU
+    GaussianDropout GaussianNoise GroupNormalization LayerNormalization LeakyReLU PReLU ReLU Softmax
+    SpatialDropout1D SpatialDropout2D SpatialDropout3D SyncBatchNormalization TernaryDense
+    ThresholdedReLU UnitNormalization""".split()  # noqa: SIM905
+)
+_SINCE_KERAS_3 = frozenset({"Identity", "Normalization", "Rescaling"})
+
+
+def is_kept_by(kind: str, version: Version) -> bool:
+    """Layers that compute a mask of their own return it themselves, as a `Masked`."""
+    return kind in _ALWAYS or (kind in _SINCE_KERAS_3 and version >= (3, 0))
+
+
+def survives_recurrence(version: Version) -> bool:
+    """From Keras 3.16, recurrent layers and TimeDistributed use a mask but do not hand it on."""
+    return version < (3, 16)

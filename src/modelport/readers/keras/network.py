@@ -1,0 +1,217 @@
+"""Calls a model's layers in Keras's order, and passes their masks along as Keras does."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from modelport.errors import ModelportError, Refusal, quoted
+from modelport.graph import Builder, Val
+from modelport.graph.registry import Operator, registry
+from modelport.options import Options
+from modelport.readers.keras import masks, parts
+from modelport.readers.keras.context import Context, Masked, keras_type, mask_of
+from modelport.readers.keras.structure import Layer, Network, Ref, Version, leaves, map_leaves
+
+WAYS_OUT = (
+    "Write its conversion with modelport.register, "
+    "or pass --trust to run the model's code and trace it with TensorFlow"
+)
+REGISTRY = registry("keras")
+REGISTRY.harmless |= {"name", "seed"}
+
+Key = tuple[str, int]
+Results = dict[Key, list[Val]]
+
+# What every layer has, and no function needs to be told.
+_COMMON = ("trainable", "dtype", "autocast", "batch_input_shape", "input_shape", "weights")
+_KEEPS_ITS_TYPES = ("Embedding", "Hashing", "IntegerLookup", "StringLookup", "TensorFlowOpLayer")
+
+
+@dataclass
+class Run:
+    """The building of one model."""
+
+    b: Builder
+    version: Version
+    options: Options
+    weights: dict[int, Val] = field(default_factory=dict)
+    states: dict[str, Val] = field(default_factory=dict)  # of stateful layers, by input name
+
+    def network(
+        self, model: Layer, path: str, given: Results, wanted: Sequence[Ref], **context: Any
+    ) -> list[Val]:
+        """The `wanted` results of a model. `given` holds its inputs, and gets every result."""
+        assert model.network is not None
+        for key in call_order(model.network, wanted, given):
+            call = model.network.calls[key]
+            args, kwargs = map_leaves(lambda x: self._resolve(given, x), [call.args, call.kwargs])
+            layer = Context(self, call.layer, f"{path}/{key[0]}" if path else key[0])
+            with self.b.layer(layer.path):
+                given[key] = list(leaves(self.call(layer, args, context | kwargs)))
+        return list(leaves([self._resolve(given, ref) for ref in wanted]))
+
+    def _resolve(self, results: Results, ref: Any) -> Any:
+        if not isinstance(ref, Ref):
+            return ref
+        found = results[ref.layer, ref.call]
+        if len(found) == 1 and (not ref.index or found[0].is_poisoned):
+            return found[0]
+        if ref.index is not None and not 0 <= ref.index < len(found):
+            raise ModelportError(f"the layer {quoted(ref.layer)} has no result {ref.index}")
+        return found if ref.index is None else found[ref.index]
+
+    def call(self, layer: Context, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        b, source = self.b, layer.source
+        if not kwargs.get("training") or (3, 0) <= self.version < (3, 16):
+            # These releases overrule a layer's own `training=True` when they predict.
+            kwargs = {key: value for key, value in kwargs.items() if key != "training"}
+        if source.network is not None:
+            return self._inner_model(layer, args, kwargs)
+        is_named = source.kind == "Lambda" and REGISTRY.is_added(source.name)
+        name = source.name if is_named else source.kind
+        operator = REGISTRY.find(name)
+        if operator is None or (source.is_custom and not REGISTRY.is_added(name)):
+            return b.refuse(source.kind, f"{_why_unknown(source)}. {WAYS_OUT}")
+        if (mode := parts.quantization(source)) and "quantized" not in operator.keywords:
+            return b.refuse(name, f"its {mode} quantisation is not supported. {WAYS_OUT}")
+        args, attrs = _bind(operator, source, args, kwargs, is_named)
+        tensors = [x for x in leaves([args, kwargs]) if isinstance(x, Val)]
+        if any(x.is_poisoned for x in tensors):
+            args = [b.poison] * len(args)
+        elif not source.is_operation and source.kind not in _KEEPS_ITS_TYPES:
+            args = [self._autocast(layer, x) for x in args]
+        first = args[0] if args else None
+        context = {"layer": layer, "mask": mask_of(first), "quantized": mode}
+        if "weights" in operator.keywords:
+            context["weights"] = [layer.weight(key) for key in source.weights]
+        if attrs.get("mask") is None or "mask" not in operator.keywords:
+            passed = attrs.pop("mask", None) if not source.is_operation else None
+        else:
+            passed = attrs["mask"]
+        result = REGISTRY.apply(b, name, args, attrs, context)
+        mask = passed if isinstance(passed, Val) else mask_of(first)
+        mask = mask if masks.is_kept_by(source.kind, self.version) else None
+        given = {id(x) for x in leaves([args, tensors])}
+
+        def finished(y: Any) -> Any:
+            is_explicit = isinstance(y, Masked) and id(y) not in given
+            return y if is_explicit else Masked(b, b.const(y), mask)
+
+        return map_leaves(finished, result)
+
+    def _autocast(self, layer: Context, x: Any) -> Any:
+        if not isinstance(x, Val) or x.value.dtype in (None, layer.dtype):
+            return x
+        return Masked(self.b, layer.floats(x), mask_of(x)) if x.dtype.is_floating_point() else x
+
+    def _inner_model(self, layer: Context, args: list[Any], kwargs: dict[str, Any]) -> Any:
+        model, network = layer.source, layer.source.network
+        assert network is not None
+        inputs = list(leaves(args[0] if args else kwargs.get("inputs")))
+        if len(inputs) != len(network.inputs) or not all(isinstance(x, Val) for x in inputs):
+            return self.b.refuse(model.kind, f"it takes {len(network.inputs)} tensors")
+        given: Results = {}
+        passed = list(leaves(kwargs.get("mask")))
+        for index, (ref, x) in enumerate(zip(network.inputs, inputs, strict=True)):
+            try:
+                fitted = _fit(self.b, x, model.children[ref.layer])
+            except Refusal as refusal:
+                return self.b.refuse(model.kind, str(refusal))
+            mask = (passed[index] if index < len(passed) else None) or mask_of(x)
+            is_same = fitted is x and mask is mask_of(x)
+            given[ref.layer, ref.call] = [x if is_same else Masked(self.b, fitted, mask)]
+        context = {"training": True} if kwargs.get("training") else {}
+        results = self.network(model, layer.path, given, network.outputs, **context)
+        return results[0] if len(results) == 1 else results
+
+
+def _why_unknown(layer: Layer) -> str:
+    if layer.kind == "Lambda":
+        return "its function is Python code"
+    return "it is a custom layer" if layer.is_custom else "it has no conversion"
+
+
+def declared_shape(layer: Layer) -> list[int | None] | None:
+    """The shape that an InputLayer declares."""
+    shape = layer.config.get("batch_shape") or layer.config.get("batch_input_shape")
+    if shape is not None and not (
+        isinstance(shape, list)
+        and all(d is None or (type(d) is int and 0 <= d < 2**63) for d in shape)
+    ):
+        raise ModelportError(f"the input {quoted(layer.name)} has the shape {quoted(shape)}")
+    return shape
+
+
+def _fit(b: Builder, x: Val, declared: Layer) -> Val:
+    """An inner model casts its inputs, and adds or drops a last axis of size 1."""
+    if x.is_poisoned or declared.config.get("is_implied"):
+        return x
+    shape = declared_shape(declared)
+    if shape and x.shape is not None:
+        if x.rank == len(shape) + 1 and x.dims[-1] == 1:
+            x = b.squeeze(x, [-1])
+        elif x.rank == len(shape) - 1 and shape[-1] == 1:
+            x = b.unsqueeze(x, [-1])
+    return b.cast(x, keras_type(parts.policy(declared) or "float32"))
+
+
+@cache
+def _positional(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    parameters = list(inspect.signature(function).parameters.values())[1:]
+    return [p for p in parameters if p.kind in (p.POSITIONAL_OR_KEYWORD, p.VAR_POSITIONAL)]
+
+
+def _bind(
+    operator: Operator, layer: Layer, args: list[Any], kwargs: Mapping[str, Any], is_lambda: bool
+) -> tuple[list[Any], dict[str, Any]]:
+    """The function's inputs and attributes, from the layer's configuration and its call."""
+    config = (layer.config.get("arguments") or {}) if is_lambda else layer.config
+    attrs = {k: v for k, v in config.items() if layer.is_operation or k not in _COMMON}
+    attrs |= kwargs
+    if "training" not in operator.keywords:
+        attrs.pop("training", None)
+    if not layer.is_operation:
+        args = args or [attrs.pop(key) for key in ("inputs", "sequences") if key in attrs]
+        if args and isinstance(args[0], (list, dict)):
+            args = [*leaves(args[0]), *args[1:]]
+    args = list(args)
+    for parameter in _positional(operator.function)[len(args) :]:
+        if parameter.name in attrs:
+            args.append(attrs.pop(parameter.name))
+        elif parameter.default is not parameter.empty:
+            args.append(parameter.default)
+        else:
+            break
+    return args, attrs
+
+
+def call_order(network: Network, wanted: Sequence[Ref], known: Collection[Key]) -> list[Key]:
+    """The calls that `wanted` needs, farthest from the outputs first, as Keras orders them.
+
+    The order shows in the result, because attention takes the masks off its inputs.
+    """
+    parents: dict[Key, list[Key]] = {}
+    finished: dict[Key, None] = {}
+    stack = [((ref.layer, ref.call), False) for ref in reversed(wanted)]
+    while stack:
+        key, is_done = stack.pop()
+        if is_done:
+            finished[key] = None
+        elif key not in parents:
+            refs = [] if key in known else network.calls[key].refs
+            parents[key] = [(ref.layer, ref.call) for ref in refs]
+            stack += [(key, True), *((parent, False) for parent in reversed(parents[key]))]
+        elif key not in finished:
+            raise ModelportError(f"the model is damaged: the layer {quoted(key[0])} feeds itself")
+    depths: dict[Key, int] = {}
+    layer_depths: dict[str, int] = {}
+    for key in reversed(finished):
+        depth = max(depths.get(key, 0), layer_depths.get(key[0], 0))
+        depths[key] = layer_depths[key[0]] = depth
+        for parent in parents[key]:
+            depths[parent] = max(depth + 1, depths.get(parent, 0))
+    return [key for key in sorted(depths, key=lambda key: -depths[key]) if key not in known]
