@@ -41,7 +41,8 @@ def operands(b: Builder, schema: Schema | None, inputs: Sequence[Any]) -> list[V
         x if x is None or isinstance(x, Val) else b.const(x, _type_at(schema, inputs, index))
         for index, x in enumerate(inputs)
     ]
-    while result and result[-1] is None:
+    least = 0 if schema is None else schema.definition.min_input
+    while len(result) > least and result[-1] is None:
         result.pop()
     return result
 

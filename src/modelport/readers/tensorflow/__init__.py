@@ -1,0 +1,86 @@
+"""TensorFlow: SavedModel, GraphDef, checkpoints and live functions.
+
+Formats that embed TensorFlow graphs or operators use the other functions of this module.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import onnx_ir as ir
+
+from modelport.errors import ModelportError
+from modelport.graph import Builder
+from modelport.options import Options
+from modelport.readers.tensorflow import containers, live, messages, ops
+from modelport.readers.tensorflow.conversion import convert_program
+from modelport.readers.tensorflow.functions import Operation, ref_of
+from modelport.readers.tensorflow.handles import Lessons
+from modelport.readers.tensorflow.interpreter import Interpreter
+from modelport.readers.tensorflow.planning import Planner, Step
+from modelport.readers.tensorflow.program import Program, Signature
+
+__all__ = ["apply_node", "apply_operator", "messages", "ops", "read", "read_graph_def"]
+
+
+def read(source: Any, options: Options) -> ir.Model:
+    if not isinstance(source, Path):
+        return convert_program(live.load(source, options), options)
+    if options.sample is not None:
+        raise ModelportError(
+            "--sample has no meaning for a TensorFlow file. Pin shapes with --inputs."
+        )
+    return convert_program(containers.load(source, options), options)
+
+
+def read_graph_def(
+    graph_def: Any,
+    options: Options,
+    *,
+    constants: Mapping[str, Any] = {},
+    inputs: Mapping[str, str] = {},
+    outputs: Mapping[str, str] = {},
+) -> ir.Model:
+    """Convert a `messages.GraphDef`.
+
+    `constants` gives arrays or lazy tensors for operations by name. `inputs` and `outputs` map the
+    names of a signature to tensors such as "x:0".
+    """
+    program = containers.from_graph_def(graph_def, replace(options, signature=None))
+    program.constants, program.has_ambiguous_scalars, program.folder = (
+        dict(constants),
+        False,
+        Path(os.devnull),
+    )
+    if outputs:
+        refs = ({name: ref_of(text) for name, text in names.items()} for names in (inputs, outputs))
+        program.signature = Signature(*refs)  # type: ignore[arg-type]
+    return convert_program(program, options)
+
+
+def apply_node(b: Builder, node_def: Any, inputs: Sequence[Any], options: Options) -> Any:
+    """Convert one `messages.NodeDef` in the current layer, into a list of outputs or `b.poison`.
+
+    An output may be a complex tensor or a list, which only these functions can take again.
+    """
+    return _apply(b, Operation(node_def.name, node_def.op, [], [], node_def.attr), inputs, options)
+
+
+def apply_operator(
+    b: Builder, name: str, inputs: Sequence[Any], attrs: Mapping[str, Any], options: Options
+) -> Any:
+    """As `apply_node`, for attributes that are Python values. A type is a `DataType`."""
+    operation = Operation(name, name, [])
+    operation.attrs.update(attrs)
+    return _apply(b, operation, inputs, options)
+
+
+def _apply(b: Builder, operation: Operation, inputs: Sequence[Any], options: Options) -> Any:
+    program = Program.of(messages.GraphDef())
+    program.folder = Path(os.devnull)
+    graph = Interpreter(b, program, Planner(program.library), options, Lessons())
+    return graph.apply(Step(operation, frozenset(range(len(inputs))), frozenset()), list(inputs))

@@ -1,0 +1,292 @@
+"""Convolutions, and the operators that rearrange pixels around them."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from modelport.errors import Refusal
+from modelport.graph import Builder, Node, Val
+from modelport.nn import blocks
+from modelport.nn.convolution import (
+    conv,
+    conv_transpose,
+    depthwise_kernel,
+    kernel_from_channels_last,
+)
+from modelport.nn.layout import with_rank
+from modelport.nn.padding import Window
+from modelport.nn.pooling import lowest
+from modelport.readers.tensorflow.interpreter import Interpreter, op
+from modelport.readers.tensorflow.ops.fusion import apply_fused
+from modelport.readers.tensorflow.ops.windows import Layout
+
+Ints = Sequence[int]
+_HINTS = ("use_cudnn_on_gpu",)
+
+
+@dataclass(frozen=True)
+class _Spread:
+    """A tensor whose pixels SpaceToBatchND spread over the batch, to dilate a convolution."""
+
+    source: Val
+    blocks: list[int]
+    paddings: Val
+    # Set once a convolution has read it: that convolution, on any padding of the source.
+    convolve: Callable[[Val], Val] | None = None
+
+
+def _rank(op_type: str, kernel: Val) -> int:
+    return kernel.rank if op_type == "Conv" else 5 if "3D" in op_type else 4
+
+
+@op("Conv", "Conv2D", "Conv3D", "DepthwiseConv2dNative", harmless=_HINTS)
+def convolve(
+    b: Builder,
+    x: Val,
+    kernel: Val,
+    *,
+    strides: Ints,
+    padding: str,
+    explicit_paddings: Ints = (),
+    data_format: str = "NHWC",
+    dilations: Ints = (),
+    batch_dims: int = 1,
+    groups: int = 1,
+    op_type: str,
+    graph: Interpreter,
+) -> Val:
+    layout = Layout(b, data_format, _rank(op_type, kernel))
+    kernel, steps, gaps = (
+        with_rank(b, kernel, layout.rank),
+        layout.spatial(strides),
+        layout.spatial(dilations),
+    )
+    is_depthwise = op_type.startswith("Depthwise")
+    weights = (depthwise_kernel if is_depthwise else kernel_from_channels_last)(b, kernel)
+
+    def apply(image: Val, gaps: Ints) -> Val:
+        image = layout.enter(image)
+        channels, count = image.dims[1], groups
+        if is_depthwise:
+            count = kernel.size(-2)
+        elif isinstance(channels, int):  # the channels imply the groups
+            count = max(channels // kernel.size(-2), 1)
+        amounts = layout.padding(padding, explicit_paddings)
+        return layout.leave(
+            conv(b, image, weights, strides=steps, dilations=gaps, padding=amounts, groups=count)
+        )
+
+    if batch_dims != 1:
+        y = apply(
+            b.reshape(x, b.ReduceProd(b.shape(x, 0, batch_dims)), b.shape(x, batch_dims)), gaps
+        )
+        return b.reshape(y, b.shape(x, 0, batch_dims), b.shape(y, 1))
+    y = apply(x, gaps)
+    if padding == "VALID" and layout.is_last and {*steps, *gaps} == {1}:
+        _follow_spread(b, graph, x, y, apply)
+    return y
+
+
+def _follow_spread(
+    b: Builder, graph: Interpreter, x: Val, y: Val, apply: Callable[[Val, Ints], Val]
+) -> None:
+    """A one-dimensional convolution is a two-dimensional one, between ExpandDims and Squeeze."""
+    node = x.producer
+    is_lifted = _acts_on_height(node, "Unsqueeze")
+    spread: _Spread | None = graph.dilated.get(node.inputs[0] if node and is_lifted else x)
+    if (
+        spread is None
+        or spread.convolve is not None
+        or len(spread.blocks) + is_lifted != x.rank - 2
+    ):
+        return
+
+    def convolve(padded: Val) -> Val:
+        return apply(b.unsqueeze(padded, [1] * is_lifted), [1] * is_lifted + spread.blocks)
+
+    graph.dilated[y] = _Spread(spread.source, spread.blocks, spread.paddings, convolve)
+
+
+def _acts_on_height(node: Node | None, op_type: str) -> bool:
+    axes = node.input(1) if node and node.op_type == op_type else None
+    return axes is not None and axes.is_const and axes.ints("") in ([1], [-3])
+
+
+def _blocks(sizes: Val | None, block_size: int | None) -> list[int]:
+    return [block_size or 0] * 2 if sizes is None else sizes.ints("its block shape")
+
+
+@op("SpaceToBatchND", "SpaceToBatch")
+def space_to_batch(
+    b: Builder, x: Val, *rest: Val, block_size: int | None = None, graph: Interpreter
+) -> Val:
+    sizes, paddings = _blocks(rest[0] if len(rest) > 1 else None, block_size), rest[-1]
+    y = blocks.space_to_batch(b, x, sizes, paddings)
+    graph.dilated[y] = _Spread(x, sizes, paddings)
+    return y
+
+
+@op("BatchToSpaceND", "BatchToSpace")
+def batch_to_space(
+    b: Builder, x: Val, *rest: Val, block_size: int | None = None, graph: Interpreter
+) -> Val:
+    sizes, crops = _blocks(rest[0] if len(rest) > 1 else None, block_size), rest[-1]
+    node = x.producer
+    is_lowered = _acts_on_height(node, "Squeeze")
+    spread: _Spread | None = graph.dilated.get(node.inputs[0] if node and is_lowered else x)
+    if (
+        spread is None
+        or spread.convolve is None
+        or spread.blocks != sizes
+        or x.rank != len(sizes) + 2
+    ):
+        return blocks.batch_to_space(b, x, sizes, crops)
+    amounts = b.cast(spread.paddings, crops.dtype) - crops
+    y = spread.convolve(
+        b.pad(spread.source, amounts[:, 0], amounts[:, 1], axes=range(1, len(sizes) + 1))
+    )
+    return b.squeeze(y, [1] * is_lowered)
+
+
+@op("_FusedConv2D", "FusedDepthwiseConv2dNative", harmless=(*_HINTS, "num_args", "num_host_args"))
+def fused_convolve(
+    b: Builder,
+    x: Val,
+    kernel: Val,
+    *args: Val,
+    strides: Ints,
+    padding: str,
+    explicit_paddings: Ints = (),
+    data_format: str = "NHWC",
+    filter_format: str = "HWIO",
+    dilations: Ints = (),
+    fused_ops: Sequence[str] = (),
+    epsilon: float = 1e-4,
+    leakyrelu_alpha: float = 0.2,
+    op_type: str,
+    graph: Interpreter,
+) -> Val:
+    if data_format != "NHWC" or filter_format != "HWIO":
+        raise Refusal("only NHWC with an HWIO kernel is supported")
+    window: dict[str, Any] = {
+        "strides": strides,
+        "padding": padding,
+        "explicit_paddings": explicit_paddings,
+        "dilations": dilations,
+    }
+    y = convolve(
+        b, x, kernel, **window, op_type=op_type.lstrip("_").removeprefix("Fused"), graph=graph
+    )
+    return apply_fused(b, y, args, fused_ops, epsilon, leakyrelu_alpha)
+
+
+@op(
+    "Conv2DBackpropInput",
+    "Conv3DBackpropInputV2",
+    "DepthwiseConv2dNativeBackpropInput",
+    harmless=_HINTS,
+)
+def convolve_transposed(
+    b: Builder,
+    sizes: Val,
+    kernel: Val,
+    x: Val,
+    *,
+    strides: Ints,
+    padding: str,
+    explicit_paddings: Ints = (),
+    data_format: str = "NHWC",
+    dilations: Ints = (),
+    op_type: str,
+) -> Val:
+    layout = Layout(b, data_format, _rank(op_type, kernel))
+    kernel, is_whole = with_rank(b, kernel, layout.rank), sizes.shape != (2,)
+    if op_type.startswith("Depthwise"):
+        weights, groups = depthwise_kernel(b, kernel), kernel.size(-2)
+    else:
+        channels = sizes[-1 if layout.is_last else 1].const if is_whole else None
+        weights, groups = (
+            kernel_from_channels_last(b, kernel),
+            1 if channels is None else int(channels) // kernel.size(-2),
+        )
+    y = conv_transpose(
+        b,
+        layout.enter(x),
+        weights,
+        strides=layout.spatial(strides),
+        dilations=layout.spatial(dilations),
+        padding=layout.padding(padding, explicit_paddings),
+        groups=groups,
+        sizes=layout.spatial_part(sizes) if is_whole else sizes,
+    )
+    return layout.leave(y)
+
+
+@op("SpaceToDepth", "DepthToSpace")
+def shuffle_depth(
+    b: Builder, x: Val, *, block_size: int, data_format: str = "NHWC", op_type: str
+) -> Val:
+    layout = Layout(b, data_format, 4)
+    return layout.leave(b.node(op_type, layout.enter(x), blocksize=block_size)[0])
+
+
+def taps(b: Builder, x: Val, window: Window, padding: Any, fill: Any = None) -> list[Val]:
+    """For each cell of a window over `[N, C, *space]`, the pixels that it sees."""
+    if math.prod(window.kernel) > 4096:
+        raise Refusal("its window has more than 4096 cells")
+    pads = window.fixed_pads(x, padding)
+    amounts = (
+        window.run_time_pads(b, x, padding) if pads is None else tuple(zip(*pads, strict=True))
+    )
+    padded = b.pad(x, amounts[0], amounts[1], axes=window.axes, value=fill)
+    result = []
+    for cell in itertools.product(*map(range, window.kernel)):
+        starts = np.multiply(cell, window.dilations).tolist()
+        ends = [start - span + 1 or None for start, span in zip(starts, window.spans, strict=True)]
+        result.append(padded[(..., *map(slice, starts, ends, window.strides))])
+    return result
+
+
+@op("ExtractImagePatches", "ExtractVolumePatches")
+def extract_patches(
+    b: Builder, x: Val, *, ksizes: Ints, strides: Ints, rates: Ints = (), padding: str
+) -> Val:
+    layout = Layout(b, "NHWC", len(ksizes))
+    window = Window.of(*map(layout.spatial, (ksizes, strides, rates)))
+    if window.kernel != window.strides or window.is_dilated or padding != "VALID":
+        return layout.leave(b.concat(taps(b, layout.enter(x), window, layout.padding(padding)), 1))
+    # Patches that tile the image, as a vision transformer cuts them, need only a Transpose.
+    x, axes = with_rank(b, x, layout.rank), range(window.rank)
+    counts = b.shape(x, 1, -1) / list(window.kernel)
+    x = b.pad(
+        x,
+        [0] * window.rank,
+        counts * list(window.kernel) - b.shape(x, 1, -1),
+        axes=[a + 1 for a in axes],
+    )
+    tiled = b.reshape(
+        x, b.dim(x, 0), [[counts[a : a + 1], window.kernel[a]] for a in axes], b.dim(x, -1)
+    )
+    order = [0, *(2 * a + 1 for a in axes), *(2 * a + 2 for a in axes), 2 * window.rank + 1]
+    return b.reshape(
+        b.transpose(tiled, order), b.dim(x, 0), counts, b.dim(x, -1) * math.prod(window.kernel)
+    )
+
+
+@op("Dilation2D")
+def dilation(b: Builder, x: Val, kernel: Val, *, strides: Ints, rates: Ints, padding: str) -> Val:
+    layout = Layout(b, "NHWC", 4)
+    window = Window.of(
+        [kernel.size(0), kernel.size(1)], layout.spatial(strides), layout.spatial(rates)
+    )
+    if not x.dtype.is_floating_point():
+        raise Refusal("only floating-point input is supported")
+    seen = taps(b, layout.enter(x), window, layout.padding(padding), lowest(x.dtype))
+    heights = b.reshape(kernel, len(seen), -1, 1, 1)
+    return layout.leave(b.Max(*(tap + heights[i] for i, tap in enumerate(seen))))

@@ -1,0 +1,82 @@
+"""Normalisation and losses."""
+
+from __future__ import annotations
+
+from modelport.graph import INT64, Builder, Val
+from modelport.nn import gathering
+from modelport.nn.layout import per_channel
+from modelport.readers.tensorflow.interpreter import op
+from modelport.readers.tensorflow.ops.windows import Layout
+
+
+def norm_layout(b: Builder, data_format: str) -> Layout:
+    return Layout(b, data_format, len(data_format))
+
+
+@op("FusedBatchNorm", "FusedBatchNormV2", "FusedBatchNormV3")
+def batch_norm(
+    b: Builder,
+    x: Val,
+    scale: Val,
+    offset: Val,
+    mean: Val,
+    variance: Val,
+    *,
+    epsilon: float = 1e-4,
+    exponential_avg_factor: float = 1.0,
+    data_format: str = "NHWC",
+    is_training: bool = True,
+) -> list[Val]:
+    """Keras 2 also computes layer normalisation with this operator, in training mode."""
+    layout = norm_layout(b, data_format)
+    image, reserve = b.cast(layout.enter(x), scale.dtype), b.const(0, scale.dtype)
+    if not is_training:
+        y = b.BatchNormalization(image, scale, offset, mean, variance, epsilon=epsilon)
+        return [layout.leave(b.cast(y, x.dtype)), mean, variance, mean, variance, reserve]
+    axes = [0, *range(2, layout.rank)]
+    centre = b.ReduceMean(image, axes)
+    deviation = image - centre
+    spread = b.ReduceMean(deviation * deviation, axes)
+    y = deviation / b.Sqrt(spread + epsilon) * per_channel(b, scale, layout.rank) + per_channel(
+        b, offset, layout.rank
+    )
+    centre, spread = b.squeeze(centre, axes), b.squeeze(spread, axes)
+    count = b.cast(b.Size(image) / b.dim(image, 1), scale.dtype)
+    running = [centre, spread * count / b.Max(count - 1, 1)]
+    if exponential_avg_factor != 1:
+        running = [
+            old + (new - old) * exponential_avg_factor
+            for old, new in zip((mean, variance), running, strict=True)
+        ]
+    return [layout.leave(b.cast(y, x.dtype)), *running, centre, spread, reserve]
+
+
+@op("LRN")
+def local_response(
+    b: Builder,
+    x: Val,
+    *,
+    depth_radius: int = 5,
+    bias: float = 1.0,
+    alpha: float = 1.0,
+    beta: float = 0.5,
+) -> Val:
+    layout, size = Layout(b, "NHWC", 4), 2 * depth_radius + 1
+    return layout.leave(b.LRN(layout.enter(x), size=size, alpha=alpha * size, beta=beta, bias=bias))
+
+
+@op("SoftmaxCrossEntropyWithLogits")
+def cross_entropy(b: Builder, logits: Val, labels: Val) -> list[Val]:
+    loss = -b.ReduceSum(labels * b.LogSoftmax(logits, axis=-1), [-1], keepdims=0)
+    return [loss, b.Softmax(logits, axis=-1) - labels]
+
+
+@op("SparseSoftmaxCrossEntropyWithLogits")
+def sparse_cross_entropy(b: Builder, logits: Val, labels: Val) -> list[Val]:
+    places = b.unsqueeze(b.cast(labels, INT64), [1])
+    loss = -b.squeeze(b.GatherElements(b.LogSoftmax(logits, axis=-1), places, axis=1), [1])
+    on, off = b.const(1, logits.dtype), b.const(0, logits.dtype)
+    return [
+        loss,
+        b.Softmax(logits, axis=-1) - gathering.one_hot(b, labels, b.dim(logits, 1), on, off),
+    ]

@@ -1,0 +1,80 @@
+"""Numbers the outputs of operators. Inside a function, TensorFlow refers to them by name."""
+
+from __future__ import annotations
+
+from typing import Any
+
+_BATCH_NORM = "y batch_mean batch_variance reserve_space_1 reserve_space_2"
+_NORM_GRADIENT = "x_backprop scale_backprop offset_backprop reserve_space_4 reserve_space_5"
+_RAGGED = "output_nested_splits*{} output_dense_values"
+
+# Operators with more than one named output. `name*attribute` is a list of that many tensors.
+_TABLE = {
+    "BlockLSTM BlockLSTMV2 LSTMBlockCell": "i cs f o ci co h",
+    "BroadcastGradientArgs": "r0 r1",
+    "CTCGreedyDecoder": "decoded_indices decoded_values decoded_shape log_probability",
+    "CombinedNonMaxSuppression": "nmsed_boxes nmsed_scores nmsed_classes valid_detections",
+    "CudnnRNN": "output output_h output_c reserve_space",
+    "CudnnRNNV2 CudnnRNNV3": "output output_h output_c reserve_space host_reserved",
+    "DenseToDenseSetOperation": "result_indices result_values result_shape",
+    "FusedBatchNorm FusedBatchNormV2": _BATCH_NORM,
+    "FusedBatchNormV3": f"{_BATCH_NORM} reserve_space_3",
+    "FusedBatchNormGradV3": _NORM_GRADIENT,
+    "GRUBlockCell": "r u c h",
+    "ListDiff": "out idx",
+    "MaxPoolWithArgmax": "output argmax",
+    "Merge": "output value_index",
+    "NonMaxSuppressionV4": "selected_indices valid_outputs",
+    "NonMaxSuppressionV5": "selected_indices selected_scores valid_outputs",
+    "RaggedGather": _RAGGED.format("OUTPUT_RAGGED_RANK"),
+    "RaggedRange": "rt_nested_splits rt_dense_values",
+    "RaggedTensorFromVariant": _RAGGED.format("output_ragged_rank"),
+    "RaggedTensorToSparse": "sparse_indices sparse_values sparse_dense_shape",
+    "SampleDistortedBoundingBox SampleDistortedBoundingBoxV2": "begin size bboxes",
+    "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
+    "SparseFillEmptyRows": "output_indices output_values empty_row_indicator reverse_index_map",
+    "SparseReshape": "output_indices output_shape",
+    "StringSplit StringSplitV2": "indices values shape",
+    "Switch": "output_false output_true",
+    "TensorArrayConcatV3": "value lengths",
+    "TensorArrayV3": "handle flow",
+    "TensorListConcatV2": "tensor lengths",
+    "TensorListPopBack": "output_handle tensor",
+    "TopK TopKV2": "values indices",
+    "Unique UniqueV2": "y idx",
+    "UniqueWithCounts UniqueWithCountsV2": "y idx count",
+    # One output that is a list.
+    "Case If PartitionedCall StatefulPartitionedCall StatelessCase StatelessIf": "output*Tout",
+    "IdentityN StatelessWhile While": "output*T",
+    "ConcatOffset": "offset*N",
+    "DynamicPartition": "outputs*num_partitions",
+    "IteratorGetNext": "components*output_types",
+    "QueueDequeueManyV2 QueueDequeueUpToV2 QueueDequeueV2": "components*component_types",
+    "RestoreV2": "tensors*dtypes",
+    "ShapeN": "output*N",
+    "Split SplitV": "output*num_split",
+    "Unpack": "output*num",
+}
+OUTPUTS = {op: outputs.split() for ops, outputs in _TABLE.items() for op in ops.split()}
+
+
+def declared_outputs(op_def: Any) -> list[str]:
+    """An OpDef's outputs, spelled as in the table."""
+    counts = (arg.number_attr or arg.type_list_attr for arg in op_def.output_arg)
+    return [
+        f"{arg.name}*{n}" if n else arg.name
+        for arg, n in zip(op_def.output_arg, counts, strict=True)
+    ]
+
+
+def first_ports(outputs: list[str], attrs: Any) -> tuple[dict[str, int], int]:
+    """The number of the first tensor of each output, and how many tensors there are in all."""
+    first, total = {}, 0
+    for output in outputs:
+        name, _, counted_by = output.partition("*")
+        first[name] = total
+        if not counted_by:
+            total += 1
+        elif counted_by in attrs:
+            total += max(attrs[counted_by].i, len(attrs[counted_by].list.type))
+    return first, total
