@@ -41,8 +41,9 @@ def lookup(
         )
     table: dict[Any, int] = {}
     for key, code in zip(listed, range(len(listed)) if codes is None else codes, strict=True):
-        if (spelled := _spelled(key, x)) is not None:
-            table.setdefault(spelled, int(code))
+        spelled = _spelled(key, x)
+        if spelled is not None and table.setdefault(spelled, int(code)) != code and spelled == "":
+            b.note("None, NaN and the empty string are one value in ONNX, but not in the source.")
     if not table:
         return b.full(b.shape(x), default, INT64)
     kind = {STRING: "strings", INT64: "int64s", FLOAT: "floats", DOUBLE: "tensor"}[x.dtype]

@@ -12,7 +12,7 @@ from modelport.graph.types import MapType
 from modelport.ml import samples
 from modelport.ml.encoders import is_text
 from modelport.ml.samples import Sample
-from modelport.ml.table import EVIDENCE, Table
+from modelport.ml.table import EVIDENCE, SEEN, Table
 
 ROWS = "N"
 MAX_FEATURES = 2**24
@@ -54,7 +54,9 @@ def declare_inputs(b: Builder, features: Features, given: Any) -> Table:
     if array.ndim == 1 and features.count in (None, 1):
         return Table([b.unsqueeze(b.input("input", array.dtype, [ROWS]), [1])], features.names)
     _check_count(features, array.shape[-1])
-    return Table([b.input("input", array.dtype, [ROWS, array.shape[-1]])], features.names)
+    x = b.input("input", array.dtype, [ROWS, array.shape[-1]])
+    x.value.meta[SEEN] = array.reshape(-1, array.shape[-1]) if array.size else array
+    return Table([x], features.names, is_array=True, is_sparse=sample.is_sparse)
 
 
 def _from_model(b: Builder, features: Features) -> Table:
@@ -65,11 +67,12 @@ def _from_model(b: Builder, features: Features) -> Table:
         )
     if not features.by_column and (not text or (len(text) == count and not features.names)):
         x = b.input("input", STRING if text else features.dtype, [ROWS, count])
-        return Table([x], features.names)
+        return Table([x], features.names, is_array=True)
     names = features.names or [f"x{i}" for i in range(count)]
     samples.check_unique(names)
-    types = [STRING if i in text else features.dtype for i in range(count)]
-    return Table([b.input(n, t, [ROWS, 1]) for n, t in zip(names, types, strict=True)], names)
+    used = [i for i in range(count) if i not in features.unused]
+    inputs = [b.input(names[i], STRING if i in text else features.dtype, [ROWS, 1]) for i in used]
+    return Table(inputs, [names[i] for i in used])
 
 
 def _check_count(features: Features, count: int) -> None:
@@ -86,16 +89,18 @@ def _from_columns(b: Builder, features: Features, sample: Sample) -> Table:
         theirs = {name: name for name in columns}
     else:
         theirs = _matched(features, features.names, list(columns))
-        if extra := [name for name in columns if name not in set(theirs.values())]:
-            b.note(f"The model does not read the sample's columns {listing(extra)}.")
+    read = set(theirs.values())
+    if extra := [name for name in columns if name not in read]:
+        b.note(f"The model does not read the sample's columns {listing(extra)}.")
     text = {features.names[i] for i in features.text} if features.names else set()
     inputs = {}
     for name, column in columns.items():
-        if name in theirs.values():
+        if name in read:
             # A column of nothing but gaps shows no type.
             is_blank = name in text and column.dtype.kind == "f" and (column != column).all()
             inputs[name] = b.input(name, STRING if is_blank else column.dtype, [ROWS, 1])
             inputs[name].value.meta[EVIDENCE] = sample.evidence.get(name, "")
+            inputs[name].value.meta[SEEN] = column[:, None]
     levels = {own: sample.levels[name] for own, name in theirs.items() if name in sample.levels}
     return Table([inputs[name] for name in theirs.values()], list(theirs), levels)
 

@@ -26,6 +26,7 @@ class Sample:
     records: Sequence[Mapping[Any, Any]] = ()
     levels: dict[str, Array] = field(default_factory=dict)  # of categorical columns
     evidence: dict[str, str] = field(default_factory=dict)  # why a column of a CSV file is text
+    is_sparse: bool = False
 
 
 def load(given: Any, names: Sequence[str] = (), text: Collection[str | int] = ()) -> Sample:
@@ -46,7 +47,9 @@ def load(given: Any, names: Sequence[str] = (), text: Collection[str | int] = ()
                 "the sample's rows are sets, which ONNX has no type for. "
                 "Give a matrix, with short rows padded."
             )
-    return _from_array(given[:1].toarray() if hasattr(given, "toarray") else given)
+    if hasattr(given, "tocsr"):
+        return Sample(array=given.tocsr()[:1].toarray(), is_sparse=True)
+    return _from_array(given)
 
 
 def _from_array(given: Any) -> Sample:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
 
@@ -13,7 +13,8 @@ from modelport.errors import Refusal, quoted
 from modelport.graph import DOUBLE, STRING, Array, Builder, DataType, Val
 from modelport.graph.types import MapType, data_type
 
-EVIDENCE = "evidence"  # key of an input's `meta`: why its column was read as text
+# Keys of a block's `meta`: why a column was read as text, and the sample's rows of the block.
+EVIDENCE, SEEN = "evidence", "seen"
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,8 @@ class Table:
     blocks: Sequence[Val]
     names: Sequence[str] | None = None
     levels: Mapping[str, Array] = field(default_factory=dict)  # of pandas' categorical columns
+    is_array: bool = False  # the model's own input, given as one matrix
+    is_sparse: bool = False  # the source holds it as a sparse matrix, which stores no zeros
 
     @property
     def is_map(self) -> bool:
@@ -62,8 +65,10 @@ class Table:
             local = np.array([index for _, index in run]) - (ends[owner] - block.size(1))
             is_whole = np.array_equal(local, np.arange(block.size(1)))
             blocks.append(block if is_whole else b.Gather(block, local, axis=1))
+            if not is_whole and SEEN in block.value.meta:
+                blocks[-1].value.meta[SEEN] = block.value.meta[SEEN][:, local]
         names = None if self.names is None else [self.names[index] for index in chosen]
-        return Table(blocks, names, self.levels)
+        return replace(self, blocks=blocks, names=names)
 
     def column(self, b: Builder, index: int) -> Val:
         """One column in its own type, as `[N, 1]`."""
@@ -75,7 +80,7 @@ class Table:
         for is_new, run in groupby(range(self.width), columns.__contains__):
             places = list(run)
             blocks += [columns[i] for i in places] if is_new else self.select(b, places).blocks
-        return Table(blocks, self.names)
+        return replace(self, blocks=blocks)
 
     def matrix(self, b: Builder, dtype: Any = DOUBLE) -> Val:
         """All columns as one matrix of numbers."""

@@ -1,0 +1,39 @@
+"""LightGBM: a text file, a Booster, or an estimator of its scikit-learn interface."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import onnx_ir as ir
+
+from modelport.errors import ModelportError
+from modelport.files import read_text
+from modelport.ml import predictor
+from modelport.options import Options
+from modelport.readers.lightgbm.booster import Booster
+from modelport.readers.lightgbm.document import parse
+
+TITLE = "LightGBM"
+
+
+def read(source: Any, options: Options) -> ir.Model:
+    return predictor.build(load(source), TITLE, options)
+
+
+def load(source: Any) -> Booster:
+    """The predictor in a file or a live object."""
+    if isinstance(source, Path) or hasattr(source, "model_to_string"):
+        with predictor.well_formed(TITLE):
+            text = read_text(source) if isinstance(source, Path) else source.model_to_string()
+            return Booster(parse(text))
+    if not hasattr(source, "__sklearn_is_fitted__"):
+        raise ModelportError(f"a LightGBM {type(source).__name__} is no model")
+    if not source.__sklearn_is_fitted__():
+        raise ModelportError(f"the {type(source).__name__} is not fitted")
+    # With an objective of the user's own, even the classifier predicts raw scores.
+    classifies = hasattr(source, "predict_proba") and not callable(source.objective_)
+    return replace(
+        load(source.booster_), classifies=classifies, classes=getattr(source, "classes_", None)
+    )
