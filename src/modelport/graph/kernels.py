@@ -57,6 +57,7 @@ _OLDER = {
 _MISSING_FROM = {
     **dict.fromkeys(("GlobalLpPool", "MaxRoiPool", "Multinomial", "RoiAlign"), 22),
     **dict.fromkeys(("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"), 22),
+    "Swish": 25,
     **dict.fromkeys(("DequantizeLinear", "QuantizeLinear"), 28),
     **dict.fromkeys(("Optional", "OptionalGetElement", "OptionalHasElement"), 28),
 }
@@ -68,6 +69,11 @@ rules = Rules()
 
 def has_kernel(op_type: str, opset: int) -> bool:
     return opset < _MISSING_FROM.get(op_type, opset + 1)
+
+
+def varies_by_opset(op_type: str) -> bool:
+    """Whether ONNX Runtime may lack a kernel that the standard promises."""
+    return op_type in KERNELS or op_type in _MISSING_FROM
 
 
 def kernel_types(op_type: str, opset: int, allowed: frozenset[DataType]) -> frozenset[DataType]:
@@ -91,6 +97,8 @@ def _cast_around(b: Builder, node: Node) -> list[Val] | None:
     target = widening.wider(dtype, supported)
     if dtype == UINT64 and op_type in _BLIND:
         target = INT64
+    elif dtype == INT64 and op_type == "Relu":
+        return [b.Max(inputs[0], 0)]
     elif dtype == DOUBLE and op_type == "NonZero":
         return [b.NonZero(b.cast(inputs[0], DataType.BOOL))]
     elif dtype == DOUBLE:

@@ -83,7 +83,7 @@ def _lower_node(b: Lowerer, node: Node) -> Result:
     domain = node.node.domain
     if domain not in b.targets or not any(map(is_used, node.node.outputs)):
         return None
-    if not _has_changed(b, node.node) and node.op_type not in kernels.KERNELS:
+    if not _has_changed(b, node.node) and not kernels.varies_by_opset(node.op_type):
         return None
     try:
         for since, rule in TABLE.get(node.op_type, ()):

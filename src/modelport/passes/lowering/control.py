@@ -41,7 +41,7 @@ def _running(b: Lowerer, node: Node) -> Val:
 
     _, stacked = b.loop(advance, [b.full(rest, neutral, x.dtype)], trips=b.dim(x, axis))
     # A loop of no steps cannot tell the sizes of its results.
-    y = b.move_axis(b.reshape(stacked, b.dim(x, axis), rest), 0, axis)
+    y = b.move_axis(b.reshape(b.Reshape(stacked, [-1]), b.dim(x, axis), rest), 0, axis)
     return b.flipped(y, axis) if attrs.get("reverse") else y
 
 

@@ -51,6 +51,8 @@ def _dequantize(b: Lowerer, node: Node) -> Result:
     if _is_native(b, node, x.dtype, real):
         return _without_newer_attributes(b, node, x, scale, zero)
     y = b.cast(_in_whole_bytes(b, x), FLOAT)
+    if y.producer is not None:
+        y.value.const_value = None  # folding would store the weight as floats again
     if zero is not None and (zero.const is None or zero.const.any()):
         y -= _spread(b, node, b.cast(_in_whole_bytes(b, zero), FLOAT))
     return b.cast(y * _spread(b, node, b.cast(scale, FLOAT)), real)

@@ -65,7 +65,7 @@ def _split(b: Lowerer, node: Node) -> Result:
         return b.again(node, x, sizes, num_outputs=None)
     if b.target >= 13 or sizes.is_const:
         return None
-    bounds = [b.const([0])]
+    bounds, sizes = [b.const([0])], b.reshape(sizes, count)
     for index in range(count):
         bounds.append(bounds[-1] + sizes[index : index + 1])
     return [b.slice(x, bounds[i], bounds[i + 1], axis) for i in range(count)]

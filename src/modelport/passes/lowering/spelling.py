@@ -16,9 +16,8 @@ from modelport.graph.replay import count_outputs
 from modelport.graph.schemas import Schema, find_schema
 from modelport.passes.lowering.table import Lowerer, constant
 
-REDUCTIONS = tuple(
-    f"Reduce{kind}" for kind in ["L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare"]
-)
+_KINDS = ("L1", "L2", "LogSum", "LogSumExp", "Max", "Mean", "Min", "Prod", "Sum", "SumSquare")
+REDUCTIONS = tuple(f"Reduce{kind}" for kind in _KINDS)
 
 # For each operator, the opset at which attributes became its inputs after the first.
 _INPUTS_SINCE: dict[str, tuple[int, tuple[str, ...]]] = {

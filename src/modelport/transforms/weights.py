@@ -1,0 +1,137 @@
+"""Weights stored as 8-bit or 4-bit integers, with all arithmetic still in floating point.
+
+Each weight is quantised when it is written, so a model of any size needs little memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from functools import partial
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from modelport.graph import FLOAT, FLOAT16, INT8, DataType, Node, Val
+from modelport.graph.editing import Editor
+from modelport.graph.tensors import Array, Deferred
+from modelport.graph.traversal import all_nodes
+
+MIN_SIZE = 1024  # elements; a smaller weight is not worth its error
+BLOCK = 32  # 4-bit weights that share a scale
+_SHRINKS = (1.0, 0.94, 0.88, 0.82)  # a narrower range clips the extremes and resolves the rest
+
+
+def weight_axes(node: Node) -> dict[int, int]:
+    """The inputs that hold a layer's weights, each with the axis of its output channels."""
+    match node.op_type:
+        case "Conv":
+            axes = {1: 0}
+        case "ConvTranspose":
+            axes = {1: 1}
+        case "Gemm":
+            axes = {1: 0 if node.attrs.get("transB") else 1}
+        case "MatMul":
+            axes = {1: -1}
+        case "GRU" | "LSTM" | "RNN":
+            axes = {1: 1, 2: 1}
+        case "Gather" if node.attrs.get("axis", 0) == 0:
+            axes = {0: 0}
+        case _:
+            axes = {}
+    return {index: axis for index, axis in axes.items() if _is_weight(node.inputs[index])}
+
+
+def _is_weight(x: Val) -> bool:
+    return x.value.is_initializer() and x.dtype in (FLOAT, FLOAT16) and x.rank >= 2
+
+
+def compress(
+    model: ir.Model, kept: Collection[ir.Node], bits: int, only: Collection[str] | None = None
+) -> int:
+    """Change the model in place, and count the weights. Only matrix products get 4 bits."""
+    b, stored = Editor(model), {}
+    for source in list(all_nodes(model.graph)):
+        node = Node(b, source)
+        if source in kept or (only is not None and node.op_type not in only):
+            continue
+        for index, axis in weight_axes(node).items():
+            w, axis = node.inputs[index], axis % node.inputs[index].rank
+            in_blocks = bits == 4 and node.op_type in ("Gemm", "MatMul") and w.rank == 2
+            key = w, axis, in_blocks
+            if key not in stored:
+                if np.prod(w.dims) < MIN_SIZE or not np.isfinite(w.const).all():
+                    continue
+                stored[key] = _in_blocks(b, w, 1 - axis) if in_blocks else _by_channel(b, w, axis)
+            with b.at(source):
+                _read_from(b, node, index, *stored[key])
+    b.finish()
+    if not stored and only is None:
+        b.note("This model has no weights that are large enough to be quantised.")
+    return len(stored)
+
+
+def _read_from(b: Editor, node: Node, index: int, codes: Val, scale: Val, attrs: Any) -> None:
+    if node.op_type != "Gather":
+        node.node.replace_input_with(index, b.DequantizeLinear(codes, scale, **attrs).value)
+        return
+    # Only the rows that are looked up are decoded.
+    ids, trailing = node.inputs[1], range(1 - codes.rank, 0)
+    rows = b.cast(b.Gather(codes, ids), scale.dtype) * b.unsqueeze(b.Gather(scale, ids), trailing)
+    b.replace(node.node, [rows])
+
+
+def _derive(b: Editor, w: Val, name: str, compute: Any, dtype: DataType, shape: Any) -> Val:
+    return b.buffer(f"{w.name}_{name}", Deferred(compute, [w.value.const_value], dtype, shape))
+
+
+def _usable(scale: Array, dtype: Any) -> Array:
+    """The scale as it will be stored, and never zero."""
+    rounded: Array = scale.astype(dtype)
+    tiny = np.finfo(dtype).smallest_subnormal
+    return np.where(np.abs(rounded) < tiny, tiny, rounded).astype(np.float32)
+
+
+def _channel_scales(axis: int, w: Array) -> Array:
+    others = tuple(i for i in range(w.ndim) if i != axis)
+    top = np.maximum(w.max(others, keepdims=True), -w.min(others, keepdims=True))
+    return _usable(top.astype(np.float32) / 127, w.dtype)
+
+
+def _by_channel(b: Editor, w: Val, axis: int) -> tuple[Val, Val, dict[str, int]]:
+    scales = partial(_channel_scales, axis)
+
+    def codes(array: Array) -> Array:
+        steps: Array = array / scales(array)
+        return np.clip(np.rint(steps, out=steps), -127, 127, out=steps)
+
+    return (
+        _derive(b, w, "quantized", codes, INT8, w.dims),
+        _derive(b, w, "scale", lambda array: scales(array).ravel(), w.dtype, [w.size(axis)]),
+        {"axis": axis},
+    )
+
+
+def _blocks(axis: int, w: Array) -> tuple[Array, Array]:
+    """Codes from -8 to 7 and scales, with the least squared error among a few ranges."""
+    rows = np.moveaxis(w, axis, 0).astype(np.float32)
+    padded = np.pad(rows, ((0, -len(rows) % BLOCK), (0, 0))).reshape(-1, BLOCK, rows.shape[1])
+    extreme = np.take_along_axis(padded, np.abs(padded).argmax(1, keepdims=True), 1)
+
+    def codes(scale: Array) -> Array:
+        return np.asarray(np.clip(np.rint(padded / scale), -8, 7))
+
+    options = np.array([_usable(extreme * (shrink / -8), w.dtype) for shrink in _SHRINKS])
+    errors = [np.square(codes(s) * s - padded).sum(1, keepdims=True) for s in options]
+    best = np.choose(np.argmin(errors, 0), options)
+    chosen = codes(best).reshape(-1, rows.shape[1])[: len(rows)].astype(np.int8)
+    return np.moveaxis(chosen, 0, axis), np.moveaxis(best[:, 0], 0, axis)
+
+
+def _in_blocks(b: Editor, w: Val, axis: int) -> tuple[Val, Val, dict[str, int]]:
+    shape = [-(-w.size(i) // BLOCK) if i == axis else w.size(i) for i in range(2)]
+    return (
+        _derive(b, w, "quantized", lambda array: _blocks(axis, array)[0], DataType.INT4, w.dims),
+        _derive(b, w, "scale", lambda array: _blocks(axis, array)[1], w.dtype, shape),
+        {"axis": axis, "block_size": BLOCK},
+    )
