@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from modelport.errors import ModelportError, listing, quoted
-from modelport.graph import DOUBLE, INT64, STRING, Builder, DataType
+from modelport.graph import DOUBLE, FLOAT, INT64, STRING, Builder, DataType
 from modelport.graph.types import MapType
 from modelport.ml import samples
 from modelport.ml.encoders import is_text
@@ -46,8 +46,8 @@ def declare_inputs(b: Builder, features: Features, given: Any) -> Table:
         return _from_model(b, features)
     if sample.records:
         keys = [key for record in sample.records for key in record]
-        real = b.const(0.0, DOUBLE).dtype
-        return Table([b.input("input", MapType(STRING if is_text(keys) else INT64, real), None)])
+        # From Python, ONNX Runtime takes no map of doubles.
+        return Table([b.input("input", MapType(STRING if is_text(keys) else INT64, FLOAT), None)])
     if sample.array is None:
         return _from_columns(b, features, sample)
     array = sample.array

@@ -1,0 +1,97 @@
+"""Opens a saved estimator. A pickle runs code, so it is opened only when the user trusts it."""
+
+from __future__ import annotations
+
+import warnings
+from importlib import import_module
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from modelport.errors import ModelportError, listing, missing_extra, printable, quoted
+from modelport.graph import Builder
+
+# Classes that only hold data, and that skops does not trust by itself.
+_PLAIN_DATA = (
+    "numpy.dtype",
+    "scipy.interpolate._bsplines.BSpline",
+    "sklearn._loss.",
+    "sklearn.calibration._",
+    "sklearn.cluster._bisect_k_means._BisectingTree",
+    "sklearn.gaussian_process.kernels.",
+    "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
+    "sklearn.impute._iterative._ImputerTriplet",
+    "sklearn.metrics._dist_metrics.",
+    "sklearn.multiclass._ConstantPredictor",
+    "sklearn.neighbors._ball_tree.BallTree",
+    "sklearn.neighbors._kd_tree.KDTree",
+    "sklearn.neural_network._stochastic_optimizers.",
+    "sklearn.tree._tree.Tree",
+    "sklearn.ensemble._hist_gradient_boosting.",
+)
+
+
+def load(b: Builder, path: Path, trust: bool) -> Any:
+    with path.open("rb") as file:
+        is_skops = file.read(2) == b"PK"
+    if not is_skops and not trust:
+        raise ModelportError(
+            f"{quoted(path)} is a pickle, and opening one runs the code in it. "
+            "If you trust its author, add --trust."
+        )
+    library = _library("skops.io" if is_skops else "joblib")
+    try:
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            estimator = _from_skops(library, path, trust) if is_skops else library.load(path)
+    except ModelportError:
+        raise
+    except Exception as error:  # a pickle can raise anything
+        raise _failure(path, error) from error
+    for warning in caught:
+        if version := getattr(warning.message, "original_sklearn_version", None):
+            b.note(
+                f"The model was saved by scikit-learn {printable(str(version))}, "
+                "and computes what the installed version makes of it."
+            )
+    if not any(hasattr(estimator, name) for name in ("fit", "predict", "transform")):
+        raise ModelportError(f"{quoted(path)} holds a {type(estimator).__name__}, not an estimator")
+    return estimator
+
+
+def _library(name: str) -> ModuleType:
+    try:
+        return import_module(name)
+    except ImportError as error:
+        raise missing_extra(name.partition(".")[0], "sklearn") from error
+
+
+def _from_skops(skops: ModuleType, path: Path, trust: bool) -> Any:
+    types = skops.get_untrusted_types(file=path)
+    if not trust and (foreign := [name for name in types if not _is_plain_data(name)]):
+        raise ModelportError(
+            f"{quoted(path)} holds {listing(foreign)}, which could run code. "
+            "If you trust its author, add --trust."
+        )
+    return skops.load(path, trusted=types)
+
+
+def _is_plain_data(name: str) -> bool:
+    """Only a class that a listed module defines itself, not whatever that module imports."""
+    if name in _PLAIN_DATA or not name.startswith(_PLAIN_DATA):
+        return name in _PLAIN_DATA
+    module, _, attribute = name.rpartition(".")
+    if "tests" in module:
+        return False
+    kind = getattr(import_module(module), attribute, None)
+    return isinstance(kind, type) and kind.__module__ in (module, "_loss")
+
+
+def _failure(path: Path, error: Exception) -> ModelportError:
+    if isinstance(error, ModuleNotFoundError) and error.name == "sklearn":
+        return missing_extra("scikit-learn", "sklearn")
+    hint = "It is damaged, or was saved by another version of scikit-learn."
+    if isinstance(error, (ImportError, AttributeError)):
+        hint = "Its classes must be importable, in the versions that saved it."
+    cause = printable(f"{type(error).__name__}: {error}"[:300])
+    return ModelportError(f"{quoted(path)} cannot be loaded ({cause}). {hint}")
