@@ -8,6 +8,7 @@ import numpy as np
 
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, INT64, Builder, Val
+from modelport.nn.ceiling import has_empty_window, rounded_up
 from modelport.nn.pooling import average_pool, max_pool
 from modelport.nn.resize import repeat
 from modelport.readers.caffe.ops.common import need_rank, op, per_axis
@@ -48,16 +49,15 @@ def pooling(
     kernel = per_axis("kernel", kernel_size, kernel_h, kernel_w, 2)
     if min(strides) < 1 or any(p >= k for p, k in zip(pads, kernel, strict=True)):
         raise Refusal(f"its kernel {kernel} must exceed its pad {pads}, and its stride be over 0")
+    padding = list(zip(pads, pads, strict=True))
+    window: dict[str, Any] = {"strides": strides, "padding": padding}
     ceil = ceil_mode and round_mode == "CEIL"
-    if ceil and not any(pads) and _has_empty_window(x, kernel, strides):
+    if ceil and has_empty_window(x, kernel, strides, padding):
         if pool != "MAX" or tops > 1:
             raise Refusal("its last window may lie outside the input, where Caffe has no result")
         x = b.pad(x, [0, 0], [s - 1 for s in strides], axes=[2, 3], value=_FLOAT32.min)
-        ceil = False
-    axes = list(zip(x.dims[2:], kernel, strides, pads, strict=True))
-    ceil = ceil and any(_rounds_up(*axis) for axis in axes)
-    padding = [(axis[3], _end_pad(*axis) if ceil else axis[3]) for axis in axes]
-    window: dict[str, Any] = {"strides": strides, "padding": padding, "ceil_mode": ceil}
+    elif ceil:
+        window |= rounded_up(x, kernel, strides, padding)
     if pool == "AVE":
         return [average_pool(b, x, kernel, count_padding=True, **window)]
     if pool == "STOCHASTIC":  # outside training, each value weighs as much as it is large
@@ -70,29 +70,6 @@ def pooling(
         return [y]
     y, places = b.node("MaxPool", x, outputs=2, **y.producer.attrs)
     return [y, b.cast(b.Mod(places, b.dim(x, 2) * b.dim(x, 3)), FLOAT)]
-
-
-def _rounds_up(size: int | str, kernel: int, stride: int, pad: int) -> bool:
-    """Whether rounding up may add a window. Caffe drops one that starts in the padding."""
-    if isinstance(size, str):
-        return stride > 1
-    steps, rest = divmod(size + 2 * pad - kernel, stride)
-    return rest > 0 and (steps + 1) * stride < size + pad
-
-
-def _end_pad(size: int | str, kernel: int, stride: int, pad: int) -> int:
-    """Padding that no window reaches is cut off, or ONNX would count the dropped window."""
-    if isinstance(size, str) or _rounds_up(size, kernel, stride, pad):
-        return pad
-    return pad - (size + 2 * pad - kernel) % stride
-
-
-def _has_empty_window(x: Val, kernel: list[int], strides: list[int]) -> bool:
-    """Without any padding, Caffe keeps even a last window that starts past the input."""
-    return any(
-        s > k and (isinstance(size, str) or -((k - size) // s) * s >= size)
-        for size, k, s in zip(x.dims[2:], kernel, strides, strict=True)
-    )
 
 
 @op("SPP")
