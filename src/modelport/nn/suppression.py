@@ -22,9 +22,20 @@ def suppress_batch(b: Builder, boxes: Val, scores: Val, most: Any, iou: Any, min
 
 
 def soft_suppress(
-    b: Builder, boxes: Val, scores: Val, most: Val, iou: Val, min_score: Val, sigma: Val
+    b: Builder,
+    boxes: Val,
+    scores: Val,
+    most: Val,
+    iou: Val,
+    min_score: Val,
+    sigma: Val,
+    *,
+    also_hard: bool = False,
 ) -> list[Val]:
-    """Indices and lowered scores under Gaussian soft suppression. A sigma of 0 is the hard kind."""
+    """Indices and lowered scores under Gaussian soft suppression. A sigma of 0 is the hard kind.
+
+    With `also_hard`, an overlap above `iou` removes a box whatever the sigma, as in TFLite.
+    """
     low, high = b.Min(boxes[:, :2], boxes[:, 2:]), b.Max(boxes[:, :2], boxes[:, 2:])
     areas = b.ReduceProd(high - low, [1], keepdims=0)
     places = b.arange(b.dim(scores, 0))
@@ -38,6 +49,7 @@ def soft_suppress(
         shared = b.ReduceProd(sides, [1], keepdims=0)
         overlap = b.Where(shared > 0, shared / (areas + areas[best] - shared), 0)
         soft = left * b.Exp(overlap * overlap * (-0.5 / sigma))
+        soft = b.Where(overlap > iou, -math.inf, soft) if also_hard else soft
         lowered = b.Where(sigma > 0, soft, b.Where(overlap > iou, -math.inf, left))
         lowered = b.Where(b.Equal(places, best) | ~(left > min_score), -math.inf, lowered)
         return any_left(lowered), [lowered], [best, left[best]]
