@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+import itertools
 from collections.abc import Sequence
 
 import onnx_ir as ir
@@ -42,15 +42,27 @@ def build(saved: Saved, options: Options) -> ir.Model:
         given[ref.layer, ref.call] = [_cut(b, saved, network, ref, options)]
     run = Run(b, saved.version, options)
     run.network(model, "", given, wanted)
-    counts: Counter[str] = Counter()
+    named = []
     for ref in wanted:
         results = given[ref.layer, ref.call]
-        for y in results if ref.index is None else results[ref.index :][:1] or results:
-            b.output(y, f"{ref.layer}_{counts[ref.layer]}" if counts[ref.layer] else ref.layer)
-            counts[ref.layer] += 1
+        if ref.index is not None and not results[0].is_poisoned:
+            results = [run.resolve(given, ref)]
+        named += [(ref.layer, y) for y in results]
+    for name, (_, y) in zip(distinct([owner for owner, _ in named]), named, strict=True):
+        b.output(y, name)
     for name, state in run.states.items():
-        b.output(state, f"{name}_next")
+        b.output(state, f"{name}_out")
     return b.finish()
+
+
+def distinct(owners: Sequence[str]) -> list[str]:
+    """Names for outputs, from their layers' names: `lstm`, `lstm_1` and so on."""
+    taken, names = set(owners), []
+    for index, owner in enumerate(owners):
+        numbered = (f"{owner}_{n}" for n in itertools.count(1) if f"{owner}_{n}" not in taken)
+        names.append(next(numbered) if owner in owners[:index] else owner)
+        taken.add(names[-1])
+    return names
 
 
 def _find(model: Layer, name: str, kind: str) -> Ref:

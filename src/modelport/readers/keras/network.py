@@ -48,13 +48,13 @@ class Run:
         assert model.network is not None
         for key in call_order(model.network, wanted, given):
             call = model.network.calls[key]
-            args, kwargs = map_leaves(lambda x: self._resolve(given, x), [call.args, call.kwargs])
+            args, kwargs = map_leaves(lambda x: self.resolve(given, x), [call.args, call.kwargs])
             layer = Context(self, call.layer, f"{path}/{key[0]}" if path else key[0])
             with self.b.layer(layer.path):
                 given[key] = list(leaves(self.call(layer, args, context | kwargs)))
-        return list(leaves([self._resolve(given, ref) for ref in wanted]))
+        return list(leaves([self.resolve(given, ref) for ref in wanted]))
 
-    def _resolve(self, results: Results, ref: Any) -> Any:
+    def resolve(self, results: Results, ref: Any) -> Any:
         if not isinstance(ref, Ref):
             return ref
         found = results[ref.layer, ref.call]

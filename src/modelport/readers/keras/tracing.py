@@ -15,6 +15,7 @@ import onnx_ir as ir
 from modelport.errors import ModelportError, printable, quoted
 from modelport.graph.builder import NOTES
 from modelport.options import Options
+from modelport.readers.keras.interface import distinct
 from modelport.readers.keras.live import package_of
 from modelport.readers.keras.structure import Version, leaves
 
@@ -105,8 +106,7 @@ def _output_names(model: Any, results: Any) -> list[str]:
     count = len(list(leaves(results)))
     tensors = getattr(model, "outputs", None) if _has_graph(model) else None
     if tensors:
-        owners = [str(tensor._keras_history[0].name) for tensor in tensors]
-        return [f"{n}_{k}" if (k := owners[:i].count(n)) else n for i, n in enumerate(owners)]
+        return distinct([str(tensor._keras_history[0].name) for tensor in tensors])
     if isinstance(results, Mapping) and len(results) == count:
         return [str(key) for key in sorted(results)]
     return ["output"] if count == 1 else [f"output_{index}" for index in range(count)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelport.errors import Refusal, quoted
-from modelport.graph import FLOAT, INT64, STRING, Builder, DataType, Val
+from modelport.graph import FLOAT, INT32, INT64, STRING, Builder, DataType, Val
 from modelport.nn.lookup import find, lookup
 from modelport.readers.keras.context import Context, keras_type, op
 from modelport.readers.keras.parts import policy
@@ -74,7 +74,9 @@ def discretization(
     x = x if x.dtype.is_floating_point() else b.cast(x, FLOAT)
     edges = np.array(bin_boundaries, np.float32).astype(x.dtype.numpy())
     bins = len(edges) - b.ReduceSum(b.cast(b.unsqueeze(x, [-1]) < edges, INT64), [-1], keepdims=0)
-    return encode(b, bins, output_mode, len(edges) + 1, _binned_type(layer, output_mode))
+    is_narrow = output_mode == "int" and layer.version >= (3, 12)
+    dtype = INT32 if is_narrow else _binned_type(layer, output_mode)
+    return encode(b, bins, output_mode, len(edges) + 1, dtype)
 
 
 def _binned_type(layer: Context, mode: str) -> DataType:

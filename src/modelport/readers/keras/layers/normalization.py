@@ -143,7 +143,7 @@ def layer_normalization(
     )
 
 
-@op("ops.Moments", "tf.nn.moments", harmless=["synchronized"])
+@op("ops.Moments", harmless=["synchronized"])
 def moments(b: Builder, x: Val, *, axes: Any, keepdims: bool = False) -> list[Val]:
     chosen = axes_of(axes, x.rank)
     mean = b.ReduceMean(x, chosen)

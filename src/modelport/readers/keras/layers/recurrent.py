@@ -74,7 +74,7 @@ def _initial(
             if name not in layer.run.states:
                 layer.run.states[name] = b.input(name, x.dtype, shape)
     b.note(
-        "Stateful layers take their states as inputs: zeros at first, then the NAME_next outputs."
+        "Stateful layers take their states as inputs: zeros at first, then the NAME_out outputs."
     )
     return [[layer.run.states[name] for name in own] for own in names]
 
@@ -122,6 +122,19 @@ def _stacked(b: Builder, x: Val, mask: Val | None, plan: Sequence[Walk]) -> Walk
     return Walked(x, result.last, states)
 
 
+def _given_states(states: Any, constants: Any) -> list[Val]:
+    if constants is not None:
+        raise Refusal(f"its constants are for a custom cell. {WAYS_OUT}")
+    return [state for state in leaves([states]) if state is not None]
+
+
+def _applied_mask(b: Builder, x: Val, mask: Any, given: list[Val], layer: Context) -> Val | None:
+    if given and mask is not None and mask is mask_of(x) and layer.version >= (3, 0):
+        b.note("As in Keras 3, a recurrent layer with an initial state ignores its input's mask.")
+        return None
+    return as_mask(b, mask)
+
+
 def _swap_if(b: Builder, x: Any, is_time_major: Any) -> Any:
     return b.move_axis(x, 0, 1) if is_time_major and x is not None else x
 
@@ -134,15 +147,16 @@ def recurrent(
     layer: Context,
     mask: Any,
     initial_state: Any = None,
+    constants: Any = None,
     return_sequences: bool = False,
     return_state: bool = False,
     go_backwards: bool = False,
     time_major: bool = False,
     training: bool = False,
 ) -> Any:
-    mask = as_mask(b, mask)
-    given = [s for s in leaves([initial_state or states]) if s is not None]
-    x, steps = _swap_if(b, layer.floats(x), time_major), _swap_if(b, mask, time_major)
+    given = _given_states(initial_state or states, constants)
+    steps, mask = _applied_mask(b, x, mask, given, layer), as_mask(b, mask)
+    x, steps = _swap_if(b, layer.floats(x), time_major), _swap_if(b, steps, time_major)
     [result], _ = _run(b, x, steps, [layer], given, training)
     y = result.last
     if return_sequences:
@@ -159,14 +173,16 @@ def bidirectional(
     layer: Context,
     mask: Any,
     initial_state: Any = None,
+    constants: Any = None,
     merge_mode: str | None = "concat",
     training: bool = False,
 ) -> Any:
     pair = layer.child("forward_layer"), layer.child("backward_layer")
-    config, mask = pair[0].config, as_mask(b, mask)
+    config = pair[0].config
     is_sequence, time_major = config.get("return_sequences"), config.get("time_major")
-    given = [s for s in leaves([initial_state or states]) if s is not None]
-    x, steps = _swap_if(b, layer.floats(x), time_major), _swap_if(b, mask, time_major)
+    given = _given_states(initial_state or states, constants)
+    steps, mask = _applied_mask(b, x, mask, given, layer), as_mask(b, mask)
+    x, steps = _swap_if(b, layer.floats(x), time_major), _swap_if(b, steps, time_major)
     results, joined = _run(b, x, steps, pair, given, training)
     one, other = (result.sequence if is_sequence else result.last for result in results)
     if is_sequence and config.get("go_backwards"):

@@ -91,22 +91,22 @@ _PAIRS: dict[str, Function] = {
     "Add math.add __operators__.add": lambda b, x, y: x | y if x.dtype == BOOL else x + y,
     "Subtract math.subtract": "Sub",
     "Multiply math.multiply": lambda b, x, y: x & y if x.dtype == BOOL else x * y,
-    "FloorDivide math.floordiv floor_div": arithmetic.floor_div,
+    "FloorDivide floor_div": arithmetic.floor_div,
     "Mod math.floormod": arithmetic.floor_mod,
     "Fmod": arithmetic.truncate_mod,
     "Power math.pow": arithmetic.power,
     "Maximum math.maximum": "Max",
     "Minimum math.minimum": "Min",
     "math.squared_difference": lambda b, x, y: b.Pow(x - y, 2),
-    "Equal math.equal __operators__.eq": "Equal",
-    "NotEqual math.not_equal __operators__.ne": not_equal,
+    "Equal math.equal": "Equal",
+    "NotEqual math.not_equal": not_equal,
     "Greater math.greater": "Greater",
     "GreaterEqual math.greater_equal": "GreaterOrEqual",
     "Less math.less": "Less",
     "LessEqual math.less_equal": "LessOrEqual",
     "LogicalAnd math.logical_and": lambda b, x, y: b.cast(x, BOOL) & b.cast(y, BOOL),
     "LogicalOr math.logical_or": lambda b, x, y: b.cast(x, BOOL) | b.cast(y, BOOL),
-    "LogicalXor math.logical_xor": lambda b, x, y: b.Xor(b.cast(x, BOOL), b.cast(y, BOOL)),
+    "LogicalXor": lambda b, x, y: b.Xor(b.cast(x, BOOL), b.cast(y, BOOL)),
     **{name: name for name in ("BitwiseAnd", "BitwiseOr", "BitwiseXor")},
     "BitwiseLeftShift LeftShift": _shift_left,
     "BitwiseRightShift RightShift": _shift_right,
@@ -135,9 +135,9 @@ def _unary(function: Function, convert: Callable[[Builder, Any], Val]) -> Callab
 
 
 def _binary(function: Function, convert: Callable[[Builder, Any], Val]) -> Callable[..., Val]:
-    def apply(b: Builder, first: Any, y: Any = None, *, x: Any = None, other: Any = None) -> Val:
-        """TensorFlow calls the second operand `y`, but `x` in atan2 and `other` in `==`."""
-        second = next(operand for operand in (y, x, other) if operand is not None)
+    def apply(b: Builder, first: Any, y: Any = None, *, x: Any = None) -> Val:
+        """TensorFlow calls the second operand `y`, but `x` in atan2."""
+        second = next(operand for operand in (y, x) if operand is not None)
         return _apply(b, function, [convert(b, v) for v in promoted(b, first, second)])
 
     return apply
@@ -153,7 +153,7 @@ for _table, _arity, _convert in (
         op(*names(_key))(_arity(_function, _convert))
 
 
-@op(*names("math.truediv math.divide realdiv"))
+@op(*names("math.truediv realdiv"))
 def true_divide(b: Builder, x: Any, y: Any) -> Val:
     x, y = promoted(b, x, y)
     dtype = x.dtype if is_float(x) else np.float64 if x.dtype.bitwidth > 16 else np.float32

@@ -38,7 +38,7 @@ def total(
     return reduce(b, kind, x, _axes(x, axis), bool(keepdims))
 
 
-@op(*names("Max Amax Min Amin math.reduce_max math.reduce_min"))
+@op(*names("Max Min math.reduce_max math.reduce_min"))
 def extreme(
     b: Builder,
     x: Val,

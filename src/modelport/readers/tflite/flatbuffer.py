@@ -1,0 +1,111 @@
+"""Reads the tables that `schema.py` describes into dicts, through the flatbuffers library."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from flatbuffers import number_types
+from flatbuffers.table import Table
+
+from modelport.readers.tflite.schema import ENUMS, TABLES
+
+_SCALARS = {
+    "bool": number_types.BoolFlags,
+    "byte": number_types.Int8Flags,
+    "ubyte": number_types.Uint8Flags,
+    "ushort": number_types.Uint16Flags,
+    "int": number_types.Int32Flags,
+    "uint": number_types.Uint32Flags,
+    "long": number_types.Int64Flags,
+    "ulong": number_types.Uint64Flags,
+    "float": number_types.Float32Flags,
+}
+_FIRST_SLOT = 4  # a table's list of fields starts with two sizes
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of the file, which is left unread."""
+
+    start: int
+    size: int
+
+
+@cache
+def _fields(description: str) -> list[tuple[str, str, int]]:
+    fields = []
+    for text in filter(None, description.split(", ")):
+        name, _, kind = text.partition(" ")
+        kind, _, default = kind.partition("=")
+        fields.append((name, kind, int(default or 0)))
+    return fields
+
+
+class Reader:
+    """Raises ValueError, or the library's own errors, for a file that is damaged."""
+
+    def __init__(self, content: Any) -> None:
+        self._content = content
+        # Offsets may share their targets, so a small file could describe an endless model.
+        self._allowance = 4 * len(content)
+
+    def root(self, description: str) -> dict[str, Any]:
+        return self.table(Table(self._content, 0).Indirect(0), description)
+
+    def table(self, position: int, description: str, *, strict: bool = False) -> dict[str, Any]:
+        """With `strict`, a field that the description lacks is given too, under its number."""
+        self._spend(8)
+        table, fields = Table(self._content, position), _fields(description)
+        values = {
+            name: self._value(table, table.Offset(_FIRST_SLOT + 2 * slot), kind, default)
+            for slot, (name, kind, default) in enumerate(fields)
+            if name != "_"
+        }
+        if strict:
+            listing = position - table.Get(number_types.SOffsetTFlags, position)
+            count = (table.Get(number_types.VOffsetTFlags, listing) - _FIRST_SLOT) // 2
+            self._spend(max(count - len(fields), 0))
+            slots = [n for n in range(len(fields), count) if table.Offset(_FIRST_SLOT + 2 * n)]
+            values |= {f"field_{slot}": True for slot in slots}
+        return values
+
+    def read(self, span: Span) -> bytes:
+        self._spend(span.size)
+        return bytes(self._content[span.start : span.start + span.size])
+
+    def _spend(self, size: int) -> None:
+        self._allowance -= size
+        if self._allowance < 0:
+            raise ValueError("it describes more than a file of its size can hold")
+
+    def _value(self, table: Table, offset: int, kind: str, default: int) -> Any:
+        if kind in _SCALARS or kind in ENUMS:
+            flags = _SCALARS.get(kind, number_types.Uint8Flags)
+            value = table.Get(flags, table.Pos + offset) if offset else flags.py_type(default)
+            names = _names(kind)
+            return value if not names else names[value] if value < len(names) else f"{kind} {value}"
+        if kind == "table" or kind in TABLES:
+            position = table.Indirect(table.Pos + offset) if offset else None
+            return self.table(position, TABLES[kind]) if position and kind != "table" else position
+        item = kind.strip("[]")
+        width = _SCALARS[item].bytewidth if item in _SCALARS else 4 if item in TABLES else 1
+        start, count = (table.Vector(offset), table.VectorLen(offset)) if offset else (0, 0)
+        if start + count * width > len(self._content):
+            raise ValueError("a list reaches beyond its end")
+        if kind == "span":
+            return Span(start, count)
+        self._spend(count * width)
+        if item in TABLES:
+            return [self.table(table.Indirect(start + 4 * i), TABLES[item]) for i in range(count)]
+        data = self._content[start : start + count * width]
+        if kind == "text":
+            return data.decode("utf-8", "replace")
+        return np.frombuffer(data, number_types.to_numpy_type(_SCALARS[item]))
+
+
+@cache
+def _names(kind: str) -> list[str]:
+    return ENUMS.get(kind, "").split()
