@@ -23,7 +23,7 @@ def loop(b, x, n):
         return None, [following, b.SequenceInsert(items, following)], [following]
 
     last, items, stacked = b.loop(body, [b.full([n, 6], 0.0), b.SequenceEmpty()], trips=4)
-    joined = b.ConcatFromSequence(items, axis=1, new_axis=1)
+    joined = b.declare(b.ConcatFromSequence(items, axis=1, new_axis=1), shape=[n, 4, 6])
     return joined + b.Transpose(stacked, perm=[1, 0, 2]) + b.Unsqueeze(last, [1])
 
 

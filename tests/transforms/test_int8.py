@@ -104,7 +104,7 @@ def test_the_error_is_reported_and_held_to_the_tolerance(tmp_path):
     model = modelport.convert(cnn(), int8="weights", data=IMAGES, tolerance=0.05)
     [note] = model.save(tmp_path / "m.onnx").notes
     assert f"'logits' has a relative error of {error_of(model, cnn):.2g}" in note
-    with pytest.raises(ModelportError, match="'logits' .* beyond the tolerance of 1e-05"):
+    with pytest.raises(ModelportError, match=r"'logits' .* beyond the tolerance of 1e-05"):
         modelport.convert(cnn(), int8="weights", data=IMAGES, tolerance=1e-5)
 
 

@@ -56,6 +56,7 @@ _OLDER = {
 # The first opset at which an operator has no kernel at all.
 _MISSING_FROM = {
     **dict.fromkeys(("GlobalLpPool", "MaxRoiPool", "Multinomial", "RoiAlign"), 22),
+    "Bernoulli": 22,
     **dict.fromkeys(("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"), 22),
     "Swish": 25,
     **dict.fromkeys(("DequantizeLinear", "QuantizeLinear"), 28),

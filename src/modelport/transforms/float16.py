@@ -29,7 +29,7 @@ def convert(
     computed = [*graph.inputs, *(y for node in graph for y in node.outputs)]
     names = {x.name or "" for x in computed if is_float(x) and x.const_value is None}
     seen = measuring.ranges(model, names, feeds) if feeds else {}
-    too_large = {name for name, (low, high) in seen.items() if max(-low, high) * HEADROOM > LARGEST}
+    too_large = {name for name, r in seen.items() if max(-r.low, r.high) * HEADROOM > LARGEST}
     b = _Retyper(model, Analysis(graph, kept, too_large))
     for value in filter(is_float, graph.inputs if with_ports else ()):
         value.type = ir.TensorType(FLOAT16)

@@ -15,12 +15,13 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 
-from modelport.errors import ModelportError, no_such, printable
+from modelport.errors import ModelportError, listing, no_such, printable
 from modelport.graph import FLOAT, Node, serialization
 from modelport.graph.builder import NOTES
 from modelport.graph.editing import Editor
 from modelport.graph.schemas import versions_for
 from modelport.graph.traversal import all_nodes
+from modelport.passes import duplicates
 from modelport.transforms import Scales, measuring, weights
 from modelport.transforms.overflow import is_float
 from modelport.transforms.samples import Feed
@@ -28,7 +29,9 @@ from modelport.transforms.samples import Feed
 ReadBack = Callable[[onnx.ModelProto], ir.Model]
 
 PER_CHANNEL_SINCE = 13
+MAX_NOISE = 0.1  # that a static scale may add to the input of a product, relative to its values
 _CONVOLUTIONS = ("Conv", "ConvTranspose")
+_TINY = 1e-20
 _PRODUCTS = ("Gemm", "MatMul")
 # Between convolutions, these run in int8 too. Those that only move values keep their scale.
 _MOVING = {"Flatten", "MaxPool", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}
@@ -97,7 +100,11 @@ def dynamic(model: ir.Model, kept: Collection[ir.Node], read_back: ReadBack) -> 
         b.note("Convolutions stay in float32 with --int8 dynamic. --int8 static speeds them up.")
     if any(node.op_type == "LSTM" for node in layers):
         b.note("The int8 LSTM is an operator of ONNX Runtime, which other runtimes lack.")
-    chosen = [_as_matmul(b, node) for node in layers]
+    chosen = [
+        node.outputs[0].name if node.op_type == "LSTM" else _as_scaled_matmul(b, node)
+        for node in layers
+    ]
+    b.apply(duplicates.merging())  # layers with one input share its scaling
     if not weights.compress(model, kept, 8, only=["Gather"]) and not layers:
         raise ModelportError(
             "the model has no weights that --int8 dynamic would speed up. Try static or weights."
@@ -115,7 +122,7 @@ def dynamic(model: ir.Model, kept: Collection[ir.Node], read_back: ReadBack) -> 
             weight_qType=quantization.QuantType.QInt8,
             activation_qType=quantization.QuantType.QUInt8,
             tensors_range=None,
-            nodes_to_quantize=[node.name for node in chosen],
+            nodes_to_quantize=chosen,
             nodes_to_exclude=[],
             op_types_to_quantize=["LSTM", "MatMul"],
             extra_options={"MatMulConstBOnly": True, "EnableSubgraph": True},
@@ -124,20 +131,25 @@ def dynamic(model: ir.Model, kept: Collection[ir.Node], read_back: ReadBack) -> 
     return _read(model, proto, read_back)
 
 
-def _as_matmul(b: Editor, node: Node) -> ir.Node:
-    """The quantizer has integer forms of MatMul only."""
-    if node.op_type != "Gemm":
-        return node.node
+def _as_scaled_matmul(b: Editor, node: Node) -> str:
+    """Rebuild a product around a plain MatMul, which the quantizer knows, and name that.
+
+    Its one scale for the input would leave few steps for all rows but the one with an outlier.
+    So each row is divided by its own largest value first.
+    """
     (x, w), bias, attrs = node.inputs[:2], node.input(2), node.attrs
     with b.at(node.node):
         x = b.Transpose(x) if attrs.get("transA") else x
-        matrix = (b.Transpose(w) if attrs.get("transB") else w) * attrs.get("alpha", 1.0)
-        y = product = x @ b.derived(w, matrix.value.const_value, "parameter")
+        if attrs.get("transB") or attrs.get("alpha", 1) != 1:
+            matrix = (b.Transpose(w) if attrs.get("transB") else w) * attrs.get("alpha", 1.0)
+            w = b.derived(w, matrix.value.const_value, "parameter")
+        top = b.Max(b.ReduceMax(b.Abs(x), [-1]), _TINY)
+        product = (x / top) @ w
+        y = product * top
         if bias is not None:
-            y += bias if attrs.get("beta", 1.0) == 1 else bias * attrs["beta"]
+            y += bias if attrs.get("beta", 1) == 1 else bias * attrs["beta"]
         b.replace(node.node, [y])
-    assert product.producer is not None
-    return product.producer.node
+    return product.name
 
 
 def _activated(y: ir.Value) -> ir.Value:
@@ -172,9 +184,16 @@ def _activations(
     return {value.name or "": leader.name or "" for value, leader in chosen.items()}
 
 
-def _scale_for(low: float, high: float) -> tuple[float, int]:
-    scale = (high - low) / 255 if high - low > 1e-30 else 1.0
-    return scale, round(-low / scale)
+def _scale_for(spread: measuring.Range) -> tuple[float, int]:
+    scale = (spread.high - spread.low) / 255 if spread.high - spread.low > _TINY else 1.0
+    return scale, round(-spread.low / scale)
+
+
+def _is_coarse(spread: measuring.Range | None) -> bool:
+    """Rounding to a step adds noise of that step over the root of 12."""
+    return (
+        spread is not None and (spread.high - spread.low) / 255 / 12**0.5 > MAX_NOISE * spread.rms
+    )
 
 
 def static(
@@ -193,14 +212,25 @@ def static(
     for name in given.keys() - known:
         raise no_such("float32 tensor", name, known)
     layers = _layers(b, graph, (*_CONVOLUTIONS, *_PRODUCTS), kept)
-    scales = dict(given)
+    scales, coarse = dict(given), []
     if feeds:
+        seen = measuring.ranges(
+            model, _activations(graph, layers, kept).keys() - given.keys(), feeds
+        )
+        coarse = [
+            node
+            for node in layers
+            if node.op_type in _PRODUCTS and _is_coarse(seen.get(node.inputs[0].name))
+        ]
+        if coarse:
+            places = listing((node.outputs[0].layer for node in coarse), 3)
+            b.note(f"These layers stay in float32, since their inputs have outliers: {places}.")
+        layers = [node for node in layers if node not in coarse]
+        found = {name: _scale_for(spread) for name, spread in seen.items()} | given
         leaders = _activations(graph, layers, kept)
-        seen = measuring.ranges(model, set(leaders.values()) - given.keys(), feeds)
-        found = {name: _scale_for(*ends) for name, ends in seen.items()} | given
         scales = {name: found[leader] for name, leader in leaders.items()} | given
     layers = [node for node in layers if node.inputs[0].name in scales]
-    if not layers and not given:
+    if not layers and not given and not coarse:
         raise ModelportError(
             "the model has no convolution or matrix product with weights outside its loops and "
             "branches, so --int8 static would change nothing. Try dynamic or weights."
@@ -209,8 +239,9 @@ def static(
         b.note(
             f"Before opset {PER_CHANNEL_SINCE}, each weight has one scale, which costs accuracy."
         )
+    names = [node.outputs[0].name for node in layers]
+    weights.compress(model, kept, 8, only=["Gather"])
     _name_nodes(model)
-    names = [node.node.name or "" for node in layers]
     with _quantizer_errors():
         proto = _quantized(_proto(model), names, scales, opset >= PER_CHANNEL_SINCE)
     return _read(model, proto, read_back)

@@ -18,10 +18,17 @@ from modelport.errors import ModelportError, missing_extra, printable, quoted
 from modelport.graph import Val, serialization
 from modelport.graph.editing import Editor, copy
 from modelport.graph.schemas import versions_for
-from modelport.graph.types import FLOAT16
+from modelport.graph.types import FLOAT, FLOAT16
 from modelport.transforms.samples import Feed
 
-Ranges = dict[str, tuple[float, float]]
+
+@dataclass(frozen=True)
+class Range:
+    """The finite values of a tensor. The range always holds zero."""
+
+    low: float
+    high: float
+    rms: float
 
 
 def runtime(module: str = "onnxruntime") -> Any:
@@ -50,8 +57,8 @@ def _results(model: ir.Model, feeds: Sequence[Feed], task: str) -> Iterator[list
             ) from error
 
 
-def ranges(source: ir.Model, names: Collection[str], feeds: Sequence[Feed]) -> Ranges:
-    """The least and greatest finite value of these tensors of the main graph, and of zero."""
+def ranges(source: ir.Model, names: Collection[str], feeds: Sequence[Feed]) -> dict[str, Range]:
+    """What these tensors of the main graph hold, over all the runs."""
     model = copy(source)
     model.ir_version = versions_for(model.opset_imports[""])[0]
     b, graph = Editor(model), model.graph
@@ -63,11 +70,15 @@ def ranges(source: ir.Model, names: Collection[str], feeds: Sequence[Feed]) -> R
     graph.outputs.clear()
     for x in chosen:
         finite = b.Where(b.Abs(x) < np.inf, x, 0.0)
-        b.output(b.stack([b.ReduceMin(finite, keepdims=0), b.ReduceMax(finite, keepdims=0)]))
-    low = high = np.zeros(len(order))
-    for found in map(np.array, _results(b.finish(), feeds, "Calibrating")):
-        low, high = np.minimum(low, found[:, 0]), np.maximum(high, found[:, 1])
-    return dict(zip(order, zip(low.tolist(), high.tolist(), strict=True), strict=True))
+        reduced = (reduce(finite, keepdims=0) for reduce in (b.ReduceMin, b.ReduceMax, b.ReduceL2))
+        b.output(b.stack([*reduced, b.cast(b.Size(x), FLOAT)]))
+    runs = np.array(list(_results(b.finish(), feeds, "Calibrating")), np.float64)
+    return {
+        name: Range(
+            low.min(initial=0), high.max(initial=0), math.hypot(*norm) / max(size.sum(), 1) ** 0.5
+        )
+        for name, (low, high, norm, size) in zip(order, runs.transpose(1, 2, 0), strict=True)
+    }
 
 
 @dataclass

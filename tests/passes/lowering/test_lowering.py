@@ -10,7 +10,7 @@ from modelport.graph.traversal import all_nodes
 from modelport.graph.val import operator_name
 from modelport.passes.lowering.table import TABLE
 from tests.passes.lowering.cases import CASES, IMAGE, X, op
-from tests.support import assert_same, floats, operators, proto_of, run
+from tests.support import assert_same, floats, operators, proto_of, run, session_of
 
 OPSETS = (7, 8, 9, 10, 11, 12, 13, 15, 17, 19, 22, 28)
 
@@ -65,7 +65,8 @@ def test_every_rule_has_a_case():
         for _, build, arrays, own, _ in CASES.values()
         for node in all_nodes(built(build, arrays, own, dynamic=True).finish().graph)
     }
-    tested_below = {"AveragePool", "MaxPool", "Expm1", "Log1p"}
+    tested_below = {"AveragePool", "MaxPool", "Expm1", "Log1p", "Bernoulli", "Multinomial"}
+    tested_below |= {name for name in TABLE if name.startswith("Random")}
     tested_below |= {f"ai.onnx.ml::TreeEnsemble{kind}" for kind in ("Classifier", "Regressor")}
     assert TABLE.keys() - covered == tested_below
 
@@ -207,7 +208,39 @@ def test_every_obstacle_is_listed_with_its_layer():
 
 def test_an_opset_without_a_kernel_is_refused():
     with pytest.raises(modelport.UnsupportedError, match="highest opset that works is 21"):
-        modelport.convert(built(op("RandomNormalLike"), [X]), opset=23)
+        modelport.convert(built(*CASES["RoiAlign"][1:3]), opset=23)
+
+
+@pytest.mark.parametrize(
+    ("build", "mean", "deviation"),
+    [
+        (op("RandomUniformLike", low=1.0, high=4.0), 2.5, 0.866),
+        (op("RandomNormalLike", mean=-1.0, scale=2.0), -1, 2),
+        (lambda b, x: b.RandomUniform(shape=[100, 200]), 0.5, 0.289),
+        (lambda b, x: b.RandomNormal(shape=[100, 200]), 0, 1),
+        (lambda b, x: b.Multinomial(b.Log(x[:, :2] * [1, 4]), sample_size=200), 0.8, 0.4),
+        (op("Bernoulli"), 0.2, 0.4),
+    ],
+)
+def test_random_numbers_where_the_runtime_has_no_kernel(build, mean, deviation):
+    x = np.full((100, 200), 0.2, np.float32)
+    session = session_of(modelport.convert(built(build, [x]), opset=23))
+    [first], [second] = run(session, x), run(session, x)
+    np.testing.assert_allclose([first.mean(), first.std()], [mean, deviation], atol=0.08)
+    assert (first != second).any()
+
+
+def test_weights_by_channel_are_not_requantised_by_the_runtime():
+    def build(b, x):
+        def rounded(y):
+            return b.DequantizeLinear(b.QuantizeLinear(y, 0.05, np.uint8(128)), 0.05, np.uint8(128))
+
+        codes = (floats(2, 4, 1, 1) * 40).astype(np.int8)
+        w = b.DequantizeLinear(codes, np.float32([1e-2, 1e2]), axis=0)
+        return rounded(b.Conv(rounded(x), w))
+
+    b = built(build, [IMAGE])
+    assert_same(run(modelport.convert(b, opset=11), IMAGE), run(b, IMAGE), atol=0.051)
 
 
 @pytest.mark.parametrize("opset", [6, 29, "13", 0])

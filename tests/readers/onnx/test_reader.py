@@ -155,14 +155,14 @@ def test_functions_that_would_inline_without_bounds():
 def test_subgraphs_that_share_names_and_grow_their_state(opset):
     source = parsed(
         """g (float[1, 40] x, int64 n, bool c) => (float[M, 40] y) {
-            y = Loop (n, , x) <body = b (int64 i, bool go, float[1, 40] s) => (bool on, float[K, 40] t) {
+            y = Loop (n, , x) <body = b (int64 i, bool go, float[J, 40] s)
+                                     => (bool on, float[K, 40] t) {
                 on = Identity (go)
                 more = If (c) <then_branch = p () => (float[1, 40] r) { r = Neg (x) },
                                else_branch = q () => (float[1, 40] r) { r = Mul (x, late) }>
                 t = Concat <axis = 0> (s, more) }>
             late = Abs (x) }"""
     )
-    source.graph.node[0].attribute[0].g.input[2].type.tensor_type.shape.dim[0].dim_param = "J"
     model, x = modelport.convert(source, opset=opset), X[:1]
     assert_same(run(model, x, 2, False), [np.concatenate([x, x * abs(x), x * abs(x)])])
     assert_same(run(model, x, 1, True), [np.concatenate([x, -x])])
@@ -302,7 +302,8 @@ def test_a_weight_that_does_not_fit_its_shape():
 @settings(max_examples=300)
 def test_damaged_bytes_give_a_model_or_a_clear_error(tmp_path_factory, data):
     small = parsed(
-        "g (float[N, 2] x) => (float[N] y) { z = MatMul (x, w) y = ReduceSum <axes = [1], keepdims = 0> (z) }",
+        "g (float[N, 2] x) => (float[N] y) {"
+        " z = MatMul (x, w) y = ReduceSum <axes = [1], keepdims = 0> (z) }",
         11,
         w=W[:2, :2],
     )

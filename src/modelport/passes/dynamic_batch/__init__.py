@@ -8,6 +8,7 @@ apart: `rules` says how. Sizes that were baked into constants are worked out ane
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,14 +17,15 @@ import onnx_ir as ir
 from modelport.errors import ModelportError, Refusal, Unsupported, UnsupportedError
 from modelport.graph import Node, Val
 from modelport.graph.attributes import subgraphs
-from modelport.graph.editing import Editor
+from modelport.graph.editing import Editor, copy
 from modelport.graph.replay import Attrs, Replay, Scope, blank_like
 from modelport.graph.tensors import Tensor, to_array
 from modelport.graph.traversal import captured
-from modelport.graph.types import from_ir_shape, is_anonymous
+from modelport.graph.types import from_ir_shape, is_anonymous, to_ir_shape
 from modelport.graph.val import KIND, LAYER, operator_name
 from modelport.passes.dynamic_batch.rules import RULES
 from modelport.passes.dynamic_batch.step import MIXES, Step
+from modelport.passes.pipeline import optimize_for_training
 
 SYMBOL = "N"
 
@@ -37,7 +39,14 @@ def free_batch(source: ir.Model) -> ir.Model:
         return source
     if size == 0:
         raise ModelportError("the batch size is 0, so the model does not show what a batch does")
-    return _Freer(source, size).build()
+    try:
+        return _Freer(source, size).build()
+    except UnsupportedError:
+        # Clean-up makes loops into layers, but also hides Transposes of a batch of one: second try.
+        with suppress(UnsupportedError):
+            optimize_for_training(cleaned := copy(source))
+            return _Freer(cleaned, size).build()
+        raise
 
 
 class _Freer(Replay):
@@ -111,8 +120,12 @@ class _Freer(Replay):
                 return [b.refuse(operator_name(node), str(refusal))] * len(node.outputs)
         for value, y in zip(node.outputs, results, strict=False):
             if y.producer is not None and y not in inputs and not y.value.is_graph_output():
-                if y.value.type is None:
-                    y.value.type = value.type
+                y.value.type = y.value.type or value.type
+                if y.shape is None and (shape := from_ir_shape(value.shape)) is not None:
+                    axis = self._axes.get(value)
+                    y.value.shape = to_ir_shape(
+                        d if isinstance(d, int) and i != axis else None for i, d in enumerate(shape)
+                    )
                 b.rename(y.value, value.name or "")
         return results
 

@@ -27,6 +27,7 @@ from modelport.passes.lowering import (  # noqa: F401  (they fill the table)
     logic,
     lookup,
     quantized,
+    random,
     sampling,
     shapes,
     trees,
@@ -53,6 +54,7 @@ def lowered(source: ir.Model, opset: int, ml_opset: int) -> ir.Model:
     targets = {"": opset, ML: min(ml_opset, model.opset_imports.get(ML, ml_opset))}
     model.opset_imports.setdefault(ML, targets[ML])
     b = Lowerer(model, targets)
+    b.keeps_quantization = quantized.is_all_native(b, model)
     b.apply(_rules)
     _check_ports(b, model)
     b.finish()

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import onnx_ir as ir
+
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, INT8, INT32, UINT8, DataType, Node, Val, kernels
 from modelport.graph.tensors import Deferred
+from modelport.graph.traversal import all_nodes
 from modelport.graph.types import type_name
 from modelport.passes.lowering.table import ALWAYS, Lowerer, Result, below
 
@@ -29,6 +32,17 @@ def _is_native(b: Lowerer, node: Node, stored: DataType, real: DataType) -> bool
     )
 
 
+def is_all_native(b: Lowerer, model: ir.Model) -> bool:
+    """Otherwise none may stay: ONNX Runtime quantises the float weights of a layer whose input is
+    dequantised by itself, with one scale for all channels."""
+    nodes = (Node(b, node) for node in all_nodes(model.graph))
+    return all(
+        _is_native(b, node, node.inputs[0].dtype, node.outputs[0].dtype)
+        for node in nodes
+        if node.op_type == "DequantizeLinear" and node.inputs[0].is_const
+    )
+
+
 def _spread(b: Lowerer, node: Node, x: Val) -> Val:
     """A scale or a zero point, shaped to broadcast against the data."""
     data, axis, block = node.inputs[0], node.attrs.get("axis", 1), node.attrs.get("block_size")
@@ -48,7 +62,7 @@ def _in_whole_bytes(b: Lowerer, x: Val) -> Val:
 @below(ALWAYS, "DequantizeLinear")
 def _dequantize(b: Lowerer, node: Node) -> Result:
     (x, scale), zero, real = node.inputs[:2], node.input(2), node.outputs[0].dtype
-    if _is_native(b, node, x.dtype, real):
+    if b.keeps_quantization and _is_native(b, node, x.dtype, real):
         return _without_newer_attributes(b, node, x, scale, zero)
     y = b.cast(_in_whole_bytes(b, x), FLOAT)
     if y.producer is not None:

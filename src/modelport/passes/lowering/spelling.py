@@ -101,7 +101,7 @@ def spell(b: Lowerer, node: Node) -> tuple[Schema, Form]:
     since, names = _INPUTS_SINCE.get(node.op_type, (0, ()))
     if b.target < since:
         _to_attributes(form, names, schema)
-    while form.inputs and form.inputs[-1] is None:
+    while len(form.inputs) > schema.definition.min_input and form.inputs[-1] is None:
         form.inputs.pop()
     _drop_newer_attributes(b, source, form, schema)
     if b.target < _NEGATIVE_AXES_SINCE and not source.domain:

@@ -42,6 +42,7 @@ class Lowerer(Editor):
     def __init__(self, model: ir.Model, targets: dict[str, int]) -> None:
         super().__init__(model)
         self.targets, self.target = targets, targets[""]
+        self.keeps_quantization = True
 
     def target_schema(self, op_type: str, domain: str = "") -> Schema | None:
         schema = find_schema(op_type, domain, self.targets[domain])
