@@ -61,6 +61,10 @@ class Editor(Builder):
     def __init__(self, model: ir.Model) -> None:
         super().__init__(_editing=model)
 
+    @property
+    def model_inputs(self) -> list[Val]:
+        return [Val(self, value) for value in self._model.graph.inputs]
+
     @contextmanager
     def at(self, node: ir.Node) -> Iterator[list[ir.Node]]:
         """Build just before `node`, as part of its layer. Yields the list of new nodes."""
@@ -161,6 +165,13 @@ class Editor(Builder):
         for fact, value in zip(facts, node.outputs, strict=True):
             if fact.type is not None:
                 fact.record(value)
+
+    def sharpen(self, node: ir.Node) -> None:
+        """Take up sizes that have become known since the node was built. Its symbols stay."""
+        before = [(value, ir.Value(shape=value.shape)) for value in node.outputs]
+        self.annotate(node)
+        for value, old in before:
+            _keep_sizes(value, old)
 
 
 def _keep_sizes(value: ir.Value, old: ir.Value) -> None:

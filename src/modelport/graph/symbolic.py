@@ -45,6 +45,28 @@ def _vector(x: Val | None) -> list[Any] | None:
     return None if known is None else known.ravel().tolist()
 
 
+class Product(str):
+    """The anonymous symbol for a number times other symbols, such as the N * 49 rows of a reshape."""
+
+    factor: int
+    symbols: tuple[str, ...]
+
+    @classmethod
+    def of(cls, factor: int, symbols: Sequence[str]) -> Dim:
+        if not symbols or not factor or (factor == 1 and len(symbols) == 1):
+            return symbols[0] if symbols and factor else factor
+        product = cls(f"?{factor}*{sorted(symbols)}")
+        product.factor, product.symbols = factor, tuple(symbols)
+        return product
+
+
+def _factored(dims: Sequence[Any]) -> tuple[int, Counter[str]]:
+    factor = math.prod(d if isinstance(d, int) else getattr(d, "factor", 1) for d in dims)
+    return factor, Counter(
+        s for d in dims if isinstance(d, str) for s in getattr(d, "symbols", (d,))
+    )
+
+
 def _arithmetic(op_type: str, x: Dim | None, y: Dim | None) -> Dim | None:
     if isinstance(x, int) and isinstance(y, int):
         if op_type == "Div":
@@ -56,6 +78,8 @@ def _arithmetic(op_type: str, x: Dim | None, y: Dim | None) -> Dim | None:
         return x
     if x == neutral and op_type in ("Add", "Mul"):
         return y
+    if op_type in ("Mul", "Div") and not any(isinstance(d, int) and d < 0 for d in (x, y)):
+        return _quotient((x, y), ()) if op_type == "Mul" else _quotient((x,), (y,))
     return 0 if op_type == "Sub" and x is not None and x == y else None
 
 
@@ -65,6 +89,12 @@ def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list
         return [np.array(shape[attrs.get("start", 0) : attrs.get("end")], object)]
     if op_type == "Size" and (shape := inputs[0].shape) is not None:
         return [np.array(_quotient(shape, ()), object)]
+    if op_type == "ReduceProd" and (factors := elements(inputs[0])) is not None:
+        is_whole = factors.ndim == 1 and not attrs.get("noop_with_empty_axes")
+        if not is_whole or any(isinstance(d, int) and d < 0 for d in factors):
+            return None
+        product = np.array([_quotient(factors.tolist(), ())], object)
+        return [product if attrs.get("keepdims", 1) else product.reshape(())]
     if op_type not in MOVEMENT and op_type not in ("Cast", "Add", "Sub", "Mul", "Div"):
         return None
     data = len(inputs) if op_type == "Concat" or op_type not in MOVEMENT else 1
@@ -82,19 +112,14 @@ def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list
 
 
 def _quotient(whole: Sequence[Dim | None], part: Sequence[Dim | None]) -> Dim | None:
-    """The product of `whole` over the product of `part`, if one dimension can say it."""
+    """The product of `whole` over the product of `part`, if it is sure to be whole."""
     if None in whole or None in part:
         return None
-    above = math.prod(dim for dim in whole if isinstance(dim, int))
-    below = math.prod(dim for dim in part if isinstance(dim, int))
-    symbols = Counter(dim for dim in whole if isinstance(dim, str))
-    symbols.subtract(dim for dim in part if isinstance(dim, str))
-    if below == 0 or above % below or -symbols:
+    (above, symbols), (below, cancelled) = _factored(whole), _factored(part)
+    symbols.subtract(cancelled)
+    if below == 0 or above % below or -symbols or symbols.total() > 8:
         return None
-    left = list(symbols.elements())
-    if not left:
-        return above // below
-    return left[0] if len(left) == 1 and above == below else None
+    return Product.of(above // below, list(symbols.elements()))
 
 
 def _reshape(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from modelport.graph import Builder, Val
+from modelport.graph import Builder, Val, symbolic
 from modelport.graph.types import DataType
 
 
@@ -32,12 +32,19 @@ def floor_mod(b: Builder, x: Val, y: Any) -> Val:
     return b.Where(b.Sign(rest) * b.Sign(y) < 0, rest + y, rest)
 
 
+def _is_size(x: Val) -> bool:
+    known = symbolic.elements(x)
+    return known is not None and all(
+        e is not None and (isinstance(e, str) or e >= 0) for e in known.flat
+    )
+
+
 def floor_div(b: Builder, x: Val, y: Any) -> Val:
     """The quotient rounded down, as Python's `//`."""
     quotient = x / y
     if is_float(x):
         return b.Floor(quotient)
-    if not x.dtype.is_signed():
+    if not x.dtype.is_signed() or (_is_size(x) and _is_size(b.const(y))):
         return quotient
     return quotient - b.cast(not_equal(b, b.Mod(x, y), x - quotient * y), x.dtype)
 

@@ -4,15 +4,49 @@ from __future__ import annotations
 
 import onnx_ir as ir
 
-from modelport.graph.editing import rewrite
-from modelport.passes import constants
+from modelport.graph.editing import Editor, Rules
+from modelport.graph.schemas import ML
+from modelport.graph.traversal import all_nodes
+from modelport.passes import (
+    activations,
+    cleanup,
+    constants,
+    duplicates,
+    folding,
+    layout,
+    normalization,
+    recurrent,
+)
 
 
 def optimize_for_inference(model: ir.Model) -> None:
     """Everything that makes a model smaller or faster."""
-    rewrite(model, constants.for_inference)
+    editor = _restructured(model, Rules(cleanup.rules, cleanup.for_inference))
+    # A tree tells apart what differs in the last bit, so the arithmetic before one stays as it is.
+    has_trees = any(node.domain == ML for node in all_nodes(model.graph))
+    editor.apply(Rules(cleanup.rules, folding.structure, Rules() if has_trees else folding.weights))
+    _finish(editor, constants.for_inference)
 
 
 def optimize_for_training(model: ir.Model) -> None:
     """Only what keeps every parameter, BatchNorm and Dropout of the source."""
-    rewrite(model, constants.for_training)
+    editor = _restructured(model, cleanup.rules)
+    editor.apply(Rules(cleanup.rules, folding.structure))
+    _finish(editor, constants.for_training)
+
+
+def _restructured(model: ir.Model, first: Rules) -> Editor:
+    editor = Editor(model)
+    editor.apply(Rules(first, folding.one_dimensional, duplicates.merging()))
+    editor.apply(
+        Rules(cleanup.rules, activations.rules, normalization.rules, layout.beside_convolutions)
+    )
+    recurrent.make_native(editor, model.graph)
+    if layout.cancel_transposes(editor, model.graph):
+        editor.apply(Rules(cleanup.rules, duplicates.merging()))
+    return editor
+
+
+def _finish(editor: Editor, constant_rules: Rules) -> None:
+    editor.apply(Rules(constant_rules, cleanup.rules, cleanup.last, duplicates.merging()))
+    editor.finish()

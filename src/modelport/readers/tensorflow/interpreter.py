@@ -23,7 +23,43 @@ op = OPERATORS.op
 
 # These only restate the types and the number of an operator's inputs.
 OPERATORS.harmless.update(
-    ["Index", "N", "PARAMS_RAGGED_RANK", "RAGGED_RANK", "SrcT", "T", "TArgs", "TI", "T_threshold", "Ta", "Taxis", "Tb", "Tblock_shape", "Tcomplex", "Tcond", "Tcrops", "Tdim", "Tidx", "Tin", "Tindex", "Tindices", "Tk", "Tlabels", "Tlen", "Tmultiples", "Tnumsegments", "Tpaddings", "Tparams", "Tperm", "Treal", "Tsegmentids", "Tshape", "Tshift", "Tsplits", "U"]
+    [
+        "Index",
+        "N",
+        "PARAMS_RAGGED_RANK",
+        "RAGGED_RANK",
+        "SrcT",
+        "T",
+        "TArgs",
+        "TI",
+        "T_threshold",
+        "Ta",
+        "Taxis",
+        "Tb",
+        "Tblock_shape",
+        "Tcomplex",
+        "Tcond",
+        "Tcrops",
+        "Tdim",
+        "Tidx",
+        "Tin",
+        "Tindex",
+        "Tindices",
+        "Tk",
+        "Tlabels",
+        "Tlen",
+        "Tmultiples",
+        "Tnumsegments",
+        "Tpaddings",
+        "Tparams",
+        "Tperm",
+        "Treal",
+        "Tsegmentids",
+        "Tshape",
+        "Tshift",
+        "Tsplits",
+        "U",
+    ]
 )
 # The operators that take variables, tables or lists, and those that take complex tensors.
 TAKE_HANDLES: set[str] = set()

@@ -5,6 +5,7 @@ from modelport.readers.tensorflow.ops import (  # noqa: F401
     complex_numbers,
     convolution,
     detection,
+    dilation,
     elementwise,
     gradients,
     image,

@@ -20,6 +20,7 @@ def call(b: Builder, *, graph: Interpreter, step: Step, args: list[Any]) -> list
     return graph.call(function, args, step.outputs)
 
 
+@handle_op("DisableCopyOnRead")
 @op(*SILENT, harmless=("summarize", "output_stream", "end"))
 def nothing(b: Builder, *unread: None) -> list[Any]:
     return []

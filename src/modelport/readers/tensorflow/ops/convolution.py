@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from modelport.errors import Refusal
-from modelport.graph import Builder, Node, Val
-from modelport.nn import blocks
+from modelport.graph import Builder, Val
 from modelport.nn.convolution import (
     conv,
     conv_transpose,
@@ -23,22 +21,12 @@ from modelport.nn.layout import with_rank
 from modelport.nn.padding import Window
 from modelport.nn.pooling import lowest
 from modelport.readers.tensorflow.interpreter import Interpreter, op
+from modelport.readers.tensorflow.ops.dilation import follow_spread
 from modelport.readers.tensorflow.ops.fusion import apply_fused
 from modelport.readers.tensorflow.ops.windows import Layout
 
 Ints = Sequence[int]
 _HINTS = ("use_cudnn_on_gpu",)
-
-
-@dataclass(frozen=True)
-class _Spread:
-    """A tensor whose pixels SpaceToBatchND spread over the batch, to dilate a convolution."""
-
-    source: Val
-    blocks: list[int]
-    paddings: Val
-    # Set once a convolution has read it: that convolution, on any padding of the source.
-    convolve: Callable[[Val], Val] | None = None
 
 
 def _rank(op_type: str, kernel: Val) -> int:
@@ -89,69 +77,8 @@ def convolve(
         return b.reshape(y, b.shape(x, 0, batch_dims), b.shape(y, 1))
     y = apply(x, gaps)
     if padding == "VALID" and layout.is_last and {*steps, *gaps} == {1}:
-        _follow_spread(b, graph, x, y, apply)
+        follow_spread(b, graph, x, y, apply)
     return y
-
-
-def _follow_spread(
-    b: Builder, graph: Interpreter, x: Val, y: Val, apply: Callable[[Val, Ints], Val]
-) -> None:
-    """A one-dimensional convolution is a two-dimensional one, between ExpandDims and Squeeze."""
-    node = x.producer
-    is_lifted = _acts_on_height(node, "Unsqueeze")
-    spread: _Spread | None = graph.dilated.get(node.inputs[0] if node and is_lifted else x)
-    if (
-        spread is None
-        or spread.convolve is not None
-        or len(spread.blocks) + is_lifted != x.rank - 2
-    ):
-        return
-
-    def convolve(padded: Val) -> Val:
-        return apply(b.unsqueeze(padded, [1] * is_lifted), [1] * is_lifted + spread.blocks)
-
-    graph.dilated[y] = _Spread(spread.source, spread.blocks, spread.paddings, convolve)
-
-
-def _acts_on_height(node: Node | None, op_type: str) -> bool:
-    axes = node.input(1) if node and node.op_type == op_type else None
-    return axes is not None and axes.is_const and axes.ints("") in ([1], [-3])
-
-
-def _blocks(sizes: Val | None, block_size: int | None) -> list[int]:
-    return [block_size or 0] * 2 if sizes is None else sizes.ints("its block shape")
-
-
-@op("SpaceToBatchND", "SpaceToBatch")
-def space_to_batch(
-    b: Builder, x: Val, *rest: Val, block_size: int | None = None, graph: Interpreter
-) -> Val:
-    sizes, paddings = _blocks(rest[0] if len(rest) > 1 else None, block_size), rest[-1]
-    y = blocks.space_to_batch(b, x, sizes, paddings)
-    graph.dilated[y] = _Spread(x, sizes, paddings)
-    return y
-
-
-@op("BatchToSpaceND", "BatchToSpace")
-def batch_to_space(
-    b: Builder, x: Val, *rest: Val, block_size: int | None = None, graph: Interpreter
-) -> Val:
-    sizes, crops = _blocks(rest[0] if len(rest) > 1 else None, block_size), rest[-1]
-    node = x.producer
-    is_lowered = _acts_on_height(node, "Squeeze")
-    spread: _Spread | None = graph.dilated.get(node.inputs[0] if node and is_lowered else x)
-    if (
-        spread is None
-        or spread.convolve is None
-        or spread.blocks != sizes
-        or x.rank != len(sizes) + 2
-    ):
-        return blocks.batch_to_space(b, x, sizes, crops)
-    amounts = b.cast(spread.paddings, crops.dtype) - crops
-    y = spread.convolve(
-        b.pad(spread.source, amounts[:, 0], amounts[:, 1], axes=range(1, len(sizes) + 1))
-    )
-    return b.squeeze(y, [1] * is_lowered)
 
 
 @op("_FusedConv2D", "FusedDepthwiseConv2dNative", harmless=(*_HINTS, "num_args", "num_host_args"))

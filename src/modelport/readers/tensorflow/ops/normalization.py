@@ -34,6 +34,7 @@ def batch_norm(
         y = b.BatchNormalization(image, scale, offset, mean, variance, epsilon=epsilon)
         return [layout.leave(b.cast(y, x.dtype)), mean, variance, mean, variance, reserve]
     axes = [0, *range(2, layout.rank)]
+    scale, offset = (b.declare(v, shape=image.dims[1:2]) for v in (scale, offset))
     centre = b.ReduceMean(image, axes)
     deviation = image - centre
     spread = b.ReduceMean(deviation * deviation, axes)

@@ -1,0 +1,66 @@
+"""Keeps one of several nodes that compute the same thing.
+
+Shape(x), Shape(x)               becomes        Shape(x)
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import onnx_ir as ir
+
+from modelport.graph import Builder, Node, Val
+from modelport.graph.editing import Rules
+
+_RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
+
+
+def _setting(attr: ir.Attr) -> Any:
+    if attr.type != ir.AttributeType.TENSOR:
+        return attr.value if isinstance(attr.value, (int, float, str, bytes, tuple)) else id(attr)
+    tensor = attr.value
+    return (
+        (tensor.dtype, tensor.tobytes())
+        if tensor.size == 1 and tensor.dtype.name != "STRING"
+        else id(attr)
+    )
+
+
+def _operand(value: ir.Value | None) -> Any:
+    """Small literals are equal by content, since a finished graph may hold several copies."""
+    tensor = None if value is None or value.producer() is not None else value.const_value
+    if (
+        value is None
+        or tensor is None
+        or tensor.size > 16
+        or "kind" in value.meta
+        or tensor.dtype.name == "STRING"
+    ):
+        return value
+    return tensor.dtype, tensor.shape.numpy(), tensor.tobytes()
+
+
+def merging() -> Rules:
+    """The rules for one walk over a model."""
+    rules, seen = Rules(), dict[Any, ir.Node]()
+
+    @rules.on()
+    def merge(b: Builder, view: Node) -> list[Val] | None:
+        node = view.node
+        if node.domain or node.op_type.startswith(_RANDOM) or node.op_type == "Identity":
+            return None
+        settings = tuple(sorted((name, _setting(attr)) for name, attr in node.attributes.items()))
+        key = (
+            id(node.graph),
+            node.op_type,
+            tuple(map(_operand, node.inputs)),
+            settings,
+            len(node.outputs),
+        )
+        first = seen.get(key)
+        if first is None or first.graph is None or not all(y.name for y in first.outputs):
+            seen[key] = node
+            return None
+        return [Val(b, y) for y in first.outputs]
+
+    return rules

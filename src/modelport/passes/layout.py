@@ -1,0 +1,253 @@
+"""Cancels Transposes by computing the operators between them in the other layout.
+
+    Conv -> Transpose -> Add -> Relu -> Transpose -> Conv     becomes     Conv -> Add -> Relu -> Conv
+
+Operators that work in any layout and feed each other form a region. A region changes its layout
+as a whole, and only if that leaves no more Transposes than it had.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import Any
+
+import onnx_ir as ir
+
+from modelport.graph import Builder, Node, Val
+from modelport.graph.editing import Editor, Rules
+from modelport.graph.traversal import all_graphs, is_used
+from modelport.passes.matching import const_axes, inverse, made_by, perm_of, private
+
+_UNARY = (
+    "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Cast Ceil Celu Clip Cos Cosh Dropout Elu Erf "
+)
+_UNARY += "Exp Floor Gelu HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not "
+_UNARY += "Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh "
+_UNARY += "ThresholdedRelu"
+_BROADCASTING = "Add And BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less "
+_BROADCASTING += "LessOrEqual Max Mean Min Mod Mul Or Pow PRelu Sub Sum Where Xor"
+_REDUCING = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
+_REDUCING += "ReduceProd ReduceSum ReduceSumSquare ArgMax ArgMin"
+UNARY, BROADCASTING, REDUCING = (frozenset(s.split()) for s in (_UNARY, _BROADCASTING, _REDUCING))
+# Operators with an `axis` attribute, and its default.
+_AXIS = {
+    "Concat": 0,
+    "Split": 0,
+    "Gather": 0,
+    "ArgMax": 0,
+    "ArgMin": 0,
+    "Softmax": -1,
+    "LogSoftmax": -1,
+}
+_AXIS |= {"QuantizeLinear": 1, "DequantizeLinear": 1}
+_CHANNELS_FIRST = (
+    "Conv",
+    "ConvTranspose",
+    "MaxPool",
+    "AveragePool",
+    "BatchNormalization",
+    "Resize",
+)
+_MOVABLE = UNARY | BROADCASTING | REDUCING | {*_AXIS, "Pad", "Slice", "Tile", "Shape"}
+
+
+def _data(node: Node) -> list[Val]:
+    """The inputs that have the region's layout."""
+    return (
+        node.inputs if node.op_type in BROADCASTING or node.op_type == "Concat" else node.inputs[:1]
+    )
+
+
+def _rank(node: Node) -> int:
+    """The rank that the node works in, or 0 if it cannot change its layout."""
+    op_type = node.op_type
+    if op_type not in _MOVABLE or any(x.shape is None or x.value.type is None for x in _data(node)):
+        return 0
+    if all(x.is_const for x in _data(node)) or not isinstance(
+        node.inputs[0].value.type, ir.TensorType
+    ):
+        return 0
+    rank = max(x.rank for x in _data(node))
+    if op_type.startswith("Reduce"):
+        fits = bool(const_axes(node, 1, rank))
+    elif op_type == "Slice":
+        fits = const_axes(node, 3, rank) is not None
+    elif op_type == "Gather":
+        fits = len(node.inputs[1].shape or ()) == 1
+    else:
+        fits = node.input(3) is None if op_type == "Pad" else not node.attrs.get("block_size")
+    return rank if fits and rank > 1 else 0
+
+
+def _dropped_axes(node: Node, rank: int) -> list[int]:
+    if node.op_type not in REDUCING or node.attrs.get("keepdims", 1):
+        return []
+    return const_axes(node, 1, rank) or [node.attrs.get("axis", 0) % rank]
+
+
+def _result_perm(node: Node, perm: list[int]) -> list[int]:
+    """The Transpose that turns the node's result in the new layout into its old result."""
+    dropped = _dropped_axes(node, len(perm))
+    kept = [source for axis, source in enumerate(perm) if axis not in dropped]
+    return [] if node.op_type == "Shape" else [sorted(kept).index(source) for source in kept]
+
+
+def _moves_data(x: Val, perm: list[int]) -> bool:
+    dims = (1,) * (len(perm) - x.rank) + x.dims
+    moved = [axis for axis in perm if dims[axis] != 1]
+    return moved != sorted(moved)
+
+
+def _is_weight(x: Val) -> bool:
+    dequantized = made_by(x, "DequantizeLinear")
+    return x.is_const or (dequantized is not None and dequantized.inputs[0].is_const)
+
+
+def _regions(b: Builder, graph: ir.Graph) -> list[list[Node]]:
+    ranks = {node: rank for raw in graph if (rank := _rank(node := Node(b, raw)))}
+    parents = {node: node for node in ranks}
+
+    def root(node: Node) -> Node:
+        while parents[node] != node:
+            parents[node] = node = parents[parents[node]]
+        return node
+
+    for node, rank in ranks.items():
+        for x in _data(node):
+            source = x.producer
+            if source and ranks.get(source) == rank == x.rank and source.op_type != "Shape":
+                parents[root(source)] = root(node)
+    regions: dict[Node, list[Node]] = {}
+    for node in ranks:
+        regions.setdefault(root(node), []).append(node)
+    return list(regions.values())
+
+
+def _best_perm(region: list[Node]) -> list[int] | None:
+    """The `perm` such that the region is best computed before a Transpose by it, if any is."""
+    members, rank = set(region), max(x.rank for x in _data(region[0]))
+    entering = list(
+        dict.fromkeys(
+            x for node in region for x in _data(node) if x.producer not in members or x.rank != rank
+        )
+    )
+    leaving = [
+        (node, y)
+        for node in region
+        for y in node.outputs
+        if y.shape is not None and is_used(y.value)
+    ]
+    before = {
+        x: (node, perm_of(node))
+        for x in entering
+        if not _is_weight(x) and (node := made_by(x, "Transpose"))
+    }
+    after = {r: perm_of(r) for _, y in leaving for r in y.consumers if r.op_type == "Transpose"}
+    votes = Counter(tuple(p) for _, p in before.values() if p and len(p) == rank)
+    votes.update(tuple(inverse(p)) for p in after.values() if p and len(p) == rank)
+    if not votes:
+        return None
+    perm = list(votes.most_common(1)[0][0])
+    back, gain, is_beside_kernel = inverse(perm), 0, False
+    for x in entering:
+        if x in before and before[x][1] == perm:
+            gain += not x.value.is_graph_output() and all(
+                reader in members for reader in x.consumers
+            )
+            is_beside_kernel |= made_by(before[x][0].inputs[0], *_CHANNELS_FIRST) is not None
+        elif x not in before and not _is_weight(x) and _moves_data(x, back):
+            gain -= not any(r.op_type == "Transpose" and perm_of(r) == back for r in x.consumers)
+    for node, y in leaving:
+        result = _result_perm(node, perm)
+        outside = [r for r in y.consumers if r not in members or y not in _data(r)]
+        cancelled = [r for r in outside if result == perm and after.get(r) == back]
+        gain += bool(cancelled)
+        is_beside_kernel |= any(
+            k.op_type in _CHANNELS_FIRST for r in cancelled for k in r.outputs[0].consumers
+        )
+        is_read = y.value.is_graph_output() or any(r not in after for r in outside)
+        gain -= is_read and bool(result) and _moves_data(y, inverse(result))
+    return perm if gain > 0 or (gain == 0 and is_beside_kernel) else None
+
+
+def _before(b: Builder, x: Val, perm: list[int]) -> Val:
+    """The tensor whose Transpose by `perm` is `x`, broadcast to the full rank."""
+    source = made_by(x, "Transpose")
+    if source and perm_of(source) == perm:
+        return b.const(source.inputs[0])
+    if x.rank < len(perm) and all(dim == 1 for dim in x.dims):
+        return x
+    return b.transpose(b.unsqueeze(x, range(len(perm) - x.rank)), inverse(perm))
+
+
+def _moved(b: Builder, node: Node, perm: list[int]) -> list[Val]:
+    """The node, computed before the Transpose."""
+    op_type, attrs, rank, back = node.op_type, node.attrs, len(perm), inverse(perm)
+    inputs: list[Any] = [_before(b, x, perm) for x in _data(node)]
+    inputs += node.inputs[len(inputs) :]
+    if op_type == "Shape":
+        axes = perm[attrs.get("start", 0) : attrs.get("end")]
+        is_run = bool(axes) and axes == list(range(axes[0], axes[-1] + 1))
+        return [
+            b.shape(inputs[0], axes[0], axes[-1] + 1)
+            if is_run
+            else b.Gather(b.shape(inputs[0]), b.vector(axes))
+        ]
+    if op_type in _AXIS and not (op_type.endswith("Linear") and inputs[1].shape in ((), (1,))):
+        attrs["axis"] = perm[attrs.get("axis", _AXIS[op_type])]
+    elif op_type.startswith("Reduce") or op_type == "Slice":
+        position = 3 if op_type == "Slice" else 1
+        inputs[position] = [perm[axis] for axis in const_axes(node, position, rank) or ()]
+    elif op_type in ("Pad", "Tile"):
+        inputs[1] = b.Gather(inputs[1], back + [axis + rank for axis in back] * (op_type == "Pad"))
+    results = b.emit(op_type, inputs, attrs, len(node.outputs))
+    for old, new in zip(node.outputs, results, strict=True):
+        if isinstance(b, Editor) and not old.value.is_graph_output() and old.name and new.producer:
+            b.rename(new.value, old.name)
+    return [b.transpose(y, _result_perm(node, perm)) for y in results]
+
+
+beside_convolutions = Rules()
+
+
+@beside_convolutions.on("Add", "Sub", "Mul", "Div")
+def _affine_step(b: Builder, node: Node) -> list[Val] | None:
+    """A bias or a scale goes next to its convolution even if its region stays, to be folded."""
+    x, y = node.inputs
+    source = (
+        private(x, "Transpose") if y.is_const else private(y, "Transpose") if x.is_const else None
+    )
+    if source is None or not private(
+        source.inputs[0], "Conv", "ConvTranspose", "Add", "Sub", "Mul", "Div"
+    ):
+        return None
+    perm = perm_of(source)
+    return (
+        _moved(b, node, perm)
+        if perm and _rank(node) == len(perm) and _follows_convolution(source.inputs[0])
+        else None
+    )
+
+
+def _follows_convolution(x: Val) -> bool:
+    for _ in range(8):
+        node = x.producer
+        if node is None or node.op_type not in ("Add", "Sub", "Mul", "Div"):
+            break
+        x = next((operand for operand in node.inputs if not operand.is_const), x)
+    return made_by(x, "Conv", "ConvTranspose") is not None
+
+
+def cancel_transposes(editor: Editor, graph: ir.Graph) -> bool:
+    """Move the regions that gain by it, and tell whether any did."""
+    chosen: dict[Node, list[int]] = {}
+    for known in all_graphs(graph):
+        if any(node.op_type == "Transpose" for node in known):
+            for region in _regions(editor, known):
+                if perm := _best_perm(region):
+                    chosen.update(dict.fromkeys(region, perm))
+    rules = Rules()
+    rules.on(*_MOVABLE)(lambda b, node: _moved(b, node, chosen[node]) if node in chosen else None)
+    if chosen:
+        editor.apply(rules, again=False)
+    return bool(chosen)

@@ -1,0 +1,84 @@
+"""Small questions that rules ask about the graph around a node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from modelport.graph import Node, Val
+from modelport.graph.inference import MAX_IMMEDIATE
+
+
+def made_by(x: Val | None, *op_types: str) -> Node | None:
+    """The node that computes `x` as its first output, if it is one of these operators."""
+    node = None if x is None else x.producer
+    if node is None or node.op_type not in op_types or node.node.outputs[0] is not x.value:  # type: ignore[union-attr]
+        return None
+    return node
+
+
+def has_one_reader(x: Val) -> bool:
+    """Whether one node alone reads `x`, and does so in the graph that computes it."""
+    readers = x.value.consumers()
+    return len(readers) == 1 and not x.value.is_graph_output() and readers[0].graph is x.value.graph
+
+
+def private(x: Val | None, *op_types: str) -> Node | None:
+    """As `made_by`, for a result that has one reader, so that the node can be fused away."""
+    node = made_by(x, *op_types)
+    return node if node and x and has_one_reader(x) else None
+
+
+def either_way(node: Node | None) -> Iterator[tuple[Val, Val]]:
+    """Both orders of the two inputs of a commutative node. None has none."""
+    if node is not None and len(inputs := node.inputs) == 2:
+        yield inputs[0], inputs[1]
+        yield inputs[1], inputs[0]
+
+
+def number(x: Val | None) -> float | None:
+    """The value of a literal of one element. A weight is no number, whatever it holds now."""
+    if x is None or x.kind != "literal" or x.value.const_value.size != 1:  # type: ignore[union-attr]
+        return None
+    value = np.asarray(x.const).item()
+    return None if isinstance(value, str) else value
+
+
+def is_all(x: Val, value: float) -> bool:
+    """Whether `x` is known to hold nothing but this value."""
+    if node := made_by(x, "ConstantOfShape"):
+        return bool(node.attrs.get("value", np.zeros(1)).item() == value)
+    if node := made_by(x, "Expand", "Unsqueeze", "Squeeze", "Reshape", "Slice"):
+        return (
+            made_by(node.inputs[0], "ConstantOfShape", "Expand") is not None
+            and is_all(node.inputs[0], value)
+        ) or number(node.inputs[0]) == value
+    tensor = x.value.const_value
+    if tensor is None or x.kind != "literal" or tensor.size > 64 * MAX_IMMEDIATE:
+        return False
+    return bool(np.all(x.const == value))
+
+
+def perm_of(node: Node) -> list[int] | None:
+    """The order of a Transpose, which reverses the axes if it states none."""
+    shape = node.inputs[0].shape
+    default = None if shape is None else list(reversed(range(len(shape))))
+    perm: list[int] | None = node.attrs.get("perm", default)
+    return perm
+
+
+def inverse(perm: list[int]) -> list[int]:
+    return [perm.index(axis) for axis in range(len(perm))]
+
+
+def const_axes(node: Node, position: int, rank: int) -> list[int] | None:
+    """The constant axes in an input, counted from the front."""
+    axes = node.input(position)
+    return (
+        None if axes is None or not axes.is_const or not rank else [a % rank for a in axes.ints("")]
+    )
+
+
+def same_shape(x: Val, y: Val) -> bool:
+    return x.shape is not None and x.shape == y.shape
