@@ -20,6 +20,7 @@ Rule = Callable[[Builder, Node], Val | Sequence[Val | None] | None]
 R = TypeVar("R", bound=Callable[..., Any])
 
 EVERY_OPERATOR = "*"
+MAX_REWRITES = 50_000  # of the nodes that come from one node
 
 
 def copy(model: ir.Model) -> ir.Model:
@@ -84,9 +85,11 @@ class Editor(Builder):
         recorded, and `finish` raises them all.
         """
         for first in self._model.graph if graph is None else graph:
-            pending = [first]
+            pending, steps = [first], 0
             while pending:
-                node = pending.pop()
+                node, steps = pending.pop(), steps + 1
+                if steps > MAX_REWRITES:
+                    raise RuntimeError(f"the rules rewrite {node.op_type} without end")
                 if node.graph is not None:
                     for inner in subgraphs(node):
                         self.apply(rules, again=again, graph=inner)

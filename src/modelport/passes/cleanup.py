@@ -69,8 +69,16 @@ def _cast(b: Editor, node: Node) -> Val | None:
     return _from_input_shapes(b, x) if (x.value.dtype, target) == (INT32, INT64) else None
 
 
+@rules.on("Shape")
+def _shape(b: Editor, node: Node) -> Val | None:
+    """A tensor that is computed only for its shape need not be computed."""
+    x = node.inputs[0]
+    is_only_measured = x.producer is not None and all(r.op_type == "Shape" for r in x.consumers[:8])
+    return _from_input_shapes(b, node.outputs[0]) if is_only_measured else None
+
+
 def _from_input_shapes(b: Editor, x: Val) -> Val | None:
-    """Sizes that went through int32 arithmetic, read straight from the model's inputs."""
+    """Sizes, read straight from the model's inputs."""
     known = symbolic.elements(x)
     if known is None or known.ndim > 1:
         return None

@@ -24,6 +24,8 @@ def _fold(b: Builder, node: Node) -> list[Val] | None:
     inputs, results = node.inputs, node.outputs
     if not all(x is None or x.is_const for x in inputs):
         return None
+    if node.op_type == "Identity" and results[0].value.is_graph_output():
+        return None  # an output needs a node
     if not all(y.is_const for y in results):  # its inputs became constant after it was built
         results = b.emit(node.op_type, inputs, node.attrs, len(results))
         if not all(y.is_const for y in results):
