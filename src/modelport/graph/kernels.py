@@ -112,6 +112,18 @@ def _cast_around(b: Builder, node: Node) -> list[Val] | None:
     return widening.with_casts(b, schema, inputs, node.attrs, len(node.outputs), casts)
 
 
+@rules.on("Gather")
+def _rows_of_strings(b: Builder, node: Node) -> Val | None:
+    """ONNX Runtime copies only the first string of each row, so single strings are gathered."""
+    (x, indices), axis = node.inputs, node.attrs.get("axis", 0)
+    if x.value.dtype != DataType.STRING or axis == -1 or len(x.shape or ()) == axis + 1:
+        return None
+    if b.opsets[""] < 11:  # it has no Range
+        return None
+    places = b.Reshape(b.Range(0, b.Size(x), 1), b.Shape(x))
+    return b.Gather(b.Reshape(x, [-1]), b.Gather(places, indices, axis=axis))
+
+
 def _tied(variables: tuple[str, ...], op_type: str, variable: str) -> tuple[str, ...]:
     """The type variables that the kernel needs to be one type."""
     return variables if op_type in ("BatchNormalization", "Pow", "GridSample") else (variable,)
