@@ -71,6 +71,19 @@ def test_rows_reach_the_leaves_of_a_plain_walk(seed, dtype, width):
     np.testing.assert_array_equal(got, np.reshape(want, got.shape))
 
 
+@settings(max_examples=8)
+@given(st.integers(0, 2**32), st.sampled_from([np.float32, np.float64]))
+def test_a_large_forest_is_mirrored_without_changing_a_leaf(seed, dtype):
+    rng = np.random.default_rng(seed)
+    trees = [random_tree(rng, 0) for _ in range(6)]
+    forest = Forest.join([*trees, stump(threshold=np.full(3, np.inf))] * 300)
+    fast = converted(replace(forest, rows=rng.random(len(forest.left))), dtype)
+    near = np.r_[POINTS, np.inf, -np.inf, np.nan].astype(dtype)
+    x = rng.choice(np.r_[near, np.nextafter(near, 99), np.nextafter(near, -99)], (99, 3))
+    assert "Neg" in operators(fast)
+    np.testing.assert_array_equal(run(fast, x), run(converted(forest, dtype), x))
+
+
 def stump(**changes):
     arrays = [3], [1, -1, -1], [2, -1, -1], [0, 0, 0], [0.5, 0, 0], [True] * 3, [0.0, 1, 2]
     return replace(Forest(*map(np.array, arrays)), **changes)

@@ -1,32 +1,20 @@
-"""`Forest`: decision trees as whole arrays, and the TreeEnsemble node that runs them."""
+"""`Forest`: decision trees as whole arrays, and what they compute."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.errors import ModelportError, Refusal
 from modelport.graph import INT64, Array, Builder, Val
-from modelport.graph.schemas import ML
+from modelport.ml.ensemble import Ensemble, Split
+
+__all__ = ["Forest", "Split", "set_bits"]
 
 MAX_DEPTH = 10_000  # ONNX Runtime loads a tree by recursion
-
-
-class Split(IntEnum):
-    """The test that sends a row to the left child. The numbers are ONNX's."""
-
-    LE = 0
-    LT = 1
-    GE = 2
-    GT = 3
-    EQ = 4
-    NE = 5
-    MEMBER = 6
 
 
 @dataclass(frozen=True)
@@ -50,6 +38,7 @@ class Forest:
     categories: Mapping[int, Any] = field(default_factory=dict)
     targets: Array | None = None  # with scalar leaves, the target of each tree; None means 0
     n_targets: int = 1
+    rows: Array | None = None  # how much of the training data reached each node; a hint for speed
 
     @staticmethod
     def join(parts: Sequence[Forest]) -> Forest:
@@ -177,79 +166,27 @@ class Forest:
         self, b: Builder, x: Val, nodes: Array, weights: Array, targets: Array, width: int
     ) -> Val:
         is_leaf = self.left < 0
-        self._check_features(x, nodes & ~is_leaf)
-        # A tree without a split still needs one. ONNX Runtime wants two distinct leaves under it.
-        stumps = self.roots[is_leaf[self.roots]]
         forks, leaves = np.flatnonzero(nodes & ~is_leaf), np.flatnonzero(nodes & is_leaf)
-        place = np.zeros(len(is_leaf), np.int64)
-        place[forks], place[leaves] = np.arange(len(forks)), np.arange(len(leaves))
+        self._check_features(x, forks)
+        numbers = np.zeros(len(is_leaf), np.int32)
+        numbers[forks], numbers[leaves] = np.arange(len(forks)), ~np.arange(len(leaves))
         starts = self.for_nodes(self.roots)[forks]
         left, right = self.left[forks] + starts, self.right[forks] + starts
-        splits, thresholds, members = self._tests(forks, weights.dtype)
-        missing = self.missing_left[forks].astype(bool)
-        # NaN passes a test for inequality whatever its route, so equality is tested instead.
-        flipped = splits == Split.NE
-        left, right = np.where(flipped, right, left), np.where(flipped, left, right)
-        missing, splits[flipped] = missing ^ flipped, Split.EQ
-        roots, spare = place[self.roots], np.arange(len(stumps))
-        roots[is_leaf[self.roots]] = len(forks) + spare
-
-        def with_stumps(array: Array, filler: Any) -> Array:
-            return np.concatenate([array, np.broadcast_to(filler, len(stumps)).astype(array.dtype)])
-
-        lists = {
-            "tree_roots": roots,
-            "nodes_featureids": with_stumps(self.feature[forks], 0),
-            "nodes_truenodeids": with_stumps(place[left], place[stumps]),
-            "nodes_trueleafs": with_stumps(is_leaf[left], True),
-            "nodes_falsenodeids": with_stumps(place[right], len(leaves) + spare),
-            "nodes_falseleafs": with_stumps(is_leaf[right], True),
-            "leaf_targetids": with_stumps(targets[leaves], targets[stumps]),
-        }
-        if missing.any():
-            lists["nodes_missing_value_tracks_true"] = with_stumps(missing, False)
-        tensors = {
-            "nodes_modes": with_stumps(splits, Split.LT if self.split is Split.LT else Split.LE),
-            "nodes_splits": with_stumps(thresholds, 0),
-            "leaf_weights": with_stumps(weights[leaves], weights[stumps]),
-        }
-        if members.size:
-            tensors["membership_values"] = members
-        return _tree_ensemble(b, x, width, lists, tensors)
-
-    def _tests(self, forks: Array, dtype: np.dtype[Any]) -> tuple[Array, Array, Array]:
-        """Each fork's test and threshold in `dtype`, and the sets, each of which ends in NaN."""
-        splits, exact = self._splits()[forks], self.threshold[forks]
-        with np.errstate(over="ignore"):
-            thresholds = exact.astype(dtype)
-        if dtype != exact.dtype:
-            # Rounded the right way, a threshold divides the narrower floats just as before.
-            down = np.isin(splits, (Split.LE, Split.GT)) & (thresholds > exact)
-            up = np.isin(splits, (Split.LT, Split.GE)) & (thresholds < exact)
-            thresholds[down] = np.nextafter(thresholds[down], dtype.type(-np.inf))
-            thresholds[up] = np.nextafter(thresholds[up], dtype.type(np.inf))
-            thresholds[np.isin(splits, (Split.EQ, Split.NE)) & (thresholds != exact)] = np.nan
-        members: list[Any] = [[]]
-        for index in np.flatnonzero(np.isin(forks, list(self.categories))).tolist():
-            values = np.unique(self.categories[int(forks[index])])
-            splits[index] = Split.MEMBER if values.size else Split.LT
-            thresholds[index] = 0 if values.size else -np.inf
-            members += [values, [np.nan]] if values.size else []
-        return splits, thresholds, np.concatenate(members).astype(dtype)
-
-
-def _tree_ensemble(
-    b: Builder, x: Val, width: int, lists: dict[str, Array], tensors: dict[str, Array]
-) -> Val:
-    # Inference copies every attribute twice only to learn the shape, so it is shown one node.
-    heads = {name: a[:1] for name, a in (lists | tensors).items() if name != "membership_values"}
-    [y] = b.node("TreeEnsemble", x, domain=ML, n_targets=width, **heads)  # type: ignore[arg-type]
-    if (node := y.value.producer()) is not None:
-        for name, array in lists.items():
-            node.attributes.add(ir.AttrInt64s(name, array.astype(np.int64).data))
-        for name, array in tensors.items():
-            node.attributes.add(ir.AttrTensor(name, ir.Tensor(array)))
-    return b.declare(y, x.dtype, (x.dims[0], width))
+        sets = np.flatnonzero(np.isin(forks, list(self.categories))).tolist()
+        ensemble = Ensemble(
+            roots=numbers[self.roots],
+            feature=self.feature[forks].astype(np.int32),
+            split=self._splits()[forks],
+            threshold=self.threshold[forks],
+            missing_true=self.missing_left[forks].astype(bool),
+            true=numbers[left],
+            false=numbers[right],
+            members={index: self.categories[int(forks[index])] for index in sets},
+            weights=weights[leaves],
+            targets=targets[leaves],
+        )
+        usually_true = None if self.rows is None else self.rows[left] > self.rows[right]
+        return ensemble.emit(b, x, width, usually_true)
 
 
 def set_bits(words: Array) -> Array:

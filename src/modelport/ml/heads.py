@@ -25,6 +25,7 @@ class Prediction:
     distances: Val | None = None
     classes: Any = None
     index: Val | None = None  # the place of the label in `classes`
+    by_target: tuple[Val | None, ...] = ()  # probabilities, if each target has its own classes
     is_detector: bool = False  # an outlier detector always gives its scores
 
     def relabelled(self, b: Builder, classes: Any) -> Prediction:

@@ -13,8 +13,19 @@ from modelport.graph import Array
 
 TYPES = ("c_svc", "nu_svc", "one_class", "epsilon_svr", "nu_svr")
 KERNELS = ("linear", "polynomial", "rbf", "sigmoid", "precomputed")
-_NUMBERS = ("degree", "gamma", "coef0", "nr_class", "total_sv", "rho", "label", "nr_sv")
-_NUMBERS += ("probA", "probB", "prob_density_marks")  # type: ignore[assignment]
+_NUMBERS = (
+    "degree",
+    "gamma",
+    "coef0",
+    "nr_class",
+    "total_sv",
+    "rho",
+    "label",
+    "nr_sv",
+    "probA",
+    "probB",
+    "prob_density_marks",
+)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ import numpy as np
 from modelport.errors import ModelportError
 from modelport.graph import Array
 
-_STATISTICS = ("split_gain", "leaf_weight", "leaf_count", "internal_")
+_STATISTICS = ("split_gain", "leaf_weight", "internal_value", "internal_weight")
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,10 @@ def _forest(document: Document, leaves: Array, values: Array, outputs: int) -> t
     thresholds[(thresholds >= 0) & (thresholds < ZERO)] = ZERO
     thresholds[(thresholds < 0) & (thresholds >= -ZERO)] = np.nextafter(-ZERO, -1)
     nan_as_zero = decisions >> 2 & 3 == _NOTHING_MISSING
+    rows = None
+    if all(tree.get("leaf_count") for tree in document.trees):
+        rows = spread(read("internal_count"))
+        rows[~is_fork] = document.numbers("leaf_count", leaves, np.int64)
     forest = Forest(
         sizes,
         children("left_child"),
@@ -70,6 +74,7 @@ def _forest(document: Document, leaves: Array, values: Array, outputs: int) -> t
         categories=categories,
         targets=np.arange(len(leaves)) % outputs,
         n_targets=outputs,
+        rows=rows,
     )
     return forest, decisions
 

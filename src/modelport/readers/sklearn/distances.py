@@ -15,8 +15,15 @@ from modelport.ml.numerics import nonzero, row_sum
 from modelport.readers.sklearn.steps import dense, not_callable
 
 EUCLIDEAN = ("euclidean", "l2")
-_POWERS = {"euclidean": 2, "l2": 2, "manhattan": 1, "cityblock": 1, "l1": 1}
-_POWERS |= dict.fromkeys(("chebyshev", "infinity"), np.inf)  # type: ignore[arg-type]
+_POWERS = {
+    "euclidean": 2,
+    "l2": 2,
+    "manhattan": 1,
+    "cityblock": 1,
+    "l1": 1,
+    "chebyshev": np.inf,
+    "infinity": np.inf,
+}
 
 
 def distances(

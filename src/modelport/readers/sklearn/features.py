@@ -14,8 +14,10 @@ from modelport.ml.inputs import Features
 from modelport.readers.sklearn import boosters
 
 _WRAPPED = ("best_estimator_", "regressor_")
-_IN_FLOAT32 = ("sklearn.tree.", "sklearn.ensemble._forest", "sklearn.ensemble._gb")
-_IN_FLOAT32 += ("sklearn.ensemble._iforest",)  # type: ignore[assignment]
+_IN_FLOAT32 = (
+    "sklearn.tree.",
+    *(f"sklearn.ensemble._{name}" for name in ("forest", "gb", "iforest")),
+)
 
 
 def is_fitted(estimator: Any) -> bool:
@@ -110,7 +112,10 @@ def _text_columns(estimator: Any, after: set[int]) -> set[int]:
     if is_skipped(estimator) or type(estimator).__name__ == "FunctionTransformer":
         return after
     if reader := boosters.reader_of(estimator):
-        return set(reader.load(estimator).features.text)
+        try:
+            return set(reader.load(estimator).features.text)
+        except ModelportError:
+            return set()  # converting the step raises this again, with the step's name
     own = vars(estimator)
     if "steps" in own:
         for _, step in reversed(own["steps"]):
@@ -130,8 +135,7 @@ def _text_columns(estimator: Any, after: set[int]) -> set[int]:
     if "categories_" in own:
         return {i for i, categories in enumerate(own["categories_"]) if is_text(categories)}
     if "statistics_" in own:
-        fills = {i for i, fill in enumerate(own["statistics_"]) if isinstance(fill, str)}
-        return fills
+        return {i for i, fill in enumerate(own["statistics_"]) if isinstance(fill, str)}
     return set().union(*(_text_columns(inner, set()) for inner in _receivers(own)))
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from modelport.errors import ModelportError, listing, missing_extra, printable, quoted
 from modelport.graph import Builder
 
@@ -18,16 +20,19 @@ _PLAIN_DATA = (
     "sklearn._loss.",
     "sklearn.calibration._",
     "sklearn.cluster._bisect_k_means._BisectingTree",
+    "sklearn.ensemble._hist_gradient_boosting.",
     "sklearn.gaussian_process.kernels.",
     "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
     "sklearn.impute._iterative._ImputerTriplet",
     "sklearn.metrics._dist_metrics.",
+    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.model_selection._split.",
     "sklearn.multiclass._ConstantPredictor",
     "sklearn.neighbors._ball_tree.BallTree",
     "sklearn.neighbors._kd_tree.KDTree",
     "sklearn.neural_network._stochastic_optimizers.",
     "sklearn.tree._tree.Tree",
-    "sklearn.ensemble._hist_gradient_boosting.",
+    "sklearn.utils._bunch.Bunch",
 )
 
 
@@ -73,7 +78,33 @@ def _from_skops(skops: ModuleType, path: Path, trust: bool) -> Any:
             f"{quoted(path)} holds {listing(foreign)}, which could run code. "
             "If you trust its author, add --trust."
         )
-    return skops.load(path, trusted=types)
+    estimator = skops.load(path, trusted=types)
+    _check_trees(estimator)
+    return estimator
+
+
+def _check_trees(root: Any) -> None:
+    """scikit-learn's compiled code follows a tree's indices unchecked, as for its importances."""
+    found, seen = [root], {id(root)}
+    for item in found:
+        if type(item).__module__ == "sklearn.tree._tree" and not _is_sound(item):
+            raise ValueError("a tree points outside itself")
+        inner = [*getattr(item, "__dict__", {}).values()] if not callable(item) else []
+        if isinstance(item, (list, tuple, dict)):
+            inner += item.values() if isinstance(item, dict) else item
+        elif isinstance(item, np.ndarray) and item.dtype == object:
+            inner += item.flat
+        found += {id(part): part for part in inner if id(part) not in seen}.values()
+        seen.update(map(id, inner))
+
+
+def _is_sound(tree: Any) -> bool:
+    if not 0 < tree.node_count == tree.capacity:
+        return False
+    forks = tree.children_left != -1
+    children = np.r_[tree.children_left[forks], tree.children_right[forks]]
+    limits = ((children, tree.node_count), (tree.feature[forks], tree.n_features))
+    return all(np.all((indices >= 0) & (indices < limit)) for indices, limit in limits)
 
 
 def _is_plain_data(name: str) -> bool:

@@ -7,9 +7,8 @@ and `transform` is wanted. It returns a Val, a Table, a Prediction, or a dict of
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ from modelport.ml.inputs import declare_inputs
 from modelport.ml.predictor import well_formed
 from modelport.ml.table import Table
 from modelport.readers.sklearn import boosters
-from modelport.readers.sklearn.features import features_of, is_fitted
+from modelport.readers.sklearn.features import features_of, implied_sample, is_fitted
 
 ESTIMATORS = registry("sklearn")
 PARTS = Registry("sklearn's private estimators")
@@ -98,7 +97,13 @@ def _survey(b: Builder, estimator: Any, transforming: bool) -> None:
     with b.subgraph():
         table = None
         with suppress(ModelportError):  # it does not know its input
-            table = declare_inputs(b, features_of(estimator), None)
+            known, sample = features_of(estimator), implied_sample(estimator)
+            is_simple = not hasattr(estimator, "steps") and not hasattr(
+                estimator, "transformer_list"
+            )
+            if sample is None and known.count is None and is_simple:
+                sample = np.zeros((1, 1))
+            table = declare_inputs(b, known, sample)
         if table is not None:
             _convert(b, estimator, table, transforming)
 
@@ -221,8 +226,11 @@ def first_method(estimator: Any, *methods: str) -> str:
 
 def positive_response(b: Builder, result: Prediction, method: str) -> Val:
     """`response`, but of two classes only for the second."""
+    if method == "predict_proba" and result.by_target:
+        each = [Prediction(result.value[:, 0], shares) for shares in result.by_target]
+        return b.concat([positive_response(b, target, method) for target in each], 1)
     y = response(b, result, method)
-    return y[:, 1:] if method.endswith("proba") and y.size(1) == 2 else y
+    return y[:, 1:] if method.endswith("proba") and y.size(1) == 2 and result.value.rank == 1 else y
 
 
 def detected(b: Builder, scores: Val, *, strict: bool = False) -> Prediction:
@@ -232,14 +240,17 @@ def detected(b: Builder, scores: Val, *, strict: bool = False) -> Prediction:
     return Prediction(b.Where(is_inlier, 1, -1), scores=scores, is_detector=True)
 
 
-def several_labels(b: Builder, results: Iterable[Prediction]) -> Prediction:
+def several_labels(b: Builder, results: Sequence[Prediction]) -> Prediction:
     """A classifier with a column of labels for each target."""
-    return Prediction(b.stack([result.value for result in results], 1), classes=())
+    labels = b.stack([result.value for result in results], 1)
+    return Prediction(labels, classes=(), by_target=tuple(r.probabilities for r in results))
 
 
-def indicators(b: Builder, is_set: Val, **outputs: Val | None) -> Prediction:
+def indicators(
+    b: Builder, is_set: Val, probabilities: Val | None, scores: Val | None
+) -> Prediction:
     """A multilabel classifier."""
-    return replace(Prediction(b.cast(is_set, np.int64), classes=(0, 1)), **outputs)  # type: ignore[arg-type]
+    return Prediction(b.cast(is_set, np.int64), probabilities, scores, classes=(0, 1))
 
 
 def dense(matrix: Any) -> Array:

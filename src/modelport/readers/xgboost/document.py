@@ -18,8 +18,9 @@ _ARRAYS = {
     "split_indices": np.int32,
     "split_conditions": np.float32,
     "default_left": np.bool_,
+    "sum_hessian": np.float32,
 }
-_STATISTICS = ("loss_changes", "parents", "sum_hessian")
+_STATISTICS = ("loss_changes", "parents")
 
 
 def learner_of(source: Path | bytes) -> Any:
@@ -60,7 +61,7 @@ def _compact(entry: dict[str, Any]) -> dict[str, Any]:
     """Shrinks each tree as it is decoded, so that the lists of all are never held at once."""
     if "left_children" in entry:
         for key, dtype in _ARRAYS.items():
-            entry[key] = np.array(entry[key], dtype)
+            entry[key] = np.array(entry.get(key, ()), dtype)
         has_vectors = int(entry["tree_param"].get("size_leaf_vector", 1)) > 1
         for key in _STATISTICS if has_vectors else (*_STATISTICS, "base_weights"):
             entry.pop(key, None)

@@ -40,6 +40,7 @@ def forest_of(trees: Sequence[Any], targets: Sequence[int], outputs: int) -> For
         categories,
         np.array(targets[: len(trees)], np.int64),
         outputs,
+        rows if len(rows := joined("sum_hessian")) == len(left) else None,
     )
 
 

@@ -81,6 +81,7 @@ def histogram_boosting(b: Builder, model: Any, *, table: Table) -> Prediction:
         },
         targets=np.arange(len(trees)) % width,
         n_targets=width,
+        rows=nodes["count"],
     )
     raw = forest.scores(b, table.matrix(b), model._baseline_prediction)
     if hasattr(model, "classes_"):

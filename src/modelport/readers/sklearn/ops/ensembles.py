@@ -99,8 +99,6 @@ def voting_classifier(
 
 @op("StackingRegressor", "StackingClassifier")
 def stacking(b: Builder, model: Any, *, table: Table, transforming: bool) -> Table | Prediction:
-    if isinstance(getattr(model, "_label_encoder", None), list):
-        raise Refusal("stacking of multilabel classifiers is not supported")
     results = zip(_named(b, model, table), model.stack_method_, strict=True)
     blocks = [steps.positive_response(b, result, method) for result, method in results]
     stacked = Table(blocks)
@@ -109,4 +107,13 @@ def stacking(b: Builder, model: Any, *, table: Table, transforming: bool) -> Tab
     if transforming:
         return stacked
     final = steps.predict(b, model.final_estimator_, stacked, "final_estimator")
-    return final.relabelled(b, model.classes_) if hasattr(model, "classes_") else final
+    if not hasattr(model, "classes_"):
+        return final
+    if not isinstance(model._label_encoder, list):
+        return final.relabelled(b, model.classes_)
+    codes = b.cast(final.value, INT64)
+    each = [heads.labels(b, classes, codes[:, i]) for i, classes in enumerate(model.classes_)]
+    # For several labels, scikit-learn gives the probability of each one's first class.
+    firsts = [shares[:, :1] for shares in final.by_target if shares is not None]
+    probabilities = b.concat(firsts, 1) if firsts else None
+    return Prediction(b.stack(each, 1), probabilities, final.scores, classes=())

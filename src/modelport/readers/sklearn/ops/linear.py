@@ -81,7 +81,7 @@ def margin_classifier(b: Builder, model: Any, x: Val) -> Prediction:
 def ridge_classifier(b: Builder, model: Any, x: Val) -> Prediction:
     scores = _scores(b, model, x)
     if model._label_binarizer.y_type_.startswith("multilabel"):
-        return indicators(b, scores > 0, scores=scores)
+        return indicators(b, scores > 0, None, scores)
     return heads.classify(b, model.classes_, scores=scores)
 
 

@@ -43,6 +43,7 @@ def forest_of(trees: Sequence[Any], values: Sequence[Array], columns: Any = None
         np.concatenate([part.threshold for part in parts]),
         np.concatenate([part.missing_go_to_left for part in parts]),
         np.concatenate(values),
+        rows=np.concatenate([part.n_node_samples for part in parts], dtype=np.float32),
     )
 
 
