@@ -99,6 +99,15 @@ def test_with_other_dynamic_dimensions(size):
     assert_same(run(model, x), [(x @ W + 1).reshape(3, -1)])
 
 
+def test_steps_and_states_of_a_recurrent_layer_have_the_batch_second():
+    b = modelport.Builder()
+    x, h = b.input("x", FLOAT, [4, 1, 6]), b.input("h", FLOAT, [1, 1, 2])
+    b.output(b.RNN(x, floats(1, 2, 6), floats(1, 2, 2), None, None, h, hidden_size=2), "y")
+    model, feed = modelport.convert(b, dynamic_batch=True), (floats(4, 3, 6), floats(1, 3, 2))
+    assert [port.shape for port in model.inputs] == [(4, "N", 6), (1, "N", 2)]
+    assert_same(run(model, *feed)[0][:, :, 2:], run(b, *(a[:, 2:] for a in feed))[0])
+
+
 def test_a_reshape_stays_one_node():
     model = modelport.convert(built(FREED["reshape"], 1), dynamic_batch=True)
     assert sum(operators(model).values()) == 1

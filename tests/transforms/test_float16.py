@@ -76,6 +76,11 @@ def test_data_shows_what_the_graph_does_not():
     assert "Div" not in halves(model)
 
 
+def test_a_time_major_product_loads():
+    b = built(lambda b, x: b.Transpose(b.Reshape(x, [-1, 4, 10]), perm=[1, 0, 2]) @ floats(10, 3))
+    assert relative_error(run(modelport.convert(b, fp16=True), X)[0], run(b, X)[0]) < 3e-3
+
+
 def test_subgraphs():
     def build(b, x):
         w = b.parameter("w", floats(40, 40) / 6)

@@ -7,7 +7,7 @@ from onnx import numpy_helper
 
 import modelport
 from modelport import ModelportError, progress
-from tests.support import operators, run
+from tests.support import floats, operators, run
 from tests.transforms.networks import IMAGES, STEPS, TOKENS, cnn, lstm, relative_error, transformer
 
 NETWORKS = {cnn: {"image": IMAGES}, transformer: TOKENS, lstm: {"steps": STEPS}}
@@ -45,19 +45,39 @@ def test_dynamic_leaves_attention_and_convolutions():
     assert (counts["MatMulInteger"], counts["Conv"]) == (1, 3)
 
 
-def test_static_convolutions_run_in_int8(tmp_path):
+def test_dynamic_within_a_loop():
+    b = modelport.Builder()
+    w = b.parameter("w", floats(64, 64) / 8)
+    x = b.input("x", np.float32, STEPS.shape)
+    b.output(b.loop(lambda _, state: (None, [b.Tanh(state @ w)], []), [x], trips=2)[0], "y")
+    model = modelport.convert(b, int8="dynamic")
+    assert operators(model)["MatMulInteger"] == 1
+    assert relative_error(run(model, STEPS)[0], run(b, STEPS)[0]) < 0.03
+
+
+@pytest.mark.parametrize("mode", ["dynamic", "static"])
+def test_one_outlier_does_not_drown_the_other_rows(mode):
+    b, x = modelport.Builder(), floats(2000, 64)
+    b.output(b.input("x", np.float32, ["N", 64]) @ b.parameter("w", floats(64, 64)), "y")
+    x[0, 0] = 500
+    got = run(modelport.convert(b, int8=mode, data=x), x)[0]
+    assert relative_error(got[1:], run(b, x)[0][1:]) < 0.02
+
+
+@pytest.mark.parametrize(("kept", "count"), [(None, 3), ("block/first", 2)])
+def test_static_convolutions_run_in_int8(tmp_path, kept, count):
     import onnxruntime
 
     shown = []
     with progress.shown_by(lambda *state: shown.append(state)):
-        model = modelport.convert(cnn(), int8="static", data=IMAGES)
+        model = modelport.convert(cnn(), int8="static", data=IMAGES, keep_float32=kept)
     assert ("Calibrating", 2, 3) in shown
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(tmp_path / "fused.onnx")
     onnxruntime.InferenceSession(model.to_onnx().SerializeToString(), options)
     fused = [node.op_type for node in onnx.load(tmp_path / "fused.onnx").graph.node]
-    assert (fused.count("QLinearConv"), fused.count("QuantizeLinear")) == (3, 1)
+    assert (fused.count("QLinearConv"), fused.count("QuantizeLinear")) == (count, 4 - count)
 
 
 @pytest.mark.parametrize("data", [None, IMAGES])

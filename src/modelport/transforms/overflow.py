@@ -91,6 +91,7 @@ class Analysis:
         self, graph: ir.Graph, kept: Collection[ir.Node], too_large: Collection[str]
     ) -> None:
         self._kept, self._too_large = {*kept, *_before_thresholds(graph)}, too_large
+        self._kept.update(filter(_moves_batch_into_product, all_nodes(graph)))
         self._reach: dict[ir.Value, Reach] = {}
         # What comes from the model's data or weights, unlike sizes and counters.
         self._real = {value for value in graph.inputs if is_float(value)}
@@ -162,7 +163,7 @@ class Analysis:
         elif name == "Clip" and reaches:
             has_bounds = len(operands) == 3 and not any(reaches[1:])
             outgoing = Reach.FITS if has_bounds else reaches[0]
-        elif name in _GROWING or is_square:
+        elif name in _GROWING or is_square or "reduction" in node.attributes:
             incoming = outgoing = max(outgoing, Reach.DOUBTFUL)
         is_real |= name == "DequantizeLinear"
         for y in node.outputs:
@@ -175,6 +176,13 @@ class Analysis:
         self.halved.discard(node)
         if is_plain and holds_tensors and is_real and not incoming and node not in self._kept:
             self.halved.update([node] * all(self._reach_of(y) is Reach.FITS for y in node.outputs))
+
+
+def _moves_batch_into_product(node: ir.Node) -> bool:
+    """ONNX Runtime 1.32 crashes on loading such a Transpose if it is in float16."""
+    perm = list(node.attributes.get_ints("perm", ())) if node.op_type == "Transpose" else []
+    feeds_product = any(reader.op_type == "MatMul" for reader in node.successors())
+    return len(perm) > 2 and perm[:-2] == list(range(1, len(perm) - 1)) and feeds_product
 
 
 def _is_variable(value: ir.Value) -> bool:

@@ -13,7 +13,7 @@ from modelport.graph.editing import Editor, copy, rewrite
 from modelport.graph.traversal import all_nodes
 from modelport.graph.val import LAYER
 from modelport.passes import constants
-from modelport.transforms import Precision, float16, int8, measuring, samples, weights
+from modelport.transforms import Precision, dynamic, float16, measuring, samples, static, weights
 
 
 def reduce(
@@ -34,9 +34,9 @@ def reduce(
     if precision.int4 or precision.int8 == "weights":
         weights.compress(model, kept, 4 if precision.int4 else 8)
     elif precision.int8 == "dynamic":
-        model = int8.dynamic(model, kept, read_back)
+        model = dynamic.quantize(model, kept, read_back)
     elif precision.int8 == "static":
-        model = int8.static(model, kept, read_back, feeds, precision.scales, opset)
+        model = static.quantize(model, kept, read_back, feeds, precision.scales, opset)
     model = finish(model)
     for deviation in measuring.deviations(original, model, feeds) if feeds else ():
         if precision.tolerance is not None and deviation.error > precision.tolerance:

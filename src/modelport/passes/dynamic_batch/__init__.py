@@ -32,8 +32,8 @@ SYMBOL = "N"
 
 def free_batch(source: ir.Model) -> ir.Model:
     """The batch is the first axis of the first input, and of the others that share its size."""
-    shapes = [from_ir_shape(value.shape) for value in source.graph.inputs]
-    size = next((shape[0] for shape in shapes if shape), None)
+    shapes = {value: from_ir_shape(value.shape) for value in source.graph.inputs}
+    size = next((shape[_input_axis(value)] for value, shape in shapes.items() if shape), None)
     if not isinstance(size, int):
         Editor(source).note("The batch size was dynamic already.")
         return source
@@ -49,6 +49,14 @@ def free_batch(source: ir.Model) -> ir.Model:
         raise
 
 
+def _input_axis(value: ir.Value) -> int:
+    """Recurrent layers take their steps and their states with the batch second."""
+    for node, index in value.uses():
+        if node.op_type in ("GRU", "LSTM", "RNN") and index in (0, 5, 6):
+            return 0 if node.attributes.get_int("layout") else 1
+    return 0
+
+
 class _Freer(Replay):
     b: Editor
 
@@ -56,7 +64,7 @@ class _Freer(Replay):
         super().__init__(Editor(blank_like(source, dict(source.opset_imports))))
         self._source, self._size = source, size
         self._axes: dict[ir.Value, int | None] = {}  # for values of the source
-        self._batched: list[Val] = []
+        self._batched: list[tuple[Val, int]] = []
         # Within a loop, an obstacle may vanish once a variable is known to hold the batch.
         self._doubts: list[str] = []
 
@@ -65,13 +73,12 @@ class _Freer(Replay):
         taken = {dim for value in graph.inputs for dim in from_ir_shape(value.shape) or ()}
         symbol, given = SYMBOL if SYMBOL not in taken else "batch_size", []
         for value in graph.inputs:
-            shape = from_ir_shape(value.shape)
-            is_batched = bool(shape and shape[0] == self._size)
-            dims = shape and [symbol if is_batched else shape[0], *shape[1:]]
-            given.append(b.input(value.name or "", value.type, dims))
-            if is_batched:
-                self._axes[value] = 0
-                self._batched.append(given[-1])
+            shape, first = from_ir_shape(value.shape), _input_axis(value)
+            if shape and shape[first] == self._size:
+                self._axes[value], shape = first, (*shape[:first], symbol, *shape[first + 1 :])
+            given.append(b.input(value.name or "", value.type, shape))
+            if value in self._axes:
+                self._batched.append((given[-1], first))
         results = self.graph(graph, Scope(b.opsets[""]), given)
         for value, y in zip(graph.outputs, results, strict=True):
             y, axis, shape = (
@@ -148,7 +155,7 @@ class _Freer(Replay):
         return results
 
     def _count(self) -> Val:
-        return self.b.dim(self._batched[0], 0)
+        return self.b.dim(*self._batched[0])
 
     def _repeated(self, x: Val, axis: int, broadcasts: bool = False) -> Val:
         """A value that was laid out for the fixed batch, for the batch at hand."""
