@@ -10,11 +10,12 @@ import onnx_ir as ir
 
 from modelport import progress
 from modelport.errors import ModelportError, UnsupportedError, quoted
-from modelport.graph.editing import Editor, copy
+from modelport.graph.editing import Editor, copy, rewrite
 from modelport.graph.kernels import cast_for_runtime
 from modelport.graph.origin import Origin, origin_of, require_modern
 from modelport.graph.schemas import ML, ML_OPSET, NEWEST_OPSET, OLDEST_OPSET, OPSET, versions_for
 from modelport.graph.types import from_ir_shape, to_ir_shape
+from modelport.passes import quantized_moves
 from modelport.passes.pipeline import optimize_for_inference
 from modelport.transforms import Precision
 
@@ -73,6 +74,7 @@ def _converted(source: ir.Model, settings: Settings, origin: Origin | None) -> i
     if settings.optimize:
         progress.stage("Optimising")
         optimize_for_inference(model)
+    rewrite(model, quantized_moves.rules)
     cast_for_runtime(model)
     ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
     if not precision.is_reduced:

@@ -8,9 +8,7 @@ import onnx_ir as ir
 
 from modelport.errors import ModelportError, Refusal, listing, no_such, quoted
 from modelport.graph import FLOAT, Builder, Val
-from modelport.graph.editing import rewrite
 from modelport.options import Options, pin
-from modelport.readers.tflite import integers
 from modelport.readers.tflite.constants import dtype_of
 from modelport.readers.tflite.interpreter import Frame, Session, needed_operators
 from modelport.readers.tflite.ops.resources import written_variables
@@ -50,12 +48,9 @@ def build(program: Program, options: Options) -> ir.Model:
                 b.refuse("output", "it is a complex tensor, a list or a resource")
             else:  # a signature may give an input and an output one name
                 b.output(y, f"{name}_out" if name in labels.values() and y.name != name else name)
-    if options.dequantize or not any(x.quantization for g in program.subgraphs for x in g.tensors):
-        return b.finish()
-    _describe_quantization(b, {labels[x]: x for x in given} | dict(outputs))
-    model = b.finish()
-    rewrite(model, integers.rules)
-    return model
+    if not options.dequantize:
+        _describe_quantization(b, {labels[x]: x for x in given} | dict(outputs))
+    return b.finish()
 
 
 def _signature(program: Program, key: str | None) -> Signature:

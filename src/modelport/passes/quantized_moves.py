@@ -1,14 +1,13 @@
-"""Moves elements while they are integers, so that only arithmetic stands between a pair.
+"""Moves int8 elements while they are integers, so that only arithmetic stands between a pair.
 
-    Q(Reshape(DQ(x)))  ->  Reshape(x)
+    Reshape(DQ(x))  ->  DQ(Reshape(x))        Q(Reshape(y))  ->  Reshape(Q(y))        Q(DQ(x))  ->  x
 
-Besides being smaller, this is the form that ONNX Runtime loads: where it has to move a pair of
-int8 nodes across a Reshape itself, it builds an invalid graph.
+Where ONNX Runtime has to carry an int8 pair across such a node itself, it builds an invalid graph.
 """
 
 from __future__ import annotations
 
-from modelport.graph import Builder, Node, Val
+from modelport.graph import FLOAT, INT8, Builder, Node, Val
 from modelport.graph.editing import Rules
 
 _MOVES = ("Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
@@ -16,14 +15,17 @@ _MOVES = ("Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 rules = Rules()
 
 
-def _per_tensor(x: Val, op_type: str) -> Node | None:
-    node = x.producer
-    return node if node and node.op_type == op_type and node.inputs[1].shape == () else None
+def _is_plain(node: Node) -> bool:
+    """Whether the node has one float32 scale and an int8 zero point, and nothing else to say."""
+    scale, zero = node.inputs[1], node.input(2)
+    is_int8 = zero is not None and zero.value.dtype == INT8 and scale.value.dtype == FLOAT
+    return is_int8 and scale.shape == () and node.attrs.keys() <= {"axis"}
 
 
 @rules.on(*_MOVES, "Shape")
 def _move_before_dequantizing(b: Builder, node: Node) -> Val | None:
-    if (source := _per_tensor(node.inputs[0], "DequantizeLinear")) is None:
+    source = node.inputs[0].producer
+    if source is None or source.op_type != "DequantizeLinear" or not _is_plain(source):
         return None
     [moved] = b.emit(node.op_type, [source.inputs[0], *node.inputs[1:]], node.attrs)
     return moved if node.op_type == "Shape" else b.DequantizeLinear(moved, *source.inputs[1:])
@@ -33,7 +35,7 @@ def _move_before_dequantizing(b: Builder, node: Node) -> Val | None:
 def _move_after_quantizing(b: Builder, node: Node) -> Val | None:
     x, *parameters = node.inputs
     source = x.producer
-    if source is None or parameters[0].shape != ():
+    if source is None or not _is_plain(node):
         return None
     if source.op_type == "DequantizeLinear" and source.inputs[1:] == parameters:
         return b.const(source.inputs[0])
