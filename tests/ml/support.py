@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
+from sklearn.base import is_clusterer
 
 import modelport
 from tests.support import session_of
@@ -87,9 +88,8 @@ def expected_of(estimator, x):
             expected["probabilities"] = probabilities
     elif hasattr(estimator, "decision_function"):
         expected["scores"] = estimator.decision_function(x)
-    elif getattr(estimator, "__sklearn_tags__", None) and hasattr(estimator, "transform"):
-        if estimator.__sklearn_tags__().estimator_type == "clusterer":
-            expected["distances"] = estimator.transform(x)
+    elif hasattr(estimator, "transform") and is_clusterer(estimator):
+        expected["distances"] = estimator.transform(x)
     return expected
 
 

@@ -64,7 +64,7 @@ def _spelled(key: Any, x: Val) -> Any:
     if not isinstance(key, (int, float, np.number, np.bool_)):
         raise Refusal(f"a category of type {type(key).__name__} has no ONNX form")
     if x.dtype == INT64:
-        return int(key) if abs(key) <= 2**63 and key == int(key) else None
+        return int(key) if abs(float(key)) <= 2**63 and key == int(key) else None
     return float(x.dtype.numpy().type(key))
 
 

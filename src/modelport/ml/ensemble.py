@@ -94,7 +94,7 @@ class Ensemble:
         self.missing_true ^= forks
 
     def _sets(self) -> Array:
-        """The members of all sets, each set ended by NaN. An empty set is a test that none passes."""
+        """The members of the sets, each set ended by NaN. An empty set is a test that all fail."""
         parts: list[Any] = [[]]
         for fork, listed in self.members.items():
             values = np.unique(listed)
@@ -117,7 +117,7 @@ class Ensemble:
         return b.concat([x, -x], 1)
 
     def _split_bare_leaves(self) -> None:
-        """A tree without a fork still needs one. ONNX Runtime wants two distinct leaves under it."""
+        """A tree without a fork needs one. ONNX Runtime wants two distinct leaves under it."""
         is_bare = self.roots < 0
         leaves, added = ~self.roots[is_bare], np.arange(is_bare.sum())
         self.roots[is_bare] = len(self.split) + added

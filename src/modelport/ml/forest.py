@@ -75,7 +75,8 @@ class Forest:
         if np.any(self.sizes < 1) or {int(np.sum(self.sizes)), *map(len, arrays)} != {count}:
             raise _damaged("its trees have arrays of different lengths")
         starts, sizes = self.for_nodes(self.roots), self.for_nodes(self.sizes)
-        levels, level, reached = [], self.roots, 0
+        levels: list[Array] = []
+        level, reached = self.roots, 0
         seen = np.zeros(count, bool)
         while level.size and reached <= count:
             if len(levels) > MAX_DEPTH:
@@ -138,7 +139,7 @@ class Forest:
     def leaves(self, b: Builder, x: Val) -> Val:
         """The leaf that each row reaches in each tree, `[N, trees]`. Leaves count through all."""
         nodes = self._reachable()
-        before = np.cumsum(self.left < 0) - (self.left < 0)
+        before: Array = np.cumsum(self.left < 0) - (self.left < 0)
         first = before[self.roots]
         # Counted within their tree, the numbers stay exact in float32.
         local = (before - self.for_nodes(first)).astype(x.dtype.numpy())

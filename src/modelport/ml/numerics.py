@@ -100,7 +100,7 @@ def count_below(b: Builder, x: Val, edges: Array, *, inclusive: bool = True) -> 
     for bit in reversed(range(count.bit_length())):
         further = place + (1 << bit)
         place = b.Where(passed(x, b.Gather(table, further)), further, place)
-    return place - starts
+    return b.Sub(place, starts)
 
 
 def take_per_column(b: Builder, table: Array, index: Val, dtype: Any) -> Val:

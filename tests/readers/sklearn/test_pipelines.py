@@ -101,6 +101,18 @@ def test_inputs_come_from_the_model():
     assert modelport.convert(new("RandomForestRegressor").fit(X, Y)).inputs[0].dtype == "float32"
 
 
+def test_wrappers_of_a_fitted_pipeline_know_its_inputs():
+    frozen, frame = new("FrozenEstimator", churn()), FRAME.astype({"visits": float})
+    y = np.where(AMOUNT > 0, "a", "b")
+    for name in ("FixedThresholdClassifier", "CalibratedClassifierCV"):
+        assert_faithful(new(name, frozen).fit(frame, y), frame, sample=None)
+
+
+def test_a_label_encoder_gives_a_vector():
+    model = modelport.convert(new("LabelEncoder").fit(["a", "b"]))
+    assert [port.shape for port in (*model.inputs, *model.outputs)] == [("N",), ("N",)]
+
+
 def test_a_sample_may_reorder_and_add_columns():
     assert_faithful(churn(), FRAME, sample=FRAME[FRAME.columns[::-1]].assign(target=1))
 
@@ -258,7 +270,13 @@ def test_other_pickles(tmp_path):
     [
         *("RandomForestClassifier", "GradientBoostingClassifier", "HistGradientBoostingClassifier"),
         *("CalibratedClassifierCV", "KNeighborsClassifier", "MLPClassifier", "PoissonRegressor"),
-        *("GridSearchCV", "TfidfVectorizer", "GaussianProcessClassifier", "StackingClassifier"),
+        *(
+            "GridSearchCV",
+            "SelectKBest",
+            "TfidfVectorizer",
+            "GaussianProcessClassifier",
+            "StackingClassifier",
+        ),
     ],
 )
 def test_skops_files_need_no_trust(name, tmp_path):

@@ -33,7 +33,10 @@ def read(source: Any, options: Options) -> ir.Model:
         if hasattr(estimator, "predict") or not hasattr(estimator, "transform"):
             heads.declare_outputs(b, steps.predict(b, estimator, table), options)
         else:
-            _declare_output(b, steps.transform(b, estimator, table), options)
+            result = steps.transform(b, estimator, table)
+            if type(estimator).__name__ == "LabelEncoder":  # it alone gives no matrix
+                result = Table([heads.flat(b, result.blocks[0])])
+            _declare_output(b, result, options)
     return b.finish()
 
 

@@ -75,7 +75,7 @@ def _by_feature(b: Builder, x: Val, points: Array, metric: str) -> Val:
             )
         return total(lambda u, v: b.Abs(u - v)) / nonzero(b, row_sum(b, b.Abs(x)) + points.sum(1))
     x, points = b.cast(~b.Equal(x, 0), DOUBLE), (points != 0).astype(float)
-    both, either = pairwise.dot(b, x, points), row_sum(b, x) + points.sum(1)
+    both, either = pairwise.dot(b, x, points), b.Add(row_sum(b, x), points.sum(1))
     return (either - both * 2) / nonzero(b, either - both if metric == "jaccard" else either)
 
 

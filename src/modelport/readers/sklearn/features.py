@@ -14,6 +14,8 @@ from modelport.ml.inputs import Features
 from modelport.readers.sklearn import boosters
 
 _WRAPPED = ("best_estimator_", "regressor_")
+# These may wrap an estimator that was fitted before.
+_AROUND_FITTED = ("FixedThresholdClassifier", "FrozenEstimator")
 _IN_FLOAT32 = (
     "sklearn.tree.",
     *(f"sklearn.ensemble._{name}" for name in ("forest", "gb", "iforest")),
@@ -27,8 +29,8 @@ def is_fitted(estimator: Any) -> bool:
 
     if hasattr(estimator, "steps") or hasattr(estimator, "transformer_list"):
         return True
-    if type(estimator).__name__ == "FixedThresholdClassifier":
-        return True  # it may wrap an estimator that was fitted before
+    if type(estimator).__name__ in _AROUND_FITTED:
+        return True
     if getattr(estimator, "vocabulary", None) is not None and not hasattr(estimator, "idf_"):
         return not getattr(estimator, "use_idf", False)
     try:
@@ -88,8 +90,8 @@ def _first_step(estimator: Any) -> tuple[str, Any]:
             path.append(name)
         elif wrapped := [vars(estimator)[key] for key in _WRAPPED if key in vars(estimator)]:
             estimator = wrapped[0]
-        elif type(estimator).__name__ == "FixedThresholdClassifier":
-            estimator = getattr(estimator, "estimator_", estimator.estimator)
+        elif type(estimator).__name__ in _AROUND_FITTED:
+            estimator = vars(estimator).get("estimator_", estimator.estimator)
         else:
             break
     return "/".join(path), estimator
@@ -117,6 +119,8 @@ def _text_columns(estimator: Any, after: set[int]) -> set[int]:
         except ModelportError:
             return set()  # converting the step raises this again, with the step's name
     own = vars(estimator)
+    if type(estimator).__name__ in _AROUND_FITTED:
+        return _text_columns(own.get("estimator_", own["estimator"]), after)
     if "steps" in own:
         for _, step in reversed(own["steps"]):
             after = _text_columns(step, after)

@@ -13,14 +13,19 @@ import numpy as np
 from modelport.errors import ModelportError, listing, missing_extra, printable, quoted
 from modelport.graph import Builder
 
-# Classes that only hold data, and that skops does not trust by itself.
+# Classes and functions that only hold or compute numbers, and that skops does not trust by itself.
 _PLAIN_DATA = (
     "numpy.dtype",
     "scipy.interpolate._bsplines.BSpline",
+    "scipy.sparse._csr.csr_matrix",
     "sklearn._loss.",
     "sklearn.calibration._",
     "sklearn.cluster._bisect_k_means._BisectingTree",
+    "sklearn.cluster._kmeans._kmeans_single_lloyd",
     "sklearn.ensemble._hist_gradient_boosting.",
+    "sklearn.feature_selection._univariate_selection.chi2",
+    "sklearn.feature_selection._univariate_selection.f_classif",
+    "sklearn.feature_selection._univariate_selection.f_regression",
     "sklearn.gaussian_process.kernels.",
     "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
     "sklearn.impute._iterative._ImputerTriplet",

@@ -51,7 +51,7 @@ def sparse_components(b: Builder, model: Any, x: Val) -> Val:
 
 @op("KernelCenterer")
 def kernel_centerer(b: Builder, model: Any, x: Val) -> Val:
-    return x - row_sum(b, x) / x.size(1) + (model.K_fit_all_ - model.K_fit_rows_)
+    return b.Add(x - row_sum(b, x) / x.size(1), model.K_fit_all_ - model.K_fit_rows_)
 
 
 @op("KernelPCA")

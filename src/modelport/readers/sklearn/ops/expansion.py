@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from typing import Any
 
 import numpy as np
@@ -89,10 +90,10 @@ def _pieces(model: Any, knots: list[Array], count: int) -> tuple[Array, Array, A
     probes = (starts.T + widths.T * along[:, None, None]).reshape(-1, len(knots))
     if model.extrapolation == "error":
         probes = probes.clip([own[0] for own in knots], [own[-1] for own in knots])
-    nameless = type(model).__new__(type(model))
-    vars(nameless).update({k: v for k, v in vars(model).items() if k != "feature_names_in_"})
-    values = dense(nameless.transform(probes)).reshape(order, count, len(knots), -1)
-    values = values.transpose(0, 2, 1, 3).reshape(order, -1)
+    nameless = copy.copy(model)  # so that it takes an array without a warning
+    vars(nameless).pop("feature_names_in_", None)
+    probed = dense(nameless.transform(probes)).reshape(order, count, len(knots), -1)
+    values = probed.transpose(0, 2, 1, 3).reshape(order, -1)
     coefficients = np.linalg.solve(np.vander(along, increasing=True), values)
     coefficients[np.abs(coefficients) < 1e-11] = 0  # noise would grow far beyond the knots
     return starts, widths, coefficients.reshape(order, len(knots) * count, -1)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,10 @@ _OPERATORS = {
     "tanh": "Tanh",
 }
 _RESHAPING = ("array", "asarray", "copy", "ravel", "squeeze")
+
+
+def _operator(kind: str, b: Builder, x: Val) -> Val:
+    return b.node(kind, x)[0]
 
 
 def _clip(b: Builder, x: Val, **limits: Any) -> Val:
@@ -68,7 +73,7 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
     "square": lambda b, x: x * x,
     "tan": lambda b, x: b.Sin(x) / b.Cos(x),
     "trunc": truncate,
-    **{name: lambda b, x, kind=kind: b.node(kind, x)[0] for name, kind in _OPERATORS.items()},
+    **{name: partial(_operator, kind) for name, kind in _OPERATORS.items()},
 }
 
 

@@ -16,7 +16,12 @@ from modelport.ml.numerics import erf, row_sum
 from modelport.readers.sklearn import distances, steps
 from modelport.readers.sklearn.steps import PARTS, op
 
-_MATERN = {0.5: [1], 1.5: [1, 1], 2.5: [1, 1, 1 / 3], 3.5: [1, 1, 2 / 5, 1 / 15]}
+_MATERN: dict[float, list[float]] = {
+    0.5: [1],
+    1.5: [1, 1],
+    2.5: [1, 1, 1 / 3],
+    3.5: [1, 1, 2 / 5, 1 / 15],
+}
 
 
 def _covariances(b: Builder, kernel: Any, x: Val, points: Array) -> tuple[Val, Val]:

@@ -70,7 +70,7 @@ def hashing_vectorizer(b: Builder, model: Any, *, table: Table) -> Table:
     for length in range(min(least, 3) if model.analyzer == "char_wb" else least, most + 1):
         run = text.runs_of(b, tokens, length)
         parts = [part for token in run for part in (" ", token)][1:]
-        term = reduce(b.StringConcat, parts if model.analyzer == "word" else run)  # type: ignore[arg-type]
+        term = reduce(b.StringConcat, parts if model.analyzer == "word" else run)
         is_short = reduce(b.Or, [text.is_among(b, token, [text.PAD]) for token in run])
         if length < least:
             is_short |= ~(text.is_among(b, run[0], " ") & text.is_among(b, run[-1], " "))
