@@ -22,11 +22,15 @@ def _is_plain(node: Node) -> bool:
     return is_int8 and scale.shape == () and node.attrs.keys() <= {"axis"}
 
 
-@rules.on(*_MOVES, "Shape")
+@rules.on(*_MOVES, "MaxPool", "Shape")
 def _move_before_dequantizing(b: Builder, node: Node) -> Val | None:
     source = node.inputs[0].producer
     if source is None or source.op_type != "DequantizeLinear" or not _is_plain(source):
         return None
+    if node.op_type == "MaxPool":  # between a pair, runtimes have a faster kernel for it
+        users = {user.op_type for user in node.outputs[0].consumers}
+        if len(node.outputs) > 1 or users == {"QuantizeLinear"}:
+            return None
     [moved] = b.emit(node.op_type, [source.inputs[0], *node.inputs[1:]], node.attrs)
     return moved if node.op_type == "Shape" else b.DequantizeLinear(moved, *source.inputs[1:])
 

@@ -95,6 +95,7 @@ class Store:
             dtype = BFLOAT16.numpy()
         elif dtype.kind not in "biufOS":
             raise self._refusal(name, f"has the type {quoted(dtype)}")
+        native = dtype if dtype.isnative else dtype.newbyteorder("=")
         if offset is not None and dtype.kind not in "OS":
             if offset + size > self._region.size:
                 raise ModelportError(f"{quoted(self._region.path)} is damaged or cut short")
@@ -103,12 +104,12 @@ class Store:
             def load() -> Array:
                 return np.frombuffer(region.read(offset, size), dtype).reshape(shape)
 
-            return lazy(load, dtype.newbyteorder("=") if dtype.kind != "V" else dtype, shape)
+            return lazy(load, native, shape)
         self._allowance -= size
         if self._allowance < 0:
             raise self._refusal(name, f"unpacks to {size:,} bytes")
         values = np.asarray(h5py.Dataset(dataset)[()])
-        return from_array(values.view(dtype) if values.dtype.kind == "V" else values)
+        return from_array(values.view(dtype) if values.dtype.kind == "V" else values.astype(native))
 
     def text(self, group: str, key: str) -> str | None:
         value = self._file[group or "/"].attrs.get(key)

@@ -32,6 +32,7 @@ def describe(model: Any) -> Saved | None:
     try:
         if version.startswith("2."):
             config = {"class_name": type(model).__name__, "config": model.get_config()}
+            config["build_config"] = getattr(model, "get_build_config", dict)()
         else:
             config = keras.saving.serialize_keras_object(model)
     except (NotImplementedError, TypeError, ValueError):  # a layer without `get_config`

@@ -11,7 +11,7 @@ Config = dict[str, Any]
 
 NEVER_TRAINED = frozenset(
     {"moving_mean", "moving_variance", "moving_stddev", "renorm_mean", "renorm_stddev"}
-    | {"mean", "variance", "count", "vector_u", "kernel_scale", "embeddings_scale"}
+    | {"mean", "variance", "count", "kernel_scale", "embeddings_scale"}
 )
 CELLS = {
     "SimpleRNN": "SimpleRNNCell",
@@ -70,7 +70,6 @@ WEIGHTS: dict[str, Callable[[Config], list[str]]] = {
     "STFTSpectrogram": lambda c: _chosen(
         real_kernel=c.get("mode") != "imag", imag_kernel=c.get("mode") != "real"
     ),
-    "SpectralNormalization": lambda c: ["vector_u"],
     "StackedRNNCells": lambda c: [],
 }
 

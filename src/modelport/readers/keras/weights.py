@@ -18,6 +18,8 @@ def assign(layer: Layer, stored: Mapping[str, Tensor]) -> None:
     """Take a layer's own weights, which Keras numbers or, in a few layers, names."""
     names = weight_names(layer)
     numbered = [stored[key] for key in sorted(filter(str.isdecimal, stored), key=int)]
+    if layer.kind == "SpectralNormalization":  # its own weights only serve training
+        return
     if names is None or (not names and layer.network is not None):
         layer.weights = dict(stored)
         return
@@ -103,7 +105,7 @@ def _snake_case(name: str) -> str:
 
 def bind_in_order(layer: Layer, stored: Named) -> None:
     inside = descendants(layer)
-    rest = list(stored)
+    rest = [pair for pair in stored if not pair[0].removesuffix(":0").endswith("/vector_u")]
     is_alone = sum(weight_names(part) != [] for part in inside) == 1
     for part in inside:
         if weight_names(part) is None:
@@ -112,13 +114,12 @@ def bind_in_order(layer: Layer, stored: Named) -> None:
             rest = [pair for pair in rest if pair not in own]
     trainable, frozen = _slots(layer, True)
     slots = list(dict.fromkeys(trainable + frozen))
+    rest = _matched_by_name(slots, rest) or rest
     if len(slots) != len(rest):
         if layer.network and any(weight_names(part) is None for part in inside):
             bind_by_name(layer, dict(stored))
             return
         raise _miscounted(layer, len(slots), len(rest))
-    if (by_name := _matched_by_name(slots, rest)) is not None:
-        rest = by_name
     for (part, name), (_, tensor) in zip(slots, rest, strict=True):
         part.weights.setdefault(name, tensor)
 
@@ -141,7 +142,8 @@ def _slots(layer: Layer, is_trainable: bool) -> tuple[list[Slot], list[Slot]]:
 def _matched_by_name(slots: Sequence[Slot], stored: Named) -> list[tuple[str, Tensor]] | None:
     """The weights in the order of the slots, if their names leave no doubt.
 
-    Names outrank the order, which releases of Keras disagree on for partly frozen models.
+    Names outrank the order, which releases of Keras disagree on for partly frozen models, and
+    they show which layers are shared, which Keras 3 does not mark in this format.
     """
     named = {tuple(name.removesuffix(":0").split("/")[-2:]): (name, x) for name, x in stored}
     keys = [(part.name, name) for part, name in slots]

@@ -37,7 +37,9 @@ def _parse(path: Path) -> dict[str, Any]:
     try:
         description = json.loads(files.read_text(path))
     except (json.JSONDecodeError, RecursionError) as error:
-        raise ModelportError(f"{quoted(path)} is damaged or cut short: {printable(str(error))}") from error
+        raise ModelportError(
+            f"{quoted(path)} is damaged or cut short: {printable(str(error))}"
+        ) from error
     if not isinstance(description, dict):
         raise ModelportError(f"{quoted(path)} is no TensorFlow.js model")
     return description

@@ -34,16 +34,24 @@ def read_graph(
         constants = _constants(topology["node"], weights)
         constants |= _join_initializer(description, signature, weights)
         inputs, outputs = (
-            {key: port["name"] for key, port in sorted(signature.get(side, {}).items()) if "resourceId" not in port}
+            {
+                key: port["name"]
+                for key, port in sorted(signature.get(side, {}).items())
+                if "resourceId" not in port
+            }
             for side in ("inputs", "outputs")
         )
-        graph_def = json_format.ParseDict(topology, tensorflow.messages.GraphDef(), ignore_unknown_fields=True)
+        graph_def = json_format.ParseDict(
+            topology, tensorflow.messages.GraphDef(), ignore_unknown_fields=True
+        )
         functions = topology.get("library", {}).get("function", [])
         for function, entry in zip(graph_def.library.function, functions, strict=True):
             _embed(function, _constants(entry.get("nodeDef", []), weights))
     except (AttributeError, KeyError, TypeError, ValueError, json_format.ParseError) as error:
         raise ModelportError(f"the graph in {quoted(path)} is damaged: {quoted(error)}") from error
-    return tensorflow.read_graph_def(graph_def, options, constants=constants, inputs=inputs, outputs=outputs)
+    return tensorflow.read_graph_def(
+        graph_def, options, constants=constants, inputs=inputs, outputs=outputs
+    )
 
 
 def _constants(nodes: list[Any], weights: Mapping[str, Tensor]) -> dict[str, Tensor]:
@@ -86,16 +94,22 @@ def _join_initializer(
     own = (description.get("modelInitializer") or {}).get("node", [])
     main = {node["name"]: node for node in description["modelTopology"]["node"]}
     # Graphs from TensorFlow 1 hold the same table twice, and later ones take it as an input.
-    shared = {n["name"] for n in own if "HashTable" in n["op"] and main.get(n["name"], {}).get("op") == n["op"]}
+    shared = {
+        n["name"]
+        for n in own
+        if "HashTable" in n["op"] and main.get(n["name"], {}).get("op") == n["op"]
+    }
 
-    def renamed(reference: str) -> str:
-        name = reference.removeprefix("^")
-        is_shared = name.partition(":")[0] in shared
-        return reference if is_shared else reference.removesuffix(name) + _INITIALIZER + name
+    def renamed(name: str) -> str:
+        return name if name.partition(":")[0] in shared else _INITIALIZER + name
+
+    def data_inputs(node: Any) -> list[str]:
+        """Without the others, the main graph does not wait for the filling of a table."""
+        return [renamed(name) for name in node.get("input", []) if not name.startswith("^")]
 
     constants = {renamed(name): tensor for name, tensor in _constants(own, weights).items()}
     description["modelTopology"]["node"] += [
-        node | {"name": renamed(node["name"]), "input": list(map(renamed, node.get("input", [])))}
+        node | {"name": renamed(node["name"]), "input": data_inputs(node)}
         for node in own
         if node["name"] not in shared
     ]

@@ -64,7 +64,9 @@ def read_weights(manifest: Any, path: Path) -> dict[str, Tensor]:
                     f"weights of {offset:,}. They are from different models."
                 )
     except (KeyError, OverflowError, TypeError, ValueError) as error:
-        raise ModelportError(f"the weightsManifest of {quoted(path)} is damaged: {quoted(error)}") from error
+        raise ModelportError(
+            f"the weightsManifest of {quoted(path)} is damaged: {quoted(error)}"
+        ) from error
     return weights
 
 

@@ -42,7 +42,7 @@ def build(program: Program, options: Options) -> ir.Model:
         for name in session.states
         if name in session.variables
     }
-    for name, y in results.items():
+    for name, y in (results | session.starts).items():
         with b.layer(name):
             if not isinstance(y, Val):
                 b.refuse("output", "it is a complex tensor, a list or a resource")

@@ -47,6 +47,7 @@ class Session:
     tables: dict[int, tuple[Array, Array]] = field(default_factory=dict)
     initialized: set[int] = field(default_factory=set)
     states: list[str] = field(default_factory=list)  # the variables that each run changes
+    starts: dict[str, Val] = field(default_factory=dict)  # their first values, unless zeros
 
     def constant(self, tensor: Tensor) -> Any:
         if tensor not in self.constants:
@@ -120,7 +121,7 @@ class Frame:
                 "To carry one from run to run, name its tensor in --inputs."
             )
             zeros = self.b.full(
-                tensor.signature and [n or 1 for n in tensor.signature] or tensor.shape, 0, FLOAT
+                (tensor.signature and [n or 1 for n in tensor.signature]) or tensor.shape, 0, FLOAT
             )
             return (
                 self.to_stored(zeros, tensor)

@@ -8,6 +8,7 @@ import numpy as np
 
 from modelport.errors import Refusal, quoted
 from modelport.graph import FLOAT, INT32, INT64, STRING, Builder, DataType, Val
+from modelport.nn.hashing import integer_buckets
 from modelport.nn.lookup import find, lookup
 from modelport.readers.keras.context import Context, keras_type, op
 from modelport.readers.keras.parts import policy
@@ -84,12 +85,12 @@ def _binned_type(layer: Context, mode: str) -> DataType:
     return INT64 if mode == "int" and dtype.is_floating_point() else dtype
 
 
-def _hashed(b: Builder, x: Val, count: int, salt: Any, layer: Context) -> Val:
-    text = x if x.dtype == STRING else b.cast(b.cast(x, INT64), STRING)
-    if salt is None:
-        return layer.tensorflow("StringToHashBucketFast", text, num_buckets=count)
-    key = np.broadcast_to(salt, 2).tolist()
-    return layer.tensorflow("StringToHashBucketStrong", text, num_buckets=count, key=key)
+def _hashed(b: Builder, x: Val, count: int, salt: Any) -> Val:
+    if x.dtype == STRING:
+        raise Refusal("ONNX cannot read the bytes of a string to hash it. Hash before the model")
+    if salt is not None:
+        raise Refusal("the salted hash is not supported. Hash before the model")
+    return integer_buckets(b, x, count)
 
 
 def _equal(b: Builder, x: Val, value: Any) -> Val:
@@ -110,9 +111,7 @@ def hashing(
 ) -> Val:
     _dense(b, sparse)
     has_mask = mask_value is not None and num_bins > 1
-    bins = _hashed(b, x, num_bins - has_mask, salt, layer)
-    if bins.is_poisoned:
-        return bins
+    bins = _hashed(b, x, num_bins - has_mask, salt)
     bins = b.Where(_equal(b, x, mask_value), 0, bins + 1) if has_mask else bins
     return encode(b, bins, output_mode, num_bins, _binned_type(layer, output_mode))
 
@@ -190,13 +189,11 @@ def index_lookup(
         ids = find(b, x, keys, places, int(has_mask) if num_oov_indices else -1)
     else:
         if is_text or oov_method == "farmhash":
-            buckets = _hashed(b, x, num_oov_indices, salt, layer)
+            buckets = _hashed(b, x, num_oov_indices, salt)
         else:
             buckets = b.Mod(b.cast(x, INT64), num_oov_indices)
         ids = find(b, x, keys, places, -2)
         ids = b.Where(b.Equal(ids, -2), buckets + int(has_mask), ids)
-    if ids.is_poisoned:
-        return ids
     depth = max_tokens if pad_to_max_tokens and max_tokens else len(special) + len(terms)
     is_whole = mode == "int" or (layer.version >= (3, 0) and mode != "tf_idf")
     y = encode(b, ids, mode, depth, INT64 if is_whole else FLOAT)

@@ -54,7 +54,8 @@ def call_once(b: Builder, *, node: Site, init_subgraph: int) -> list[Val]:
         session.variables[name] = b.input(name, start.dtype, start.shape)
         first = "zeros"
         if not start.is_const or start.require_const("").any():
-            first = f"the output {quoted(b.output(start, f'{name}_initial').name)}"
+            session.starts[f"{name}_initial"] = start
+            first = f"the output {quoted(f'{name}_initial')}"
         b.note(
             f"The variable {quoted(name)} is an input: {first} at first, then {quoted(f'{name}_out')}."
         )
