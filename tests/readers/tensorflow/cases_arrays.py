@@ -66,7 +66,21 @@ def checked(x):
 
 
 CASES = [
-    *(raw(n, CUBE) for n in ("Identity", "StopGradient", "Snapshot", "PreventGradient", "DeepCopy", "Shape", "Size", "Rank", "ZerosLike", "OnesLike")),
+    *(
+        raw(n, CUBE)
+        for n in (
+            "Identity",
+            "StopGradient",
+            "Snapshot",
+            "PreventGradient",
+            "DeepCopy",
+            "Shape",
+            "Size",
+            "Rank",
+            "ZerosLike",
+            "OnesLike",
+        )
+    ),
     raw("CheckNumerics", X, message="m"),
     raw("Print", X, [X], first_n=0),
     case("checks", checked, X),
@@ -75,7 +89,19 @@ CASES = [
     raw("PlaceholderWithDefault", X, shape=[None, 4]),
     raw("ShapeN", [X, CUBE], out_type=tf.int64),
     raw("ZerosLike", WORDS),
-    *(case("Const", lambda x, c=c: (x, tf.constant(c)), X) for c in (np.float16([1, 2]), np.uint16([9, 65535]), np.int8(-3), [True, False], np.uint64([2**63]), np.complex64([1j, 2]), np.zeros((0, 2)), texts("é", ""))),
+    *(
+        case("Const", lambda x, c=c: (x, tf.constant(c)), X)
+        for c in (
+            np.float16([1, 2]),
+            np.uint16([9, 65535]),
+            np.int8(-3),
+            [True, False],
+            np.uint64([2**63]),
+            np.complex64([1j, 2]),
+            np.zeros((0, 2)),
+            texts("é", ""),
+        )
+    ),
     case("short Const", lambda x: x + v1.constant([1.0, 2.0], shape=[3, 4]), X),
     *(raw("Reshape", CUBE, s) for s in ([4, -1], i32(-1, 2, 2), i64(24))),
     raw("Reshape", np.zeros((2, 0), f32), i32(0, 5)),
@@ -95,13 +121,25 @@ CASES = [
     raw("BroadcastArgs", i32(3, 1), i32(2, 1, 0)),
     *(raw("Fill", i32(2, 3), v) for v in (1.5, np.int64(7), "text")),
     raw("Empty", i32(2, 3), dtype=tf.float32, init=True),
-    *(raw("Range", *map(t, bounds)) for t in (np.int32, np.int64, f32) for bounds in ((2, 11, 3), (5, -4, -2), (3, 3, 1))),
+    *(
+        raw("Range", *map(t, bounds))
+        for t in (np.int32, np.int64, f32)
+        for bounds in ((2, 11, 3), (5, -4, -2), (3, 3, 1))
+    ),
     raw("Range", f32(0), f32(0.9), f32(0.3)),
     *(raw("LinSpace", f32(1), f32(-2), np.int32(n)) for n in (1, 7)),
-    *(raw("Pad", x, p) for x in (X, ints(3, 4, dtype=np.int16)) for p in ([[0, 1], [2, 0]], Fixed(np.int32([[1, 0], [0, 3]])))),
+    *(
+        raw("Pad", x, p)
+        for x in (X, ints(3, 4, dtype=np.int16))
+        for p in ([[0, 1], [2, 0]], Fixed(np.int32([[1, 0], [0, 3]])))
+    ),
     raw("PadV2", X, [[1, 1], [0, 2]], f32(7)),
     raw("PadV2", WORDS, [[1, 2]], "pad"),
-    *(raw("MirrorPad", X, p, mode=m) for m in ("REFLECT", "SYMMETRIC") for p in ([[1, 0], [1, 1]], [[2, 0], [1, 3]], Fixed(np.int32([[2, 1], [0, 3]])))),
+    *(
+        raw("MirrorPad", X, p, mode=m)
+        for m in ("REFLECT", "SYMMETRIC")
+        for p in ([[1, 0], [1, 1]], [[2, 0], [1, 3]], Fixed(np.int32([[2, 1], [0, 3]])))
+    ),
     *(raw("ReverseV2", CUBE, a) for a in ([0, -1], i32(1))),
     raw("Reverse", CUBE, [True, False, True]),
     raw("ReverseSequence", CUBE, np.int32([2, 0]), seq_dim=1),
@@ -111,12 +149,23 @@ CASES = [
     *(raw("Slice", CUBE, *b) for b in (([0, 1, 1], [-1, 2, 0]), (i32(1, 0, 2), i32(1, -1, 2)))),
     raw("StridedSlice", CUBE, [9, 0, -1, 3], [0, 0, 0, 0], [-1, 1, 1, -2], **MASKS),
     raw("StridedSlice", CUBE, i32(9, 0, -2, 3), i32(0, 0, 0, 0), i32(-1, 1, 1, -2), **MASKS),
-    case("slices", lambda x, i: (x[..., i:], x[i, None, ::-1], x[:, -9::-1], x[i - 9 : i : 2]), CUBE, np.int32(1)),
+    case(
+        "slices",
+        lambda x, i: (x[..., i:], x[i, None, ::-1], x[:, -9::-1], x[i - 9 : i : 2]),
+        CUBE,
+        np.int32(1),
+    ),
     raw("TensorStridedSliceUpdate", CUBE, [0, 2], [2, 0], [1, -1], floats(2, 2, 4)),
     raw("Gather", X, ints(2, 2, low=0, high=3)),
-    *(raw("GatherV2", floats(2, 3, 4, 5), ints(2, 3, 2, low=0, high=3), a, batch_dims=d) for a, d in ((-1, 0), (1, 1), (3, 1), (2, -1))),
+    *(
+        raw("GatherV2", floats(2, 3, 4, 5), ints(2, 3, 2, low=0, high=3), a, batch_dims=d)
+        for a, d in ((-1, 0), (1, 1), (3, 1), (2, -1))
+    ),
     raw("GatherNd", CUBE, PLACES),
-    *(raw("OneHot", np.int32([[0, -1], [2, 3]]), np.int32(3), 1.0, 0.0, axis=a) for a in (-1, 0, 1)),
+    *(
+        raw("OneHot", np.int32([[0, -1], [2, 3]]), np.int32(3), 1.0, 0.0, axis=a)
+        for a in (-1, 0, 1)
+    ),
     raw("OneHot", np.uint8([1, 0]), 2, True, False),
     raw("ScatterNd", PLACES, floats(3, 4), [2, 3, 4]),
     *(raw(f"TensorScatter{n}", CUBE, PLACES, X) for n in ("Add", "Sub", "Max", "Min")),
@@ -132,27 +181,89 @@ CASES = [
     raw("TopKV2", f32([[1, 3, 3, 0, 2]]), np.int32(3)),
     raw("TopKV2", ints(2, 6), 2, index_type=tf.int64),
     *(raw("NthElement", X, 1, reverse=r) for r in (False, True)),
-    raw("InTopKV2", f32([[1, 3, 3], [2, 1, 0], [0, 1, 2], [np.nan, 1, 0]]), np.int32([2, 1, 5, 1]), 1),
-    *(raw(n, f32([[1, 2, 2, 2, 5]]), f32([[0, 1, 2, 3, 5, 9]])) for n in ("LowerBound", "UpperBound")),
+    raw(
+        "InTopKV2",
+        f32([[1, 3, 3], [2, 1, 0], [0, 1, 2], [np.nan, 1, 0]]),
+        np.int32([2, 1, 5, 1]),
+        1,
+    ),
+    *(
+        raw(n, f32([[1, 2, 2, 2, 5]]), f32([[0, 1, 2, 3, 5, 9]]))
+        for n in ("LowerBound", "UpperBound")
+    ),
     raw("Bucketize", f32([-1, 0, 0.5, 1, 7]), boundaries=[0, 1, 2]),
-    *(raw(n, x) for n in ("Unique", "UniqueWithCounts") for x in (ints(12, low=0, high=5), WORDS[[1, 0, 1]])),
-    *(raw(n, np.int32([[2, 1], [0, 0], [2, 1]]), [0], out_idx=tf.int64) for n in ("UniqueV2", "UniqueWithCountsV2")),
+    *(
+        raw(n, x)
+        for n in ("Unique", "UniqueWithCounts")
+        for x in (ints(12, low=0, high=5), WORDS[[1, 0, 1]])
+    ),
+    *(
+        raw(n, np.int32([[2, 1], [0, 0], [2, 1]]), [0], out_idx=tf.int64)
+        for n in ("UniqueV2", "UniqueWithCountsV2")
+    ),
     raw("ListDiff", np.int32([5, 1, 5, 3]), np.int32([3, 9])),
-    *(raw("DenseToDenseSetOperation", ints(2, 2, 4, low=0, high=5), ints(2, 2, 3, low=0, high=5), set_operation=o) for o in ("a-b", "b-a", "intersection", "union")),
-    *(raw("CTCGreedyDecoder", floats(9, 3, 3), np.int32([9, 4, 0]), merge_repeated=m, blank_index=k) for m, k in ((True, -1), (False, 0))),
+    *(
+        raw(
+            "DenseToDenseSetOperation",
+            ints(2, 2, 4, low=0, high=5),
+            ints(2, 2, 3, low=0, high=5),
+            set_operation=o,
+        )
+        for o in ("a-b", "b-a", "intersection", "union")
+    ),
+    *(
+        raw(
+            "CTCGreedyDecoder",
+            floats(9, 3, 3),
+            np.int32([9, 4, 0]),
+            merge_repeated=m,
+            blank_index=k,
+        )
+        for m, k in ((True, -1), (False, 0))
+    ),
     # Sparse and ragged
     raw("SparseToDense", batch(SPARSE), i64(3, 4), floats(3), f32(9)),
     raw("SparseToDense", np.int32([1, 3]), [5], 1, 0),
     raw("SparseReshape", SPARSE, i64(3, 4), i64(2, -1, 2)),
     raw("SparseFillEmptyRows", SPARSE, floats(3), i64(4, 4), f32(9)),
-    *(raw("SparseTensorDenseMatMul", SPARSE, floats(3), i64(4, 4), floats(4, 4), adjoint_a=a, adjoint_b=a) for a in (False, True)),
+    *(
+        raw(
+            "SparseTensorDenseMatMul",
+            SPARSE,
+            floats(3),
+            i64(4, 4),
+            floats(4, 4),
+            adjoint_a=a,
+            adjoint_b=a,
+        )
+        for a in (False, True)
+    ),
     raw("RaggedRange", np.int32([0, 5, 9]), np.int32([3, 5, 2]), np.int32([2, 1, -3])),
     raw("RaggedRange", f32(0), f32([1, 2.5]), f32(0.5)),
     raw("RaggedGather", [SPLITS], floats(5, 2), np.int32([2, 1, 0, 2]), OUTPUT_RAGGED_RANK=1),
-    raw("RaggedGather", [np.int64([0, 1, 3]), SPLITS], floats(5), np.int32([[1], [0]]), OUTPUT_RAGGED_RANK=3),
+    raw(
+        "RaggedGather",
+        [np.int64([0, 1, 3]), SPLITS],
+        floats(5),
+        np.int32([[1], [0]]),
+        OUTPUT_RAGGED_RANK=3,
+    ),
     raw("RaggedTensorToSparse", [np.int64([0, 1, 3]), SPLITS], floats(5, 2)),
-    *(case("ragged to dense", lambda v, s, shape=shape: ragged(v, s).to_tensor(7.0, shape=shape), batch(floats(5, 2)), SPLITS) for shape in (None, [2, 4, 2], [None, 1, None])),
-    case("row ids to dense", lambda v, r: tf.RaggedTensor.from_value_rowids(v, r, 4, validate=False).to_tensor(), floats(3), np.int64([0, 2, 2])),
+    *(
+        case(
+            "ragged to dense",
+            lambda v, s, shape=shape: ragged(v, s).to_tensor(7.0, shape=shape),
+            batch(floats(5, 2)),
+            SPLITS,
+        )
+        for shape in (None, [2, 4, 2], [None, 1, None])
+    ),
+    case(
+        "row ids to dense",
+        lambda v, r: tf.RaggedTensor.from_value_rowids(v, r, 4, validate=False).to_tensor(),
+        floats(3),
+        np.int64([0, 2, 2]),
+    ),
     case("ragged map", map_rows, floats(5), SPLITS),
     # Strings and tables
     raw("StringJoin", [WORDS, Const("!"), WORDS], separator="-"),
@@ -162,16 +273,33 @@ CASES = [
     raw("StringToNumber", texts("1.5", "-2e3", "inf")),
     raw("StringToNumber", texts("16777217", "-4"), out_type=tf.int32),
     *(raw("AsString", x) for x in (np.int64([-5, 2**53 + 1]), np.array([True, False]))),
-    *(raw("AsString", f32([0, -0.0, 0.125, -2.5, 0.9999999, 123456.79, 1e20, -3e38, np.inf, np.nan]), precision=p) for p in (-1, 0, 2)),
-    *(raw("StringSplitV2", WORDS, s, maxsplit=m) for s, m in (("", -1), (",", -1), (",", 1), ("  ", -1))),
+    *(
+        raw(
+            "AsString",
+            f32([0, -0.0, 0.125, -2.5, 0.9999999, 123456.79, 1e20, -3e38, np.inf, np.nan]),
+            precision=p,
+        )
+        for p in (-1, 0, 2)
+    ),
+    *(
+        raw("StringSplitV2", WORDS, s, maxsplit=m)
+        for s, m in (("", -1), (",", -1), (",", 1), ("  ", -1))
+    ),
     raw("StringSplit", WORDS, " ,"),
     raw("StaticRegexFullMatch", WORDS, pattern=r".*\pL"),
     raw("RegexFullMatch", WORDS, "H.*"),
     raw("StaticRegexReplace", WORDS, pattern="([lo])", rewrite=r"<\1>", options=CONTRIB),
     raw("RegexReplace", WORDS, ",", ";", replace_global=False, options=CONTRIB),
     raw("StringStrip", WORDS, options=CONTRIB),
-    *(raw(n, WORDS, num_buckets=1000, options=CONTRIB) for n in ("StringToHashBucketFast", "StringToHashBucket")),
+    *(
+        raw("GatherV2", np.stack([WORDS, WORDS[::-1]]), np.int32([1, 0, 1]), axis)
+        for axis in (0, 1)
+    ),
     case("words to ids", table([",", "", "z"], np.int64([4, 2**40, 1]), -1, tf.string), WORDS),
-    case("ids to words", table(np.int64([3, -2]), ["é", "b"], "?", tf.int64), ints(4, 5, dtype=np.int64)),
+    case(
+        "ids to words",
+        table(np.int64([3, -2]), ["é", "b"], "?", tf.int64),
+        ints(4, 5, dtype=np.int64),
+    ),
     case("ids to floats", older_table, np.int64([3, 4, 7])),
-]  # fmt: skip
+]

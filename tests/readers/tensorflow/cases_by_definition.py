@@ -130,18 +130,52 @@ CASES = [
     raw("TruncatedNormal", MANY, dtype=tf.float32, check=distributed(0, 0.8796, -2, 2)),
     raw("RandomUniformInt", MANY, -3, 4, check=distributed(0, 2, -3, 3)),
     raw("RandomShuffle", np.arange(50), check=is_shuffled),
-    *(raw("Multinomial", np.log(np.float32([[1, 3]] * 100)), n, check=distributed(0.75, 0.433, 0, 1)) for n in (200, np.int32(200))),
+    *(
+        raw(
+            "Multinomial",
+            np.log(np.float32([[1, 3]] * 100)),
+            n,
+            check=distributed(0.75, 0.433, 0, 1),
+        )
+        for n in (200, np.int32(200))
+    ),
     raw("SampleDistortedBoundingBox", i32(40, 60, 3), OBJECT, min_object_covered=0.3, **CROP),
     raw("SampleDistortedBoundingBoxV2", i32(40, 60, 3), OBJECT, 0.3, **CROP),
     cudnn("CudnnRNN", "gru", 2),
     cudnn("CudnnRNNV2", "rnn_relu", 1),
     cudnn("CudnnRNNV3", "lstm", 2),
     cudnn("CudnnRNNV3", "rnn_tanh", 1),
-    renamed("TopK", lambda x: tf.math.top_k(x, 2)[0], X, k=v1.AttrValue(i=2), want=-np.sort(-X)[:, :2]),
+    renamed(
+        "TopK", lambda x: tf.math.top_k(x, 2)[0], X, k=v1.AttrValue(i=2), want=-np.sort(-X)[:, :2]
+    ),
     renamed("HostConst", lambda x: tf.constant([1, 2]), X, want=np.int32([1, 2])),
     renamed("XlaEinsum", lambda x, m: tf.einsum("ab,bc->ac", x, m), X, M, want=X @ M),
     renamed("Prelu", tf.multiply, X, X[0], want=np.where(X < 0, X * X[0], X)),
-    renamed("_FusedMatMul", lambda x, m, _: x @ m, X, M, BIAS, fused_ops=steps("BiasAdd", "Relu"), want=np.maximum(X @ M + BIAS, 0)),
-    renamed("_FusedConv2D", conv, IMAGE, Const(K), BIAS[:1], fused_ops=steps("BiasAdd", "Elu"), want=tf.nn.elu(conv(IMAGE, K) + BIAS[:1])),
-    renamed("FusedDepthwiseConv2dNative", depthwise, IMAGE, Const(K), BIAS, fused_ops=steps("BiasAdd"), want=depthwise(IMAGE, K) + BIAS),
-]  # fmt: skip
+    renamed(
+        "_FusedMatMul",
+        lambda x, m, _: x @ m,
+        X,
+        M,
+        BIAS,
+        fused_ops=steps("BiasAdd", "Relu"),
+        want=np.maximum(X @ M + BIAS, 0),
+    ),
+    renamed(
+        "_FusedConv2D",
+        conv,
+        IMAGE,
+        Const(K),
+        BIAS[:1],
+        fused_ops=steps("BiasAdd", "Elu"),
+        want=tf.nn.elu(conv(IMAGE, K) + BIAS[:1]),
+    ),
+    renamed(
+        "FusedDepthwiseConv2dNative",
+        depthwise,
+        IMAGE,
+        Const(K),
+        BIAS,
+        fused_ops=steps("BiasAdd"),
+        want=depthwise(IMAGE, K) + BIAS,
+    ),
+]

@@ -100,27 +100,60 @@ BOTH = [
     *(case("nested loops", nested_loops, X, np.int32(n)) for n in (0, 4)),
     *(case("loop in cond", loop_in_cond, X, np.int32(n)) for n in (0, 3)),
     case("until large", until_large, X),
-    case("growing", lambda x, n: count_up(n, lambda _, y: tf.concat([y, y[-1:] + 1], 0), x, [None, None]), X, N),
-    case("map", lambda x: tf.map_fn(lambda row: (row * 2, tf.reduce_sum(row)), x, fn_output_signature=(tf.float32,) * 2), X),
-    *(case("scan", lambda x, r=r: tf.scan(lambda a, row: a * row + 1, x, x[0], reverse=r), X) for r in (False, True)),
+    case(
+        "growing",
+        lambda x, n: count_up(n, lambda _, y: tf.concat([y, y[-1:] + 1], 0), x, [None, None]),
+        X,
+        N,
+    ),
+    case(
+        "map",
+        lambda x: tf.map_fn(
+            lambda row: (row * 2, tf.reduce_sum(row)), x, fn_output_signature=(tf.float32,) * 2
+        ),
+        X,
+    ),
+    *(
+        case("scan", lambda x, r=r: tf.scan(lambda a, row: a * row + 1, x, x[0], reverse=r), X)
+        for r in (False, True)
+    ),
     case("fold", lambda x: tf.foldl(lambda a, row: a * 2 + row, x), X),
     case("appended", filled(lambda n: 0, lambda i, n: i, dynamic=True), X, N),
     case("partly filled", filled(lambda n: n + 2, lambda i, n: i, element_shape=[3]), batch(X), N),
     case("filled backwards", filled(lambda n: n, lambda i, n: n - 1 - i), X, N),
-    case("ragged pieces", filled(lambda n: n, lambda i, n: i, item=lambda x, i: x[: i + 1], finish="concat", infer_shape=False), X, N),
+    case(
+        "ragged pieces",
+        filled(
+            lambda n: n,
+            lambda i, n: i,
+            item=lambda x, i: x[: i + 1],
+            finish="concat",
+            infer_shape=False,
+        ),
+        X,
+        N,
+    ),
     case("even pieces", filled(lambda n: n, lambda i, n: i, finish="concat"), X, N),
     case("read while written", fibonacci, X, N),
-]  # fmt: skip
+]
 
 CASES = [
     *BOTH,
     *(replace(row, name=f"{row.name} in frames", is_v1=True) for row in BOTH),
-    *(case("switch", switch(wrap), X, np.int32(n)) for wrap in (tf.identity, noisy) for n in (-1, 1, 7)),
+    *(
+        case("switch", switch(wrap), X, np.int32(n))
+        for wrap in (tf.identity, noisy)
+        for n in (-1, 1, 7)
+    ),
     case("stateful cond", lambda x, n: tf.cond(n > 0, lambda: noisy(x), lambda: -x), X, N),
-    case("call", lambda x: tf.function(lambda y: (y * 2, tf.function(noisy)(y)))(tf.function(tf.exp)(x)), X),
+    case(
+        "call",
+        lambda x: tf.function(lambda y: (y * 2, tf.function(noisy)(y)))(tf.function(tf.exp)(x)),
+        X,
+    ),
     case("compiled call", lambda x: tf.function(tf.tanh, jit_compile=True)(x), X),
     case("stack machine", stack_machine, batch(X), N),
     case("scattered", scattered, batch(X)),
     case("no steps", filled(lambda n: n, lambda i, n: i, element_shape=[3]), batch(X), np.int32(0)),
     raw("LoopCond", np.array(True)),
-]  # fmt: skip
+]

@@ -1,5 +1,6 @@
 """Builds a case as a TensorFlow graph, runs it there and in ONNX Runtime, and compares."""
 
+import inspect
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -7,7 +8,6 @@ import numpy as np
 import onnxruntime
 import onnxruntime_extensions
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
 
 import modelport
 from tests.support import assert_same, proto_of, run
@@ -68,8 +68,9 @@ def raw(name, *args, take=None, options={}, check=None, **attrs):
     """A case of one operator, with its inputs in order. `take` counts the outputs to compare."""
 
     def build(*tensors):
-        names = [arg.name for arg in op_def_registry.get(name).input_arg]
-        result = getattr(tf.raw_ops, name)(**dict(zip(names, tensors, strict=True)), **attrs)
+        function = getattr(tf.raw_ops, name)
+        inputs = zip(inspect.signature(function).parameters, tensors, strict=False)
+        result = function(**dict(inputs), **attrs)
         return tf.nest.flatten(result)[:take]
 
     return Case(name, build, args, options, check=check)

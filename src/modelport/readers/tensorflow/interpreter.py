@@ -71,6 +71,10 @@ _REASONS = {
     **dict.fromkeys(
         ("PyFunc", "PyFuncStateless", "EagerPyFunc"), "it calls Python, which is not in the file"
     ),
+    **dict.fromkeys(
+        ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"),
+        "no ONNX runtime has TensorFlow's hash of strings. Hash before the model, and cut it there",
+    ),
     "Merge": "its inputs are not the two branches of one condition",
 }
 _UNKNOWN = "not supported. Add it with modelport.register, or keep it with --custom-ops"

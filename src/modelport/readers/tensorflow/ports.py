@@ -38,7 +38,7 @@ _TABLE = {
     "Switch": "output_false output_true",
     "TensorArrayConcatV3": "value lengths",
     "TensorArrayV3": "handle flow",
-    "TensorListConcatV2": "tensor lengths",
+    "TensorListConcat TensorListConcatV2": "tensor lengths",
     "TensorListPopBack": "output_handle tensor",
     "TopK TopKV2": "values indices",
     "Unique UniqueV2": "y idx",

@@ -22,7 +22,7 @@ def matmul(
     return einsum.matmul(b, with_rank(b, x, 2), with_rank(b, y, 2), transpose_a, transpose_b)
 
 
-@op("_FusedMatMul", harmless=["num_args"])
+@op("_FusedMatMul", harmless=("num_args", *_GRADIENT_HINTS))
 def fused_matmul(
     b: Builder,
     x: Val,

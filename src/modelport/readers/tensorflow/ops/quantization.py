@@ -76,7 +76,8 @@ def quantize_and_dequantize(
         if signed_input
         else (0, 2**count - 1)
     )
-    if not (op_type.endswith("V3") if range_given is None else range_given):
+    is_given = op_type.endswith("V3") if range_given is None else range_given
+    if not is_given:
         others = None if axis == -1 else [a for a in range(x.rank) if a != axis]
         low, high = b.ReduceMin(x, others, keepdims=0), b.ReduceMax(x, others, keepdims=0)
     low, high = b.cast(low, FLOAT), b.cast(high, FLOAT)
@@ -86,11 +87,13 @@ def quantize_and_dequantize(
         float(np.finfo(np.float32).tiny),
     )
     values: Any = b.cast(x, FLOAT)
+    step = scale if axis == -1 else per_channel(b, scale, x.rank, axis)
     if round_mode == "HALF_UP":
-        step = scale if axis == -1 else per_channel(b, scale, x.rank, axis)
         values = b.Floor(values / step + 0.5) * step
     elif round_mode != "HALF_TO_EVEN":
         raise Refusal(f"the round mode {quoted(round_mode)} is unknown")
+    if not is_given and not signed_input:  # negative values are then rounded and not clipped
+        return b.cast(b.Round(values / step) * step, x.dtype)
     return b.cast(_pair(b, values, scale, scale * 0, levels, axis), x.dtype)
 
 

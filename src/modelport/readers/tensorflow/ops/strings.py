@@ -198,8 +198,3 @@ def replace(
 @op("StringStrip")
 def strip(b: Builder, x: Val, *, graph: Interpreter) -> Val:
     return replace(b, x, pattern=f"^[{WHITESPACE}]+|[{WHITESPACE}]+$", graph=graph)
-
-
-@op("StringToHashBucketFast", "StringToHashBucket")
-def hash_bucket(b: Builder, x: Val, *, num_buckets: int, op_type: str, graph: Interpreter) -> Val:
-    return _contrib(b, graph, op_type, x, [num_buckets], dtype=INT64)

@@ -102,12 +102,12 @@ def _write(*names: str) -> Callable[[Callable[..., Val]], None]:
 
     def register(change: Callable[..., Val]) -> None:
         @handle_op(*names, harmless=_WRITING)
-        def write(b: Builder, handle: Variable, *operands: Val, graph: Interpreter) -> Val:
+        def write(b: Builder, handle: Variable, *operands: Val, graph: Interpreter) -> Variable:
             if not isinstance(handle, Variable):
                 raise Refusal("it writes to something that is not a variable")
             value = change(b, lambda: graph.tensor(handle), *map(graph.tensor, operands))
             graph.resources.write(handle, value)
-            return value
+            return handle
 
     return register
 
