@@ -35,9 +35,7 @@ def main():
         print(f"A {kind} stripe is seen as {CLASSES[row.argmax()]} ({row.max():.1%})")
     recorded = np.load(SOURCE.with_suffix(".npy"))
     np.testing.assert_allclose(probabilities, recorded, rtol=1e-4, atol=1e-5)
-    print(
-        f"The largest difference from TensorFlow's own answer is {abs(probabilities - recorded).max():.1e}"
-    )
+    print(f"TensorFlow's own answer differs by {abs(probabilities - recorded).max():.1e}")
 
 
 if __name__ == "__main__":

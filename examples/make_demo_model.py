@@ -1,4 +1,4 @@
-"""Trains the SavedModel that `demo.py` converts, and records TensorFlow's answers. Needs TensorFlow."""
+"""Trains the SavedModel that `demo.py` converts, and records TensorFlow's answers."""
 
 import keras
 import numpy as np

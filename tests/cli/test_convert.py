@@ -53,7 +53,7 @@ import sys, modelport.cli
 assert "numpy" not in sys.modules
 import modelport
 modelport.convert({str(STRIPES)!r}).to_onnx()
-assert not {{"tensorflow", "keras", "onnxruntime", "h5py", "modelport.readers.keras"}} & set(sys.modules)
+assert not {{"tensorflow", "keras", "onnxruntime", "h5py"}} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

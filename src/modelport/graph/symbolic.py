@@ -46,7 +46,7 @@ def _vector(x: Val | None) -> list[Any] | None:
 
 
 class Product(str):
-    """The anonymous symbol for a number times other symbols, such as the N * 49 rows of a reshape."""
+    """The anonymous symbol for a number times other symbols, such as 49 * N."""
 
     factor: int
     symbols: tuple[str, ...]

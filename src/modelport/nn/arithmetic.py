@@ -41,7 +41,7 @@ def _is_size(x: Val) -> bool:
 
 def floor_div(b: Builder, x: Val, y: Any) -> Val:
     """The quotient rounded down, as Python's `//`."""
-    quotient = x / y
+    quotient: Val = x / y
     if is_float(x):
         return b.Floor(quotient)
     if not x.dtype.is_signed() or (_is_size(x) and _is_size(b.const(y))):

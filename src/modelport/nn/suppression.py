@@ -16,7 +16,7 @@ def suppress(
 
 
 def suppress_batch(b: Builder, boxes: Val, scores: Val, most: Any, iou: Any, min_score: Any) -> Val:
-    """Rows of (image, class, box) for boxes of `[images, n, 4]` and scores of `[images, classes, n]`."""
+    """Rows of (image, class, box), for `[images, n, 4]` and `[images, classes, n]`."""
     limits = [None if v is None else b.reshape(b.cast(v, FLOAT), 1) for v in (iou, min_score)]
     return b.NonMaxSuppression(b.cast(boxes, FLOAT), b.cast(scores, FLOAT), b.vector(most), *limits)
 

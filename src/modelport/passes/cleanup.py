@@ -192,7 +192,9 @@ def _wrapped_indices(b: Builder, node: Node) -> Val | None:
     """Gather counts negative indices from the end by itself."""
     (x, indices), attrs = node.inputs, node.attrs
     choice = made_by(indices, "Where")
-    test, shift = (made_by(choice and choice.inputs[i], op) for i, op in enumerate(("Less", "Add")))
+    test, shift = (
+        made_by(choice.inputs[i] if choice else None, op) for i, op in enumerate(("Less", "Add"))
+    )
     if not choice or not test or not shift or not x.shape:
         return None
     plain, size = choice.inputs[2], x.dims[attrs.get("axis", 0)]

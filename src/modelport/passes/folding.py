@@ -55,7 +55,7 @@ def _rebuilt(b: Builder, node: Node, inputs: list[Any], **changes: Any) -> Val:
 
 def _is_plain(kernel: Node) -> bool:
     attrs = kernel.attrs
-    return attrs.get("alpha", 1) == attrs.get("beta", 1) == 1
+    return bool(attrs.get("alpha", 1) == attrs.get("beta", 1) == 1)
 
 
 @structure.on("Add")
@@ -192,7 +192,8 @@ def _padding(b: Builder, node: Node) -> Val | None:
     total = amounts[:, 2:] + own
     if amounts[:, :2].any() or amounts.min() < 0 or attrs.get("ceil_mode"):
         return None
-    is_zero, changes = fill is None or is_all(fill, 0), {"pads": total.ravel(), "auto_pad": None}
+    is_zero = fill is None or is_all(fill, 0)
+    changes: dict[str, Any] = {"pads": total.ravel(), "auto_pad": None}
     if node.op_type == "Conv":
         fits = is_zero
     elif node.op_type == "MaxPool":

@@ -1,6 +1,6 @@
 """Cancels Transposes by computing the operators between them in the other layout.
 
-    Conv -> Transpose -> Add -> Relu -> Transpose -> Conv     becomes     Conv -> Add -> Relu -> Conv
+    Conv -> Transpose -> Relu -> Transpose -> Conv     becomes     Conv -> Relu -> Conv
 
 Operators that work in any layout and feed each other form a region. A region changes its layout
 as a whole, and only if that leaves no more Transposes than it had.

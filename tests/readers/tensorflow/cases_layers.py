@@ -328,7 +328,7 @@ CASES = [
         )
     ),
     *(case(f.__name__, gradient(f), np.abs(X)) for f in (tf.sqrt, tf.math.rsqrt)),
-    *(raw(n, X, floats(3, 4, seed=1)) for n in ("InvGrad", "SoftplusGrad")),
+    *(raw(n, X, floats(3, 4, seed=1)) for n in ("EluGrad", "InvGrad", "SeluGrad", "SoftplusGrad")),
     case("bias", gradient(tf.nn.bias_add), IMAGE, floats(4)),
     case(
         "broadcast",

@@ -44,11 +44,13 @@ def relative(function):
 
 CASES = [
     *each(
-        "Abs Neg Ceil Floor Round Rint IsInf IsNan IsFinite Square Reciprocal Inv Sqrt Rsqrt Log Log1p Exp Expm1 Atan Asinh Erf Erfc",
+        "Abs Neg Ceil Floor Round Rint IsInf IsNan IsFinite Square Reciprocal Inv Sqrt "
+        "Rsqrt Log Log1p Exp Expm1 Atan Asinh Erf Erfc",
         EDGES,
     ),
     *each(
-        "Sign Sin Cos Tan Sinh Cosh Tanh Sigmoid Softplus Softsign Elu Selu Relu Relu6 Asin Acos Acosh Atanh Lgamma",
+        "Sign Sin Cos Tan Sinh Cosh Tanh Sigmoid Softplus Softsign Elu Selu Relu Relu6 "
+        "Asin Acos Acosh Atanh Lgamma",
         FINITE,
     ),
     *each("Abs Neg Sign Relu Relu6 Invert PopulationCount Round", BIG),
@@ -59,7 +61,9 @@ CASES = [
     case("small expm1", relative(tf.math.expm1), f32([1e-9, -1e-6, 1e-3])),
     case("tail of erfc", relative(tf.math.erfc), f32([1.4, 1.51, 2, 3, 6, 9])),
     *each(
-        "Add AddV2 Sub Mul Div RealDiv Maximum Minimum SquaredDifference BiasAdd BiasAddV1 Greater GreaterEqual Less LessEqual Equal NotEqual FloorDiv FloorMod Mod TruncateMod TruncateDiv",
+        "Add AddV2 Sub Mul Div RealDiv Maximum Minimum SquaredDifference BiasAdd BiasAddV1 "
+        "Greater GreaterEqual Less LessEqual Equal NotEqual FloorDiv FloorMod Mod "
+        "TruncateMod TruncateDiv",
         X,
         Y,
     ),
@@ -67,7 +71,8 @@ CASES = [
         row
         for x in (BIG, HUGE)
         for row in each(
-            "FloorDiv FloorMod TruncateDiv TruncateMod Maximum Minimum Less Equal BitwiseAnd BitwiseOr BitwiseXor",
+            "FloorDiv FloorMod TruncateDiv TruncateMod Maximum Minimum Less Equal "
+            "BitwiseAnd BitwiseOr BitwiseXor",
             x[:, None],
             np.array([-7, -2, 3, 2**24 + 3], x.dtype),
         )

@@ -211,7 +211,7 @@ def test_tensorflow_1_with_partitions_shards_and_tags(tmp_path, use_resource):
     for source in (tmp_path / "run", prefix, f"{prefix}.meta", f"{prefix}.index"):
         assert_same(run(modelport.convert(source, outputs="y"), X), [want])
     assert_same(run(modelport.convert(tmp_path / "saved", tags="gpu,serve"), **{"in": X}), [want])
-    with pytest.raises(ModelportError, match="training graph.*--outputs"):
+    with pytest.raises(ModelportError, match=r"training graph.*--outputs"):
         modelport.convert(prefix)
     with pytest.raises(ModelportError, match="choices are 'train', 'gpu,serve'"):
         modelport.convert(tmp_path / "saved")
@@ -275,7 +275,7 @@ def test_every_unsupported_operator_is_listed_at_once():
             lambda: tf.linalg.inv(x, name="third"),
         )
 
-    with pytest.raises(UnsupportedError, match="--extra-opset com.microsoft") as caught:
+    with pytest.raises(UnsupportedError, match=r"--extra-opset com\.microsoft") as caught:
         modelport.convert(odd)
     found = [(r.operator, r.layer.rpartition("/")[2]) for r in caught.value.refusals]
     assert found == [("Zeta", "first"), ("Cholesky", "second"), ("MatrixInverse", "third")]
@@ -311,11 +311,14 @@ def test_custom_operators_pass_through_with_their_attributes():
         ('node { name: "a" op: "Relu" input: "gone" }', "refers to 'gone'"),
         ('node { name: "a" op: "Relu"\n input "b" }', "line 2"),
         (
-            'node { name: "a" op: "Const" attr { key: "value" value { tensor { dtype: DT_FLOAT tensor_shape { dim { size: 1000000000000 } } } } } }',
+            'node { name: "a" op: "Const" attr { key: "value" value { tensor { '
+            "dtype: DT_FLOAT tensor_shape { dim { size: 1000000000000 } } } } } }",
             "the limit is 2 GB",
         ),
         (
-            'node { name: "a" op: "f" } library { function { signature { name: "f" output_arg { name: "y" } } node_def { name: "n" op: "f" } ret { key: "y" value: "n:y:0" } } }',
+            'node { name: "a" op: "f" } library { function { '
+            'signature { name: "f" output_arg { name: "y" } } '
+            'node_def { name: "n" op: "f" } ret { key: "y" value: "n:y:0" } } }',
             "calls itself",
         ),
     ],

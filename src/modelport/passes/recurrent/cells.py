@@ -50,7 +50,7 @@ class Match:
 
 def _stacked(sums: Sequence[Sum], hidden: Slot) -> tuple[Val, Cell]:
     """The input and the weights, if each gate reads that input and the hidden state alone."""
-    inputs, kernels, recurrent = set(), [], []
+    inputs, kernels, recurrent = set[Val](), list[Array](), list[Array]()
     for total in sums:
         own = [m for x, m in total.matrices.items() if identity(x) == hidden.key]
         other = {x: m for x, m in total.matrices.items() if identity(x) != hidden.key}

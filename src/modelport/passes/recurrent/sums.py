@@ -1,4 +1,4 @@
-"""Reads the input of a gate as a sum of products, whatever the order of its splits and additions."""
+"""Reads the input of a gate as a sum of products, however it is split and added."""
 
 from __future__ import annotations
 

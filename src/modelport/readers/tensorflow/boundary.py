@@ -136,7 +136,7 @@ def _candidates(program: Program) -> dict[str, Ref]:
         for o in working
         if any(operations[n].op == "Switch" for n in sources(o.name)) and o.op == "Identity"
     }
-    found, ends = {}, fed - read - pivots
+    found, ends = dict[str, Ref](), fed - read - pivots
     for operation in working:
         is_loop_exit = (
             operation.op == "IdentityN" and not operation.raw and "Exit" in operation.name

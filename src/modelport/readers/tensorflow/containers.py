@@ -76,7 +76,7 @@ def _parse(kind: Any, path: Path, what: str) -> Any:
 
 def _weights_only(path: Path) -> ModelportError:
     return ModelportError(
-        f"{quoted(path)} is a checkpoint that holds only weights: it has no .meta file with the graph. "
+        f"{quoted(path)} is a checkpoint that holds only weights, with no .meta graph. "
         "Load it into its model, and save that with tf.saved_model.save or model.export."
     )
 
@@ -96,7 +96,7 @@ def _meta_in(folder: Path) -> Path:
         raise _weights_only(folder)
     if len(metas) > 1:
         raise ModelportError(
-            f"{quoted(folder)} holds several checkpoints. Name one: {listing(m.name for m in metas)}."
+            f"{quoted(folder)} holds several checkpoints. Name one of {listing(metas)}."
         )
     inside(folder, metas[0].name)
     return metas[0]
@@ -178,7 +178,7 @@ def _signature(meta: Any, options: Options) -> Signature | None:
     if name is None and not names:
         if meta.object_graph_def.nodes and not options.outputs:
             raise ModelportError(
-                "the SavedModel has no signature. Save it with tf.saved_model.save(..., signatures=...)."
+                "the SavedModel has no signature. Give tf.saved_model.save one with signatures=."
             )
         return None
     if name is None and DEFAULT_SIGNATURE not in names and len(names) > 1:

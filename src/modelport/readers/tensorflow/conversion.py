@@ -98,7 +98,7 @@ def _output(graph: Interpreter, name: str, value: Any) -> None:
     clashes = any(x.name == name and x is not y.value for x in b.open_graph.inputs)
     if clashes:
         b.note(
-            f"An input has the name {quoted(name)}, so that output is named {quoted(f'{name}_out')}."
+            f"An input is named {quoted(name)}, so that output is named {quoted(f'{name}_out')}."
         )
     b.output(y, f"{name}_out" if clashes else name)
 
@@ -142,7 +142,7 @@ def _spec(program: Program, planner: Planner, name: str, ref: Ref) -> Spec:
 
 
 def _inferred(program: Program, planner: Planner, name: str, ref: Ref) -> Spec:
-    """The type and shape at a cut: from converting what comes before it, or else from its reader."""
+    """The type and shape at a cut: from what comes before it, or else from its reader."""
     upstream = find_boundary(program, planner, Options(outputs=(name,)))
     scratch = Interpreter(Builder(), program, planner, Options(), Lessons())
     specs = [

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from modelport import progress
 from modelport.errors import ModelportError, Refusal, quoted
 from modelport.graph import Builder, Val
-from modelport.graph.registry import registry
+from modelport.graph.registry import F, registry
 from modelport.nn.fourier import Complex
 from modelport.options import Options
 from modelport.readers.tensorflow import custom
@@ -80,7 +80,7 @@ _REASONS = {
 _UNKNOWN = "not supported. Add it with modelport.register, or keep it with --custom-ops"
 
 
-def handle_op(*names: str, harmless: Iterable[str] = ()) -> Any:
+def handle_op(*names: str, harmless: Iterable[str] = ()) -> Callable[[F], F]:
     """Register a function whose inputs may be handles."""
     TAKE_HANDLES.update(names)
     return op(*names, harmless=harmless)
@@ -190,7 +190,7 @@ class Interpreter:
     def require_extra(self, domain: str) -> str:
         if domain not in self.options.extra_opset:
             raise Refusal(
-                f"standard ONNX has no such operator. Allow the runtime's own with --extra-opset {domain}"
+                f"standard ONNX lacks it. Allow the runtime's own with --extra-opset {domain}"
             )
         return domain
 

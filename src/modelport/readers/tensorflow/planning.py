@@ -18,7 +18,13 @@ LOOPS = frozenset({"While", "StatelessWhile"})
 SILENT = frozenset({"Assert", "NoOp", "PrintV2", "ControlTrigger"})
 # Their outputs are inputs of the model.
 FEEDS = frozenset({"IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2", "QueueDequeueUpToV2"})
-_WRITES = ("Assign", "Apply", "ResourceApply", "ResourceScatter", "ResourceStridedSliceAssign")
+_WRITES: tuple[str, ...] = (
+    "Assign",
+    "Apply",
+    "ResourceApply",
+    "ResourceScatter",
+    "ResourceStridedSliceAssign",
+)
 _WRITES += ("ScatterAdd", "ScatterSub", "ScatterUpdate", "ScatterMul", "ScatterDiv", "ScatterM")
 _WRITES += ("ScatterNdAdd", "ScatterNdSub", "ScatterNdUpdate", "ScatterNdM", "StridedSliceAssign")
 _WRITES += ("InitializeTable", "LookupTableImport", "LookupTableInsert", "LookupTableRemove")
@@ -51,7 +57,7 @@ class Planner:
         self._depth = 0
 
     def callees(self, operation: Operation) -> list[Function]:
-        """The functions that an operation runs: a call's one, the branches, or condition and body."""
+        """What an operation runs: the called function, the branches, or condition and body."""
         if operation.op in self.library:
             return [self.library.function(operation.op)]
         if operation.op not in CALLS | BRANCHES | LOOPS:
@@ -83,7 +89,7 @@ class Planner:
         self._depth += 1
         if self._depth > MAX_DEPTH:
             raise ModelportError(
-                f"the function {quoted(function.name)} calls itself, or lies more than {MAX_DEPTH} calls deep"
+                f"{quoted(function.name)} calls itself, or lies over {MAX_DEPTH} calls deep"
             )
 
     def _order(self, function: Function, roots: Iterable[str], with_controls: bool) -> list[str]:
@@ -165,7 +171,7 @@ class Planner:
 
     def _step(self, operation: Operation, outputs: frozenset[int]) -> tuple[Step, int]:
         functions, op = self.callees(operation), operation.op
-        inputs, plans = frozenset(range(len(operation.inputs))), []
+        inputs, plans = frozenset(range(len(operation.inputs))), list[Plan]()
         if op in SILENT | FEEDS:
             inputs = frozenset()
         elif op == "IdentityN":

@@ -27,7 +27,7 @@ class Resources:
         self._failure = ""
 
     def constant(self, key: Any, data: Any, name: str = "") -> Val | Complex:
-        """A constant, made once however often its function is inlined. Float tensors are weights."""
+        """A constant, made once however often it is inlined. Float tensors are weights."""
         if key not in self._constants:
             if isinstance(data, np.ndarray) and data.dtype.kind == "c":
                 return Complex(self._b.const(data.real), self._b.const(data.imag))
@@ -94,7 +94,7 @@ class Resources:
         self._program.tables[name] = lambda *_: (keys, values)
 
     def _initialize(self) -> None:
-        """Run the graph's init operations on constants. They matter only for what is then missing."""
+        """Run the graph's init operations on constants. A failure counts once a value is missed."""
         program, graph = self._program, self._graph
         names, program.initializers = program.initializers, []
         scratch = type(graph)(Builder(), program, graph.planner, graph.options, Lessons())

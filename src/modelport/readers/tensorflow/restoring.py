@@ -18,7 +18,7 @@ _ASSIGNMENTS = ("Assign", "AssignVariableOp", "LookupTableImportV2")
 
 
 def link_checkpoint(program: Program, checkpoint: Checkpoint, saver: str) -> None:
-    """Give the program each value that a RestoreV2 assigns. `saver` names the restoring operation."""
+    """Give the program each value that the operation `saver` restores."""
     _Linker(program, checkpoint, saver).follow(program.graph, [], 0)
 
 

@@ -53,9 +53,9 @@ def real_fft(b: Builder, x: Any, lengths: Val, *, op_type: str) -> Val | Complex
     return fourier.irfft(b, x, lengths) if op_type.startswith("I") else fourier.rfft(b, x, lengths)
 
 
-_LINEAR = "Add AddN AddV2 BroadcastTo ConcatV2 Cumsum ExpandDims GatherNd GatherV2 Mean MirrorPad Neg Pack "
-_LINEAR += "Pad PadV2 Reshape ReverseV2 Roll Select SelectV2 Slice Split SplitV Squeeze StridedSlice Sub Sum "
-_LINEAR += "Tile Transpose Unpack ZerosLike Fill"
+_LINEAR = "Add AddN AddV2 BroadcastTo ConcatV2 Cumsum ExpandDims GatherNd GatherV2 Fill "
+_LINEAR += "Mean MirrorPad Neg Pack Pad PadV2 Reshape ReverseV2 Roll Select SelectV2 Slice "
+_LINEAR += "Split SplitV Squeeze StridedSlice Sub Sum Tile Transpose Unpack ZerosLike"
 
 
 @COMPLEX.op(*_LINEAR.split())

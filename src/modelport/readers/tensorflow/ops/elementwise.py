@@ -165,7 +165,7 @@ def bitcast(b: Builder, x: Val, *, type: DataType) -> Val:
     if x.dtype.bitwidth == type.bitwidth:
         return b.cast(x, type)
     narrow, wide = sorted((x.dtype.bitwidth, type.bitwidth))
-    shifts = np.arange(0, wide, narrow, np.uint64)
+    shifts = np.arange(0, wide, narrow, dtype=np.uint64)
     bits = b.cast(b.cast(x, f"uint{x.dtype.bitwidth}"), UINT64)
     if type.bitwidth == narrow:
         return b.cast(b.BitShift(b.unsqueeze(bits, [-1]), shifts, direction="RIGHT"), type)

@@ -1,4 +1,4 @@
-"""While. Counters become the Loop's own step, and lists that are only appended to its scan outputs."""
+"""While. Counters become the Loop's step, and lists that only grow become its scan outputs."""
 
 from __future__ import annotations
 
@@ -46,7 +46,7 @@ class _Loop:
         ]
         self.state = list(graph.resources.state) if graph.planner.has_effect(step.operation) else []
         self.trips, self.tests = self._split_condition()
-        # A counter needs carrying only if its last value is wanted and the trip count does not give it.
+        # A counter is carried only if its last value is wanted and no trip count gives it.
         derived = {i for i in self.counters if not self.tests or i not in step.outputs}
         self.carried = [i for i in varying if i not in derived and i not in self.appended]
         self.inside: list[Any] = []
@@ -72,7 +72,7 @@ class _Loop:
         return None if delta.ndim else -int(delta) if add.op == "Sub" else int(delta)
 
     def _split_condition(self) -> tuple[Val | None, list[Ref]]:
-        """The trip count that terms like `i < n` give, and the terms that must be tested each step."""
+        """The trip count that terms like `i < n` give, and the terms to test at each step."""
         b, condition = self.b, self.condition
         limits: dict[Any, Val] = {}
         tests, terms = [], list(condition.results[:1])

@@ -62,7 +62,7 @@ def source_places(
 
 
 def resample(b: Builder, x: Val, size: Val, weights: Callable[[int, Val, Val], Val]) -> Val:
-    """Multiply height and width by `weights(0 or 1, source size, target size)`, of `[target, source]`."""
+    """Multiply each axis by `weights(axis, source, target)`, a `[target, source]` matrix."""
     layout, targets = Layout(b, "NHWC", 4), b.vector(size)
     image = layout.enter(b.cast(x, FLOAT))
     rows, columns = (weights(i, b.dim(image, i + 2), targets[i : i + 1]) for i in (0, 1))

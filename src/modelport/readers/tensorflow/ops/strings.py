@@ -43,9 +43,7 @@ def reduce_join(
 def change_case(b: Builder, x: Val, *, encoding: str = "", op_type: str) -> Val:
     """With no encoding TensorFlow changes only ASCII letters, as the C locale does."""
     if encoding:
-        b.note(
-            f"{op_type} maps one letter at a time, so a final sigma or a sharp s may differ from TensorFlow's."
-        )
+        b.note(f"{op_type} maps letters one by one: a final sigma or a sharp s may differ.")
     texts = b.concat([b.reshape(x, -1), ["x"]])  # StringNormalizer takes no empty list
     action, locale = op_type.removeprefix("String").upper(), "C.UTF-8" if encoding else "C"
     return b.reshape(

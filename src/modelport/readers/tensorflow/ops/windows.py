@@ -33,7 +33,7 @@ class Layout:
         return values[1:-1] if self.is_last else values[2:]
 
     def spatial(self, values: Sequence[T], neutral: Any = 1) -> list[T]:
-        """The entries for the spatial axes. Those for the batch and the channels must do nothing."""
+        """The entries for the spatial axes. Those for batch and channels must do nothing."""
         if not values:
             return [neutral] * (self.rank - 2)
         if (
