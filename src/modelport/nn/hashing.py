@@ -1,7 +1,8 @@
-"""TensorFlow's fast hash, FarmHash's Fingerprint64, of integers written in decimal."""
+"""TensorFlow's hashes of integers: FarmHash's Fingerprint64 of their digits, and crosses."""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,28 @@ import numpy as np
 from modelport.graph import INT64, UINT64, Builder, Val
 
 _K0, _K1, _K2 = map(np.uint64, (0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F))
+_CROSS, _CROSS_KEY = np.uint64(0xC6A4A7935BD1E995), np.uint64(0xDECAFCAFFE)
 _POWERS_OF_TEN = np.array([10**n for n in range(20)], np.uint64)
 
 
 def integer_buckets(b: Builder, x: Val, count: int) -> Val:
     """`StringToHashBucketFast(AsString(x))`, as int64."""
     return b.cast(b.Mod(_fingerprint(b, b.cast(x, INT64)), np.uint64(count)), INT64)
+
+
+def cross_buckets(b: Builder, features: Sequence[Val], count: int) -> Val:
+    """`tf.sparse.cross_hashed` of integers, element by element, as int64."""
+    result = b.const(_CROSS_KEY)
+    for x in features:
+        part = _mixed(b, b.cast(b.cast(x, INT64), UINT64) * _CROSS) * _CROSS
+        result = _mixed(
+            b, _mixed(b, b.BitwiseXor(b.BitwiseXor(result, _CROSS), part) * _CROSS) * _CROSS
+        )
+    return b.cast(b.Mod(result, np.uint64(count)), INT64)
+
+
+def _mixed(b: Builder, value: Val) -> Val:
+    return b.BitwiseXor(value, b.BitShift(value, 47, direction="RIGHT"))
 
 
 def _fingerprint(b: Builder, x: Val) -> Val:
@@ -37,15 +54,12 @@ def _fingerprint(b: Builder, x: Val) -> Val:
     def rotated(value: Val, bits: int) -> Val:
         return b.BitShift(value, bits, direction="RIGHT") + value * np.uint64(2 ** (64 - bits))
 
-    def mixed(value: Val) -> Val:
-        return b.BitwiseXor(value, b.BitShift(value, 47, direction="RIGHT"))
-
     def of_pair(u: Val, v: Val) -> Val:
-        return mixed(b.BitwiseXor(v, mixed(b.BitwiseXor(u, v) * factor)) * factor) * factor
+        return _mixed(b, b.BitwiseXor(v, _mixed(b, b.BitwiseXor(u, v) * factor)) * factor) * factor
 
     # The hash has one formula for each range of lengths.
     low, high = fetch(0, 1) + fetch(lengths / 2, 1) * 256, size + fetch(lengths - 1, 1) * 4
-    result = mixed(b.BitwiseXor(low * _K2, high * _K0)) * _K2
+    result = _mixed(b, b.BitwiseXor(low * _K2, high * _K0)) * _K2
     result = b.Where(lengths >= 4, of_pair(size + fetch(0, 4) * 8, fetch(lengths - 4, 4)), result)
     first, last = fetch(0, 8), fetch(lengths - 8, 8)
     u, v = rotated(last, 37) * factor + first + _K2, (rotated(first + _K2, 25) + last) * factor

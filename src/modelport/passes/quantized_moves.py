@@ -1,6 +1,8 @@
 """Moves int8 elements while they are integers, so that only arithmetic stands between a pair.
 
-    Reshape(DQ(x))  ->  DQ(Reshape(x))        Q(Reshape(y))  ->  Reshape(Q(y))        Q(DQ(x))  ->  x
+    Reshape(DQ(x))  ->  DQ(Reshape(x))
+    Q(Reshape(y))   ->  Reshape(Q(y))
+    Q(DQ(x))        ->  x
 
 Where ONNX Runtime has to carry an int8 pair across such a node itself, it builds an invalid graph.
 """

@@ -183,6 +183,8 @@ CASES = [
     case("CategoryEncoding", 6, "one_hot").on(IDS[:, :1]),
     case("Discretization", [-1.0, 0.0, 0.5]).on(np.round(floats(*ROW), 1)),
     case("Discretization", [-1.0, 0.0], output_mode="count").on(ROW),
+    case("HashedCrossing", 101).on(EVERY_LENGTH[:, :1], EVERY_LENGTH[:, 1:2]),
+    case("HashedCrossing", 5, "one_hot").on(IDS[0], IDS[1]),
     case("Hashing", 1009, mask_value=0).on(EVERY_LENGTH),
     case("IntegerLookup", vocabulary=[7], num_oov_indices=5, oov_method="farmhash").on(
         EVERY_LENGTH, **K3

@@ -1,7 +1,5 @@
 """One member of each family of `keras.applications`, with random weights and statistics."""
 
-import inspect
-
 import keras
 import numpy as np
 import pytest
@@ -13,6 +11,7 @@ FAMILIES = (
     "ConvNeXtTiny DenseNet121 EfficientNetB0 EfficientNetV2B0 InceptionResNetV2 InceptionV3 "
     "MobileNet MobileNetV2 MobileNetV3Small NASNetMobile ResNet50 ResNet50V2 VGG16 Xception"
 )
+TAKE_BYTES = ("ConvNeXt", "EfficientNet", "MobileNetV3", "VGG")
 
 
 def with_random_statistics(model, images):
@@ -38,9 +37,7 @@ def test_logits(name, tmp_path):
     keras.utils.set_random_seed(0)
     make = getattr(keras.applications, name)
     settings = {"weights": None, "input_shape": (128, 128, 3), "classifier_activation": None}
-    scale = (
-        255 if "include_preprocessing" in inspect.signature(make).parameters or "Eff" in name else 1
-    )
+    scale = 255 if name.startswith(TAKE_BYTES) else 1
     images = np.random.default_rng(1).uniform(0, scale, (4, 128, 128, 3)).astype(np.float32)
     model = with_random_statistics(make(**settings), images)
     model.save(tmp_path / "m.keras")

@@ -1,8 +1,10 @@
 """Whole models: their containers, their structure, their options and their code."""
 
 import json
+import runpy
 import subprocess
 import sys
+from pathlib import Path
 
 import h5py
 import keras
@@ -163,6 +165,20 @@ def test_operators_as_tensorflow_2_3_stored_them(tmp_path):
     check(tf_keras.models.load_model(path), [X], path)
 
 
+def test_file_as_keras_2_2_wrote_it(tmp_path):
+    layers = tf_keras.layers
+    steps = [layers.Dense(3, input_shape=(4,)), layers.BatchNormalization(), layers.ReLU(0.5)]
+    model = shaken(tf_keras.Sequential(steps))
+    path = saved(model, tmp_path / "m.h5")
+    with h5py.File(path, "r+") as file:
+        entries = json.loads(file.attrs["model_config"])["config"]["layers"][1:]
+        entries[1]["class_name"] = "BatchNormalizationV1"
+        entries[2]["config"]["max_value"] = {"type": "ndarray", "value": 0.5}
+        config = json.dumps({"class_name": "Sequential", "config": entries})
+        file.attrs.update(model_config=np.bytes_(config), keras_version=np.bytes_("2.2.0"))
+    assert names(check(model, [X], path).inputs) == [f"{steps[0].name}_input"]
+
+
 @each_keras
 def test_dropout_that_stays_active(k):
     model = model_of(
@@ -242,6 +258,25 @@ def test_custom_code_is_refused_registered_or_traced(form, registered, tmp_path)
     check(model, [X])
 
 
+def test_a_custom_layer_says_what_it_does_with_a_mask(registered, tmp_path):
+    def build(ids):
+        mine = Attention()
+        mine.supports_masking = True
+        return keras.layers.GRU(2)(mine(keras.layers.Embedding(6, 4, mask_zero=True)(ids)))
+
+    model = model_of(keras, build, [tokens()])
+    path = saved(model, tmp_path / "m.keras")
+    registered("Attention")(lambda b, x, *, weights, power: b.Pow(x, power) * weights[0])
+    with pytest.raises(modelport.UnsupportedError, match="its input has a mask"):
+        modelport.convert(path)
+
+    @registered("Attention")
+    def keeping(b, x, *, weights, power, mask, with_mask):
+        return with_mask(b.Pow(x, power) * weights[0], mask)
+
+    check(model, [tokens()], path)
+
+
 def test_custom_activation(registered, tmp_path):
     def cube(x):
         return x * x * x
@@ -276,3 +311,8 @@ def test_attention_has_the_form_that_runtimes_fuse():
     model = model_of(keras, lambda x: keras.layers.MultiHeadAttention(2, 4)(x, x), arrays, (0, 1))
     counts = {"MatMul": 6, "Add": 4, "Reshape": 4, "Transpose": 4, "Mul": 1, "Softmax": 1}
     assert operators(check(model, arrays)) == counts
+
+
+def test_example(registered, capsys):
+    runpy.run_path(str(Path(__file__).parents[3] / "examples/keras_custom_layer.py"))
+    assert "agrees" in capsys.readouterr().out

@@ -1,4 +1,4 @@
-"""Writes the models in fixtures/ with TensorFlow.js's own converter, and what their sources compute.
+"""Writes fixtures/ with TensorFlow.js's own converter, and records what the sources compute.
 
 The converter pins packages that conflict with the project's, so install it on its own:
 

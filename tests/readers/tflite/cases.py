@@ -172,12 +172,13 @@ def table(*steps):
     return [main, Graph([filled, op("HASHTABLE_IMPORT", filled.outputs[0], keys, values, out=[])])]
 
 
+PLAIN = (
+    "ABS CEIL COS ELU EXP FLOOR HARD_SWISH LOG_SOFTMAX LOGISTIC NEG RELU RELU6 RELU_0_TO_1 "
+    "RELU_N1_TO_1 ROUND SIGN SIN SQUARE TANH ZEROS_LIKE MATRIX_DIAG"
+)
 SEGMENTS = fed(floats(5, 2))
 CASES = [
-    *(
-        op(name, fed(HALVES))
-        for name in ["ABS", "CEIL", "COS", "ELU", "EXP", "FLOOR", "HARD_SWISH", "LOG_SOFTMAX", "LOGISTIC", "NEG", "RELU", "RELU6", "RELU_0_TO_1", "RELU_N1_TO_1", "ROUND", "SIGN", "SIN", "SQUARE", "TANH", "ZEROS_LIKE", "MATRIX_DIAG"]
-    ),
+    *(op(name, fed(HALVES)) for name in PLAIN.split()),
     *(op(name, fed(POSITIVE)) for name in ("LOG", "RSQRT", "SQRT")),
     *(
         op(n, fed(X), fed(Y))

@@ -1,4 +1,4 @@
-"""Writes TFLite models operator by operator, and compares their conversions with the interpreter."""
+"""Writes TFLite models operator by operator, and checks conversions against the interpreter."""
 
 from dataclasses import dataclass, field
 

@@ -29,6 +29,7 @@ LATEST: Version = (99, 0)
 _OWN_MODULES = re.compile(r"(keras|tf_keras|tensorflow)(\.|$)")
 _OPERATION_MODULES = ("keras.src.ops", "keras.ops", "keras.src.activations")
 _TRAINING_ONLY = ("_initializer", "_regularizer", "_constraint")
+_RENAMED = dict.fromkeys(("BatchNormalizationV1", "BatchNormalizationV2"), "BatchNormalization")
 _CONSTANT = "_CONSTANT_VALUE"
 
 
@@ -73,6 +74,7 @@ class _Parser:
         config = entry["config"]
         config = {"layers": config} if isinstance(config, list) else config
         class_name = str(entry["class_name"])
+        class_name = _RENAMED.get(class_name, class_name)
         name = str(entry.get("name") or config.get("name") or class_name.lower())
         layer = Layer(
             class_name.rpartition(">")[2],

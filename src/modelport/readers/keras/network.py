@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from modelport.errors import ModelportError, Refusal, quoted
@@ -19,6 +19,10 @@ from modelport.readers.keras.structure import Layer, Network, Ref, Version, leav
 WAYS_OUT = (
     "Write its conversion with modelport.register, "
     "or pass --trust to run the model's code and trace it with TensorFlow"
+)
+_UNSAID_MASK = (
+    "its input has a mask, and the file does not say what the layer does with it. "
+    "Give its function the keyword `mask`, and `with_mask` to hand one on"
 )
 REGISTRY = registry("keras")
 REGISTRY.harmless |= {"name", "seed"}
@@ -46,6 +50,10 @@ class Run:
     ) -> list[Val]:
         """The `wanted` results of a model. `given` holds its inputs, and gets every result."""
         assert model.network is not None
+        if model.class_name not in ("Functional", "Model", "Pipeline", "Sequential"):
+            self.b.note(
+                f"The class {quoted(model.class_name)} is taken to compute what its layers do."
+            )
         for key in call_order(model.network, wanted, given):
             call = model.network.calls[key]
             args, kwargs = map_leaves(lambda x: self.resolve(given, x), [call.args, call.kwargs])
@@ -85,13 +93,15 @@ class Run:
         elif not source.is_operation and source.kind not in _KEEPS_ITS_TYPES:
             args = [self._autocast(layer, x) for x in args]
         first = args[0] if args else None
-        context = {"layer": layer, "mask": mask_of(first), "quantized": mode}
+        context: dict[str, Any] = {"layer": layer, "mask": mask_of(first), "quantized": mode}
+        context["with_mask"] = partial(Masked, b)
+        is_told = operator.keywords.keys() & {"mask", "with_mask"}
+        if source.is_custom and any(map(mask_of, tensors)) and not is_told:
+            return b.refuse(name, _UNSAID_MASK)
         if "weights" in operator.keywords:
             context["weights"] = [layer.weight(key) for key in source.weights]
-        if attrs.get("mask") is None or "mask" not in operator.keywords:
-            passed = attrs.pop("mask", None) if not source.is_operation else None
-        else:
-            passed = attrs["mask"]
+        passed = attrs.pop("mask", None)
+        context["mask"] = context["mask"] if passed is None else passed
         result = REGISTRY.apply(b, name, args, attrs, context)
         mask = passed if isinstance(passed, Val) else mask_of(first)
         mask = mask if masks.is_kept_by(source.kind, self.version) else None

@@ -132,7 +132,7 @@ def _specs(tf: Any, model: Any, options: Options) -> Any:
         given = getattr(model, "_saved_model_inputs_spec", None)
     if given is None:
         raise ModelportError(
-            "a subclassed model does not record its inputs' types. Pass sample= with an example of them."
+            "a subclassed model does not record its inputs' types. Pass an example as sample=."
         )
     count = len(tf.nest.flatten(given))
     names = ["input"] if count == 1 else [f"input_{index}" for index in range(count)]

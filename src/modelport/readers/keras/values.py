@@ -20,6 +20,8 @@ def decode(value: Any, depth: int = 0) -> Any:
         return [decode(item, depth + 1) for item in value]
     if not isinstance(value, dict):
         return value
+    if value.get("type") == "ndarray" and "value" in value:  # as Keras 2.2 wrote it
+        return decode(value["value"], depth + 1)
     config = value.get("config")
     match value.get("class_name"):
         case "__tuple__" | "TensorShape":

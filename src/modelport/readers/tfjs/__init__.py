@@ -1,4 +1,4 @@
-"""TensorFlow.js: graph models through the TensorFlow reader, layers models through the Keras one."""
+"""TensorFlow.js: graph models through TensorFlow's reader, and layers models through Keras's."""
 
 from __future__ import annotations
 

@@ -29,7 +29,7 @@ class _Shards:
         if end > sum(self.sizes):
             last = quoted(self.paths[-1].name) if self.paths else "nothing"
             raise ModelportError(
-                f"a shard is cut short or not listed: the weight {quoted(name)} reaches beyond {last}"
+                f"a shard is cut short or not listed: {quoted(name)} reaches beyond {last}"
             )
 
     def read(self, start: int, size: int) -> bytearray:
@@ -84,7 +84,8 @@ def _numbers(shards: _Shards, start: int, entry: Any, shape: list[int]) -> tuple
         values = np.frombuffer(shards.read(start, size), stored).reshape(shape)
         if not is_affine:
             return values
-        return values * scale + least if dtype.kind == "f" else np.round(values * scale + least)
+        real: Array = values * scale + least
+        return real if dtype.kind == "f" else np.round(real)
 
     return lazy(load, dtype, shape), start + size
 

@@ -95,6 +95,5 @@ def _input(b: Builder, name: str, tensor: Tensor, options: Options) -> Val:
 def _describe_quantization(b: Builder, ports: Mapping[str, Tensor]) -> None:
     for name, tensor in ports.items():
         if (q := tensor.quantization) and q.axis is None:
-            b.note(
-                f"{quoted(name)} is quantised with scale {q.scale[0]:.9g} and zero point {q.zero_point[0]}."
-            )
+            settings = f"scale {q.scale[0]:.9g} and zero point {q.zero_point[0]}"
+            b.note(f"{quoted(name)} is quantised with {settings}.")

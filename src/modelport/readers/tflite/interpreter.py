@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -27,9 +26,9 @@ _BLIND = {"IF", "WHILE", "STABLEHLO_COMPOSITE", "SHAPE", "RANK", "READ_VARIABLE"
 _RAW = {"CAST", "BITCAST"}
 # Operators whose results cannot leave the range that their quantisation was chosen for.
 _BOUNDED = frozenset(
-    """BATCH_TO_SPACE_ND BROADCAST_TO DEPTH_TO_SPACE EXPAND_DIMS GATHER GATHER_ND LOGISTIC MIRROR_PAD
-    PACK PAD RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 SLICE SOFTMAX SPLIT SPLIT_V
-    SPACE_TO_BATCH_ND SPACE_TO_DEPTH SQUEEZE STRIDED_SLICE TANH TILE TRANSPOSE UNPACK
+    """BATCH_TO_SPACE_ND BROADCAST_TO DEPTH_TO_SPACE EXPAND_DIMS GATHER GATHER_ND LOGISTIC
+    MIRROR_PAD PACK PAD RESHAPE RESIZE_BILINEAR RESIZE_NEAREST_NEIGHBOR REVERSE_V2 SLICE SOFTMAX
+    SPLIT SPLIT_V SPACE_TO_BATCH_ND SPACE_TO_DEPTH SQUEEZE STRIDED_SLICE TANH TILE TRANSPOSE UNPACK
     """.split()  # noqa: SIM905
 )
 _WRITES = {"ASSIGN_VARIABLE", "CALL_ONCE", "HASHTABLE_IMPORT"}
@@ -91,7 +90,7 @@ def needed_operators(
 
 
 class Frame:
-    """One run of a subgraph. It holds quantised tensors as integers, or with `dequantize` as reals."""
+    """One run of a subgraph. Quantised tensors are integers, or with `dequantize` reals."""
 
     def __init__(self, session: Session, graph: Subgraph, given: dict[Tensor, Any]) -> None:
         self.session, self.graph, self.b = session, graph, session.b
@@ -120,15 +119,13 @@ class Frame:
                 "The states of fused recurrent operators start from zero in each run. "
                 "To carry one from run to run, name its tensor in --inputs."
             )
-            zeros = self.b.full(
-                (tensor.signature and [n or 1 for n in tensor.signature]) or tensor.shape, 0, FLOAT
-            )
+            zeros = self.b.full(tensor.shape, 0, FLOAT)
             return (
                 self.to_stored(zeros, tensor)
                 if tensor.quantization
                 else self.b.cast(zeros, constants.dtype_of(tensor))
             )
-        if tensor.data is None and math.prod(tensor.shape):
+        if tensor.data is None and 0 not in tensor.shape:
             raise ModelportError(f"the model is damaged: nothing computes {quoted(tensor.name)}")
         value = self.session.constant(tensor)
         return value if self.keeps_integers else self._dequantized(value, tensor)
@@ -141,9 +138,15 @@ class Frame:
         if not isinstance(x, Val) or x.is_poisoned:
             return x
         if tensor.blocks:
-            scales, zero_points = (t and self.session.constant(t) for t in tensor.blocks[:2])
+            scales, zeros, size = tensor.blocks
+            zero_points = None if zeros is None else self.session.constant(zeros)
             return quantization.dequantize_blocks(
-                self.b, x, scales, zero_points, tensor.blocks[2], as_node=self.keeps_integers
+                self.b,
+                x,
+                self.session.constant(scales),
+                zero_points,
+                size,
+                as_node=self.keeps_integers,
             )
         if tensor.quantization:
             return quantization.dequantize(

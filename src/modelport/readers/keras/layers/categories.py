@@ -8,11 +8,12 @@ import numpy as np
 
 from modelport.errors import Refusal, quoted
 from modelport.graph import FLOAT, INT32, INT64, STRING, Builder, DataType, Val
-from modelport.nn.hashing import integer_buckets
+from modelport.nn.hashing import cross_buckets, integer_buckets
 from modelport.nn.lookup import find, lookup
 from modelport.readers.keras.context import Context, keras_type, op
 from modelport.readers.keras.parts import policy
 
+_NO_BYTES = "ONNX cannot read the bytes of a string to hash it. Hash before the model"
 _MODES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 
 
@@ -87,7 +88,7 @@ def _binned_type(layer: Context, mode: str) -> DataType:
 
 def _hashed(b: Builder, x: Val, count: int, salt: Any) -> Val:
     if x.dtype == STRING:
-        raise Refusal("ONNX cannot read the bytes of a string to hash it. Hash before the model")
+        raise Refusal(_NO_BYTES)
     if salt is not None:
         raise Refusal("the salted hash is not supported. Hash before the model")
     return integer_buckets(b, x, count)
@@ -114,6 +115,22 @@ def hashing(
     bins = _hashed(b, x, num_bins - has_mask, salt)
     bins = b.Where(_equal(b, x, mask_value), 0, bins + 1) if has_mask else bins
     return encode(b, bins, output_mode, num_bins, _binned_type(layer, output_mode))
+
+
+@op("HashedCrossing")
+def hashed_crossing(
+    b: Builder,
+    *inputs: Val,
+    layer: Context,
+    num_bins: int,
+    output_mode: str = "int",
+    sparse: bool = False,
+) -> Val:
+    if any(x.dtype == STRING for x in inputs):
+        raise Refusal(_NO_BYTES)
+    _dense(b, sparse)
+    bins = cross_buckets(b, inputs, num_bins)
+    return encode(b, bins, output_mode, num_bins, _output_type(layer))
 
 
 def terms_of(layer: Context, given: Any, special: list[Any]) -> list[Any]:

@@ -61,7 +61,7 @@ def on_images(b: Builder, x: Val, data_format: str | None, compute: Callable[[Va
 
 
 def _proportional(b: Builder, x: Val, sizes: Sequence[int]) -> Val:
-    """The height that fits the width in the proportion of `sizes`, and the width that fits the height."""
+    """In the proportion of `sizes`: the height for this width, and the width for this height."""
     return b.shape(x, 2)[::-1] * list(sizes) / list(sizes[::-1])
 
 

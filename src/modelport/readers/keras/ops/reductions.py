@@ -241,7 +241,7 @@ def tensordot(builder: Builder, a: Any, b: Any, axes: Any = 2) -> Val:
 def dot(b: Builder, x: Any, y: Any, *, op_type: str) -> Val:
     x, y = promoted(b, x, y)
     if 0 in (x.rank, y.rank):
-        return x * y
+        return b.Mul(x, y)
     return tensordot(b, x, y, [-1, -2 if op_type == "ops.Dot" and y.rank > 1 else -1])
 
 

@@ -53,7 +53,8 @@ def composite(b: Builder, *, node: Site, args: list[Any], decomposition_subgraph
 @op("IF")
 def if_(b: Builder, *, node: Site, args: list[Any], then_subgraph: int, else_subgraph: int) -> Any:
     session, names = node.session, _changing_variables(node)
-    before, like = dict(session.variables), []
+    before = dict(session.variables)
+    like: list[Any] = []
     if _is_poisoned(args):
         for index in (then_subgraph, else_subgraph):
             session.call(index, [b.poison] * (len(args) - 1))

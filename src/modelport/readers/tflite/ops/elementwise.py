@@ -12,6 +12,12 @@ from modelport.nn import arithmetic, reduction
 from modelport.nn.fourier import Complex
 from modelport.readers.tflite.interpreter import Site, op
 
+
+def _squared_difference(b: Builder, x: Val, y: Val) -> Val:
+    difference = x - y
+    return difference * difference
+
+
 _ONNX = {
     **{name.upper(): name for name in ("Abs", "Ceil", "Cos", "Elu", "Exp", "Floor", "Log", "Neg")},
     **{name.upper(): name for name in ("Relu", "Round", "Sign", "Sin", "Sqrt", "Tanh")},
@@ -48,7 +54,7 @@ _COMPOSED: dict[str, Callable[..., Val]] = {
     "RELU_N1_TO_1": lambda b, x: b.Clip(x, -1, 1),
     "RSQRT": arithmetic.rsqrt,
     "SQUARE": lambda b, x: x * x,
-    "SQUARED_DIFFERENCE": lambda b, x, y: (difference := x - y) * difference,
+    "SQUARED_DIFFERENCE": _squared_difference,
 }
 for _name, _function in _COMPOSED.items():
     op(_name)(_function)

@@ -55,7 +55,7 @@ class Pass:
         return self.finish(join_directions(b, sequence, batch_first=False), [s[0] for s in states])
 
     def looped(self, projected: Val, sizes: Sequence[int], step: Callable[..., list[Val]]) -> Val:
-        """`step(projected input, *states)` gives the next states, of which the first is the output."""
+        """`step(projected input, *states)` gives the next states. The first is the output."""
         b, initial = self.b, self.initial(sizes)
         if projected.dims[0] == 1:
             states = step(projected[0], *initial)
@@ -78,8 +78,9 @@ def _are_plain(weights: Weights) -> bool:
 def _rnn(run: Pass, kernel: Val, recurrent: Val, bias: Val) -> Val:
     b = run.b
     if run.activation in _NATIVE and _are_plain([kernel, recurrent, bias]):
-        arrays = (part.require_const("") for part in (kernel, recurrent, bias))
-        return run.native("RNN", Cell(*arrays, activations=[_NATIVE[run.activation]]))
+        arrays = [part.require_const("") for part in (kernel, recurrent, bias)]
+        cell = Cell(arrays[0], arrays[1], arrays[2], activations=[_NATIVE[run.activation]])
+        return run.native("RNN", cell)
     recurrent = b.transpose(recurrent, [1, 0])
     return run.looped(
         linear(b, run.x, kernel, bias),

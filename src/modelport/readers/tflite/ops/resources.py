@@ -56,9 +56,8 @@ def call_once(b: Builder, *, node: Site, init_subgraph: int) -> list[Val]:
         if not start.is_const or start.require_const("").any():
             session.starts[f"{name}_initial"] = start
             first = f"the output {quoted(f'{name}_initial')}"
-        b.note(
-            f"The variable {quoted(name)} is an input: {first} at first, then {quoted(f'{name}_out')}."
-        )
+        later = quoted(f"{name}_out")
+        b.note(f"The variable {quoted(name)} is an input: {first} at first, then {later}.")
     return []
 
 
