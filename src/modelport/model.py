@@ -103,7 +103,10 @@ class Model:
             raise ModelportError("--fp16, --int8 and --int4 are for the ONNX target only")
         with collector_paused():
             written, files = paddle.save(
-                require_modern(self._graph), self._checked(folder), inference_model
+                require_modern(self._graph),
+                self._checked(folder),
+                inference_model,
+                self._settings.optimize,
             )
         return _summary(written, files)
 

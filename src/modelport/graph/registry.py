@@ -87,11 +87,13 @@ class Registry:
         attrs: Mapping[str, Any],
         context: Mapping[str, Any] = {},
         unknown: str = "this operator is not supported",
+        first: Any = None,
     ) -> Any:
         """Convert one operator of the current layer. If it is refused, the result is `b.poison`.
 
         A function gets the operator's name as `op_type`, and each entry of `context`, if it has a
         keyword of that name. `unknown` is the reason given for an operator without a function.
+        A writer passes what its functions take in place of the Builder as `first`.
         """
         operator = self.find(name)
         if operator is None:
@@ -113,7 +115,7 @@ class Registry:
         if any(isinstance(x, Val) and x.is_poisoned for x in inputs):
             return b.poison
         try:
-            result = operator.function(b, *inputs, **given)
+            result = operator.function(b if first is None else first, *inputs, **given)
         except Refusal as refusal:
             return b.refuse(name, str(refusal))
         except (ModelportError, RecursionError, MemoryError):
