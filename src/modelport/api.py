@@ -13,7 +13,7 @@ import onnx_ir as ir
 
 from modelport import progress
 from modelport.detect import detect
-from modelport.errors import ModelportError, listing, quoted
+from modelport.errors import ModelportError, blamed_on, listing, quoted
 from modelport.formats import FORMATS
 from modelport.graph import Builder
 from modelport.graph.editing import Rules, copy, rewrite
@@ -102,7 +102,7 @@ def convert(
     )
     settings = Settings(opset, optimize, precision, read_back=_read_back)
     source = Path(source) if isinstance(source, (str, os.PathLike)) else source
-    with collector_paused():
+    with collector_paused(), blamed_on(source):
         graph, title = _read(source, options)
         if dynamic_batch:
             from modelport.passes.dynamic_batch import free_batch
@@ -113,6 +113,7 @@ def convert(
                 form, parse_names(inputs_as_nchw), parse_names(outputs_as_nchw)
             )
             interface.rename(form, parse_pairs(rename, "="))
+    with collector_paused():
         for rules in _user_passes:
             rewrite(sole_form(graph), rules, again=False)
     files = [p for p in (source, options.weights, options.caffe_proto) if isinstance(p, Path)]

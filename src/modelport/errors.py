@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 MAX_LISTED = 20
@@ -43,6 +45,31 @@ class UnsupportedError(ModelportError):
             where = f" at {listing(layers, MAX_PLACES)}" if any(layers) else ""
             lines.append(f"  {printable(operator)}{where}: {printable(reason)}")
         return "\n".join(lines)
+
+
+class UnexpectedError(ModelportError):
+    """A file broke an assumption that no reader checks. `__cause__` is the original error."""
+
+
+@contextmanager
+def blamed_on(source: object) -> Iterator[None]:
+    """The last resort for a damaged file. What a live object raises reaches its owner as it is."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, ModelportError) or not isinstance(source, os.PathLike):
+            raise
+        if isinstance(error, MemoryError):
+            raise UnexpectedError(
+                f"there is not enough memory to convert {quoted(source)}"
+            ) from error
+        if isinstance(error, RecursionError):
+            raise UnexpectedError(f"{quoted(source)} is nested too deeply") from error
+        cause = printable(f"{type(error).__name__}: {error}"[:MAX_NAME])
+        raise UnexpectedError(
+            f"{quoted(source)} seems to be damaged ({cause}). "
+            "If its own framework loads it, this is a bug in modelport."
+        ) from error
 
 
 def printable(text: str) -> str:

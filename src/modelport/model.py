@@ -12,7 +12,7 @@ from pathlib import Path
 import onnx
 import onnx_ir as ir
 
-from modelport.errors import ModelportError, quoted
+from modelport.errors import ModelportError, blamed_on, quoted
 from modelport.graph import serialization
 from modelport.graph.builder import NOTES
 from modelport.graph.origin import all_forms, require_modern
@@ -59,6 +59,7 @@ class Model:
         sources: Sequence[Path],
     ) -> None:
         self._graph, self._settings, self._sources = graph, settings, sources
+        self._file = next(iter(sources), None)
         self.source_format = source_format
         if settings.opset is not None or settings.precision.is_reduced:
             _ = self._onnx  # so that `convert` refuses what cannot be written as asked
@@ -79,19 +80,21 @@ class Model:
 
     @cached_property
     def _onnx(self) -> ir.Model:
-        with collector_paused():
+        with collector_paused(), blamed_on(self._file):
             return onnx_writer.prepare(self._graph, self._settings)
 
     def to_onnx(self) -> onnx.ModelProto:
         """The ONNX model, with its weights in memory."""
-        return serialization.to_proto(self._onnx)
+        with blamed_on(self._file):
+            return serialization.to_proto(self._onnx)
 
     def save(self, path: str | os.PathLike[str]) -> Summary:
         """Write an ONNX file. Above 2 GB, the weights go beside it into `NAME.data`."""
         target = self._checked(path)
         if Path(os.path.realpath(f"{target}.data")) in self._sources:
             raise ModelportError(f"writing {quoted(path)} would overwrite the source's weights")
-        return _summary(self._onnx, serialization.save(self._onnx, target))
+        with blamed_on(self._file):
+            return _summary(self._onnx, serialization.save(self._onnx, target))
 
     def save_paddle(
         self, folder: str | os.PathLike[str], *, inference_model: bool = False
@@ -101,7 +104,7 @@ class Model:
 
         if self._settings.precision.is_reduced:
             raise ModelportError("--fp16, --int8 and --int4 are for the ONNX target only")
-        with collector_paused():
+        with collector_paused(), blamed_on(self._file):
             written, files = paddle.save(
                 require_modern(self._graph),
                 self._checked(folder),
