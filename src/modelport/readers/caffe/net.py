@@ -115,7 +115,7 @@ def _attributes(b: Builder, layer: Layer, *, is_fork: bool) -> dict[str, Any]:
             attrs[key] = value  # a fork's layer may read it, so the registry must judge
         elif caffe.find(layer.type):
             b.note(f"The {key} of {layer.place} has no effect, here or in Caffe.")
-    if is_fork and own and (operator := caffe.find(layer.type)):
+    if is_fork and own and own.message_type and (operator := caffe.find(layer.type)):
         # The fork's defaults outrank ours, except where None stands for "not set".
         keywords = inspect.signature(operator.function).parameters
         for described in own.message_type.fields:

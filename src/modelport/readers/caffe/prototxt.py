@@ -143,14 +143,15 @@ def _is_run(entry: Any, stages: set[str]) -> bool:
 def _layer(entry: Any, line: int) -> Layer:
     given = as_dict(entry, skip="blobs")
     kind = given.get("type", "")
-    if not isinstance(entry.type, str):  # V1 spells InnerProduct as INNER_PRODUCT
+    if kind and not isinstance(entry.type, str):  # V1 spells InnerProduct as INNER_PRODUCT
         names = {name.upper(): name for name in (*registry("caffe").names(), *DATA, "HDF5Output")}
         kind = names.get(kind.replace("_", "")) or kind.title().replace("_", "")
+    tops = given.get("top", [])
     return Layer(
-        entry.name or next(iter(entry.top), kind),
+        given.get("name") or next(iter(tops), kind),
         kind,
-        list(entry.bottom),
-        list(entry.top),
+        given.get("bottom", []),
+        tops,
         line,
         {key: value for key, value in given.items() if key not in _WIRING},
         [

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from modelport.errors import ModelportError, Refusal, quoted
@@ -104,7 +105,10 @@ def _from_numbers(blob: Any) -> Stored:
 
 def _packed(layer: str, blob: Any) -> Stored:
     if len(UnknownFieldSet(blob)):  # numbers that are not packed land here too
-        blob = classes()["Numbers"].FromString(blob.SerializeToString())
+        try:
+            blob = classes()["Numbers"].FromString(blob.SerializeToString())
+        except DecodeError as error:
+            raise ModelportError(f"the weights of {quoted(layer)} are damaged") from error
         if len(UnknownFieldSet(blob)):
             raise ModelportError(f"the weights of {quoted(layer)} are stored in a fork's own way")
         return _from_numbers(blob)

@@ -10,14 +10,21 @@ from modelport.errors import ModelportError, no_such
 from modelport.graph import Builder
 from modelport.options import Options
 from modelport.readers.coreml import classical, interface, layers, ops, stages
-from modelport.readers.coreml.container import open_model
-from modelport.readers.coreml.schema import chosen, text, unknown_fields
+from modelport.readers.coreml.container import Container, open_model
+from modelport.readers.coreml.schema import NOT_TEXT, chosen, text, unknown_fields
 
 __all__ = ["classical", "layers", "ops", "read"]
 
 
 def read(source: Any, options: Options) -> ir.Model:
-    container, b = open_model(source), Builder()
+    try:
+        return _read(open_model(source), options)
+    except UnicodeDecodeError as error:  # protobuf decodes the keys of a map when they are used
+        raise ModelportError(NOT_TEXT) from error
+
+
+def _read(container: Container, options: Options) -> ir.Model:
+    b = Builder()
     for layer, message, number in unknown_fields(container.spec):
         with b.layer(layer):
             b.refuse(message, f"its field number {number}, or the value there, is not known")

@@ -26,6 +26,8 @@ from modelport.readers.coreml.schema import chosen, label, text
 _SCALARS = {"int64Type": INT64, "doubleType": DOUBLE, "stringType": STRING}
 _ARRAYS = {"FLOAT32": FLOAT, "DOUBLE": DOUBLE, "FLOAT16": FLOAT16, "INT32": INT32, "INT8": INT8}
 
+MAX_SIZE = 2**56
+
 Dims = tuple[int | None, ...]
 
 
@@ -79,7 +81,7 @@ def _common(shapes: Sequence[Sequence[int]]) -> Dims:
     if len(set(map(len, shapes))) != 1:
         return ()
     return tuple(
-        sizes[0] if len(set(sizes)) == 1 and sizes[0] > 0 else None
+        sizes[0] if len(set(sizes)) == 1 and 0 < sizes[0] < MAX_SIZE else None
         for sizes in zip(*shapes, strict=True)
     )
 

@@ -41,7 +41,7 @@ class Network(Stage):
         self._network, self._layers = network, list(network.layers)
         self._classes = class_labels(fields(network))
         kinds = {chosen(layer)[0]: layer for layer in self._layers if chosen(layer)[0]}
-        self.takes_batch = all(map(self._is_rank5, self.inputs.values())) and all(
+        self.takes_batch = all(map(self._is_rank5, (self.inputs or self.outputs).values())) and all(
             layer.DESCRIPTOR.fields_by_name[kind].number < _FIRST_GENERAL_LAYER
             for kind, layer in kinds.items()
         )
@@ -94,7 +94,7 @@ class Network(Stage):
             return feature.value
         if entry is None:  # a cut
             x = feature.value
-            return b.unsqueeze(x, [2, 3]) if self.takes_batch and x.rank == 2 else x
+            return self._mapped(b, x) if self.takes_batch and x.rank != 5 else x
         if entry.kind not in ("array", "image", "scalar"):
             raise Refusal(f"a neural network cannot take a {entry.kind}")
         if self.leading(name) is None and entry.kind != "image":
@@ -104,6 +104,10 @@ class Network(Stage):
             x = self._preprocessed(b, x, entry)
             if not self._is_rank5(entry):
                 return x
+        return self._mapped(b, x)
+
+    def _mapped(self, b: Builder, x: Val) -> Val:
+        """The blob for `[N, C]` or `[N, C, H, W]` under the rank-5 mapping."""
         if x.rank not in (2, 4):
             raise Refusal("the rank-5 mapping takes arrays of one axis or three")
         y = b.unsqueeze(x, [1]) if self._is_sequence or not self.takes_batch else x

@@ -10,12 +10,12 @@ from functools import cache, partial
 from typing import Any
 
 from modelport.errors import ModelportError, Refusal, no_such, quoted
-from modelport.graph import Builder, Val, tensors
+from modelport.graph import Builder, DataType, Val, tensors
 from modelport.graph.inference import MAX_IMMEDIATE
 from modelport.readers.coreml import values
 from modelport.readers.coreml.common import MIL, coreml, needed
 from modelport.readers.coreml.container import Container
-from modelport.readers.coreml.features import Declared, Feature, conform, declared
+from modelport.readers.coreml.features import Declared, Dims, Feature, conform, declared
 from modelport.readers.coreml.schema import text
 from modelport.readers.coreml.stage import Features, Stage, lookup
 
@@ -172,7 +172,7 @@ class _Run:
             self.classes[names[-1]] = attrs["classes"]
         elif types:  # the shapes that the program states are a check on every operator
             typed = zip(results, types, strict=False)
-            results = [b.declare(b.cast(y, t) if t else y, shape=shape) for y, (t, shape) in typed]
+            results = [_checked(b, y, t, shape) for y, (t, shape) in typed]
         return results[: len(names)]
 
     def _block(self, operation: Any, block: Any, outer: Scope, *arguments: Val) -> list[Val]:
@@ -194,6 +194,13 @@ class _Run:
         if tensor.size > MAX_IMMEDIATE:
             return self.b.buffer(self.prefix + name, tensor)
         return self.b.const(tensors.to_array(tensor))
+
+
+def _checked(b: Builder, y: Val, dtype: DataType | None, shape: Dims | None) -> Val:
+    """coremltools can state a reshape's 0, which means "as before", as a size."""
+    return b.declare(
+        b.cast(y, dtype) if dtype else y, shape=shape and [size or None for size in shape]
+    )
 
 
 def _take_tensors(function: Callable[..., Any], arguments: dict[str, list[Val]]) -> list[Any]:

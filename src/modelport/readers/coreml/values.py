@@ -13,7 +13,7 @@ from modelport.errors import ModelportError, Refusal, quoted
 from modelport.graph import FLOAT, INT8, STRING, UINT8, Array, DataType, tensors
 from modelport.readers.coreml.common import fixed_count, unpack_bits
 from modelport.readers.coreml.container import Container
-from modelport.readers.coreml.features import Dims
+from modelport.readers.coreml.features import MAX_SIZE, Dims
 from modelport.readers.coreml.schema import chosen, label, text
 
 # For each type: what it is computed in, its bits in a file, and its code in the file of weights.
@@ -54,16 +54,15 @@ def tensor_type(value_type: Any) -> tuple[DataType | None, Dims | None]:
         return None, None
     dims = tuple(d.constant.size if d.HasField("constant") else None for d in tensor.dimensions)
     is_ranked = tensor.rank == len(dims) and not any(d.unknown.variadic for d in tensor.dimensions)
-    return _TYPES[name][0], dims if is_ranked and all(
-        d is None or d < 2**62 for d in dims
-    ) else None
+    fits = math.prod(size or 1 for size in dims) < MAX_SIZE
+    return _TYPES[name][0], dims if is_ranked and fits else None
 
 
 def constant(value: Any, container: Container) -> tensors.Tensor:
     """A tensor, or a list of scalars as a vector. One in the file of weights is read later."""
     if value.immediateValue.HasField("list"):
         items = [constant(item, container).numpy() for item in value.immediateValue.list.values]
-        return tensors.from_array(np.concatenate([item.ravel() for item in items] or [[]]))
+        return tensors.from_array(np.concatenate([item.ravel() for item in items] or [np.zeros(0)]))
     dtype, dims = tensor_type(value.type)
     count = None if dims is None else fixed_count(dims)
     if dtype is None or dims is None or count is None:
@@ -106,6 +105,6 @@ def _blob(place: Any, container: Container, name: str, count: int) -> Callable[[
 def _decoded(data: Array, name: str, count: int) -> Array:
     dtype, bits, _ = _TYPES[name]
     if bits >= 8:
-        return data.view((DataType[name] if bits < 32 else dtype).numpy())
+        return data.view((getattr(DataType, name) if bits < 32 else dtype).numpy())
     numbers = unpack_bits(data, bits, count)
     return (numbers << 4).view(np.int8) >> 4 if name == "INT4" else numbers

@@ -75,7 +75,7 @@ def local_response(
         mean = average_pool(b, x * x, [local_size] * 2, padding=[reach] * 2, count_padding=True)
         return x * b.Pow(mean * alpha + 1.0, np.float32(-beta))
     if not alpha * beta:  # ONNX Runtime takes neither as 0
-        return x * k**-beta
+        return x * float(k**-beta)
     return b.LRN(x, size=local_size, alpha=alpha, beta=beta, bias=k)
 
 

@@ -45,7 +45,7 @@ def forest_of(ensemble: Any) -> Forest:
                 raise Refusal(f"a leaf adds to an output that is not among its {width}")
             value[place, entry.evaluationIndex] += entry.evaluationValue
     features = np.array([min(node.branchFeatureIndex, 2**31) for node in nodes])
-    return Forest(
+    forest = Forest(
         sizes,
         np.where(is_leaf, -1, left),
         np.where(is_leaf, -1, right),
@@ -56,3 +56,6 @@ def forest_of(ensemble: Any) -> Forest:
         np.where(is_leaf, 0, split).astype(np.uint8),
         n_targets=width,
     )
+    if sum(map(len, forest.levels())) != len(nodes):
+        raise Refusal("some of its nodes are in none of its trees")
+    return forest

@@ -254,5 +254,6 @@ def suppress(
     perClassSuppression: bool = False,
 ) -> list[Val]:
     stated: list[Any] = [iouThreshold, scoreThreshold, maxBoxes]
-    iou, floor, most = [*given, *stated[len(given) :]]
+    stated[: len(given)] = given
+    iou, floor, most = stated
     return detection.padded_suppression(b, boxes, scores, iou, floor, most, perClassSuppression)

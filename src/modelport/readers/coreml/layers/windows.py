@@ -67,11 +67,8 @@ def convolution(
         b, weights, outputChannels, kernelChannels, kernelSize, groups, isDeconvolution
     )
     offsets = weight(b, "bias", bias, [outputChannels]) if hasBias else None
-    attrs = _padding(valid, same) | {
-        "strides": stride,
-        "dilations": dilationFactor,
-        "groups": groups,
-    }
+    attrs = _padding(valid, same)
+    attrs |= {"strides": stride, "dilations": dilationFactor, "groups": groups}
     attrs |= {"op_type": MIL + "conv" + "_transpose" * isDeconvolution}
     return on_images(
         b,
@@ -138,7 +135,8 @@ def pooling(
         return b.ReduceL2(x, [axis_of(x, -2), axis_of(x, -1)])
     if globalPooling:
         return on_images(b, x, lambda y: global_pooling(b, y, type=type))
-    attrs = _padding(valid, same) | {"op_type": _POOLS[type], "strides": stride}
+    attrs = _padding(valid, same)
+    attrs |= {"op_type": _POOLS[type], "strides": stride}
     attrs["exclude_padding_from_average"] = avgPoolExcludePadding
     if includeLastPixel is not None:
         height, width = includeLastPixel.paddingAmounts or (0, 0)

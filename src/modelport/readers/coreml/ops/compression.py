@@ -32,7 +32,9 @@ def _expanded(
     if count is None or count > MAX_WEIGHT:
         raise Refusal(f"its result needs a fixed shape of at most {MAX_WEIGHT} elements")
     b.note("Compressed weights were expanded to float32.")
-    tensor = Deferred(compute, [x and x.value.const_value for x in operands], dtype, shape)
+    tensor = Deferred(
+        compute, [None if x is None else x.value.const_value for x in operands], dtype, shape
+    )
     return (b.parameter if dtype.is_floating_point() else b.buffer)(name, tensor)
 
 
@@ -97,7 +99,7 @@ def affine_dequantize(
     inner = [1] * (quantized_data.rank - 1 - axis_of(quantized_data, axis))
 
     def dequantize(data: Array, zero: Array, step: Array) -> Array:
-        return (data.astype(np.float32) - zero.reshape(-1, *inner)) * step.reshape(-1, *inner)  # type: ignore[no-any-return]
+        return (data.astype(np.float32) - zero.reshape(-1, *inner)) * step.reshape(-1, *inner)
 
     operands = [quantized_data, zero_point, scale]
     return _expanded(b, name, dequantize, operands, FLOAT, quantized_data.dims)

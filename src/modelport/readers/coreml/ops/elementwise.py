@@ -7,6 +7,7 @@ from collections.abc import Callable
 import numpy as np
 
 from modelport.graph import FLOAT, Builder, DataType, Val
+from modelport.graph.types import data_type
 from modelport.nn import arithmetic
 from modelport.nn.layout import per_channel
 from modelport.readers.coreml.common import MIL, affine, mil, pick
@@ -38,7 +39,7 @@ _COMPOSED: dict[str, Callable[[Builder, Val, Val], Val]] = {
 }
 _INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "int64")
 _TYPES = {"fp16": FLOAT, "fp32": FLOAT, "fp64": DataType.DOUBLE, "bool": DataType.BOOL}
-_TYPES |= {name: DataType[name.upper()] for name in _INTEGERS}
+_TYPES |= {name: data_type(name) for name in _INTEGERS}
 
 
 def type_named(name: str) -> DataType:

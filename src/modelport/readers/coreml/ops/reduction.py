@@ -118,7 +118,7 @@ def local_response_norm(
     if size % 2 == 0:
         raise Refusal(f"Core ML does not say where a window of the even size {size} lies")
     if not alpha * beta:  # ONNX Runtime takes neither as 0
-        return x * k**-beta
+        return x * float(k**-beta)
     spare = [3] * (x.rank == 3)
     y = on_images(
         b, b.unsqueeze(x, spare), lambda y: b.LRN(y, size=size, alpha=alpha, beta=beta, bias=k)

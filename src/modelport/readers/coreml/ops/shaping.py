@@ -59,14 +59,15 @@ def one_hot(
 def reshape(b: Builder, x: Val, shape: Val) -> Val:
     """A 0 is the input's size on that axis, counted from the end, or 1 if it has no such axis."""
     sizes = b.vector(shape)
-    known = symbolic.elements(sizes)
-    if known is not None and 0 not in known.tolist():
+    elements = symbolic.elements(sizes)
+    known = [None] if elements is None else elements.tolist()
+    if None not in known and 0 not in known:
         return b.reshape(x, sizes)
     count = sizes.size(0)
     own = b.vector([1] * (count - x.rank), b.shape(x, max(x.rank - count, 0)))
-    if known is None:
+    if None in known:
         return b.reshape(x, b.Where(b.Equal(sizes, 0), own, sizes))
-    return b.reshape(x, [(own if size == 0 else sizes)[i] for i, size in enumerate(known.tolist())])
+    return b.reshape(x, [(own if size == 0 else sizes)[i] for i, size in enumerate(known)])
 
 
 @mil("reshape_like")

@@ -16,6 +16,7 @@ from modelport.errors import ModelportError
 from modelport.readers.coreml.schema import enums, model, network, program
 from modelport.readers.protobuf import message_classes
 
+NOT_TEXT = "the model is damaged: one of its names is not UTF-8"
 # These hold very many small messages and no large one, so checking a copy beats walking them.
 _MANY = ("TreeEnsembleParameters", "SparseSupportVectors", "Program")
 
@@ -64,7 +65,7 @@ def fields(message: Any) -> dict[str, Any]:
 def text(name: str | bytes) -> str:
     """A string field. The parser gives bytes for one that is not UTF-8."""
     if isinstance(name, bytes):
-        raise ModelportError("the model is damaged: one of its names is not UTF-8")
+        raise ModelportError(NOT_TEXT)
     return name
 
 
@@ -77,7 +78,8 @@ def unknown_fields(root: Any) -> Iterator[tuple[str, str, int]]:
         if kind in _MANY and _is_known(message):
             continue
         layer = text(message.name) if kind == "Layer" else layer
-        yield from ((layer, kind, field.field_number) for field in UnknownFieldSet(message))
+        unknown: Any = UnknownFieldSet(message)
+        yield from ((layer, kind, field.field_number) for field in unknown)
         if kind == "WeightParams":  # listing its fields would copy the weights
             stack.append((layer, message.quantization))
             continue
