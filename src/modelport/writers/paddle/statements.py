@@ -1,0 +1,98 @@
+"""The lines of a method: dropping those that nothing reads, and wrapping the long ones."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+WIDTH, INDENT = 88, "    "
+
+_TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_NAME = re.compile(rf"{_TEXT}|(?<![\w.])([A-Za-z_]\w*)\b(?!=[^=])")
+_MARK = re.compile(rf"{_TEXT}|[][(){{}},]")
+
+
+@dataclass
+class Statement:
+    """An assignment to `targets`, or without them any other line."""
+
+    depth: int
+    targets: Sequence[str]
+    text: str
+
+
+def names_in(code: str) -> list[str]:
+    """The variables and functions that code reads."""
+    return [name for name in _NAME.findall(code) if name]
+
+
+def live(statements: Sequence[Statement]) -> list[Statement]:
+    """Without the assignments that nothing reads. An unread one of several targets becomes `_`."""
+    reads = Counter(name for statement in statements for name in names_in(statement.text))
+    kept: list[Statement] = []
+    for statement in reversed(statements):
+        depth, text = statement.depth, statement.text
+        if statement.targets and not any(reads[name] for name in statement.targets):
+            reads.subtract(names_in(text))
+            continue
+        if text.endswith(":") and (not kept or kept[-1].depth <= depth):
+            kept.append(Statement(depth + 1, (), "pass"))
+        kept.append(Statement(depth, [x if reads[x] else "_" for x in statement.targets], text))
+    return kept[::-1]
+
+
+def lines(statements: Sequence[Statement], depth: int) -> Iterator[str]:
+    for statement in statements:
+        left, indent = ", ".join(statement.targets), INDENT * (depth + statement.depth)
+        text = statement.text
+        if len(statement.targets) > 1 and len(indent + left) > WIDTH - 20:
+            yield from [f"{indent}(", *(f"{indent}{INDENT}{x}," for x in statement.targets)]
+            left = ")"
+        head = f"{left} = " if left else ""
+        if left and len(indent + head + text) > WIDTH and not _fits(indent + head, text):
+            text = f"({text})"
+        yield from wrapped(head + text, indent)
+
+
+def _fits(head: str, text: str) -> bool:
+    """Whether the line is short enough once it is broken at its brackets."""
+    groups = _groups(text)
+    return bool(groups) and len(head) + groups[0][0] < WIDTH
+
+
+def _groups(text: str) -> list[list[int]]:
+    """For each outermost pair of brackets that holds something, where it and its commas are."""
+    groups: list[list[int]] = []
+    depth = 0
+    for mark in _MARK.finditer(text):
+        sign = mark[0]
+        if sign in "([{":
+            depth += 1
+            if depth == 1:
+                groups.append([])
+        if depth == 1 and len(sign) == 1:
+            groups[-1].append(mark.start())
+        depth -= sign in ")]}"
+    return [group for group in groups if group[-1] - group[0] > 1]
+
+
+def wrapped(text: str, indent: str = "") -> list[str]:
+    """A line, broken at its brackets as Python's formatters do."""
+    groups = _groups(text) if len(indent + text) > WIDTH else []
+    if not groups:
+        return [indent + text]
+    fitting = [group for group in groups if len(indent) + group[0] < WIDTH] or groups[:1]
+    marks = max(fitting, key=lambda group: group[-1] - group[0])
+    head, tail, inner = text[: marks[0] + 1], text[marks[-1] :], indent + INDENT
+    body = text[marks[0] + 1 : marks[-1]]
+    if len(marks) == 2 or len(inner + body) <= WIDTH:
+        middle = wrapped(body, inner)
+    else:
+        items = [
+            text[start + 1 : end].strip() for start, end in zip(marks, marks[1:], strict=False)
+        ]  # noqa: RUF007
+        middle = [line for item in items for line in wrapped(f"{item},", inner)]
+    rest = wrapped(f"_{tail[1:]}", indent)  # a stand-in for the bracket that closes
+    return [indent + head, *middle, indent + tail[0] + rest[0][len(indent) + 1 :], *rest[1:]]
