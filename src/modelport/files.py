@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import os
 import shutil
+import signal
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from modelport.errors import ModelportError, quoted
+
+STOP_SIGNALS = [
+    number for number in signal.Signals if number.name in ("SIGHUP", "SIGINT", "SIGTERM")
+]
 
 
 def inside(folder: Path, name: str) -> Path:
@@ -46,22 +53,60 @@ def staged(target: Path) -> Iterator[Path]:
     are moved along with it, and what they replace comes back if any move fails.
     """
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".modelport-", dir=target.parent) as scratch:
-            new, old = Path(scratch, "new"), Path(scratch, "old")
+        with ExitStack() as cleanup:
+            with _uninterrupted():
+                for folder in reversed(list(takewhile(_is_absent, target.parents))):
+                    folder.mkdir(exist_ok=True)
+                    cleanup.callback(_remove_if_empty, folder)
+                scratch = Path(tempfile.mkdtemp(prefix=".modelport-", dir=target.parent))
+                cleanup.callback(_remove, scratch)
+            new, old = scratch / "new", scratch / "old"
             new.mkdir()
             old.mkdir()
             yield new / target.name
-            _publish(sorted(new.iterdir(), key=lambda p: p.name == target.name), target.parent, old)
+            written = sorted(new.iterdir(), key=lambda path: path.name == target.name)
+            with _uninterrupted():
+                _publish(written, target.parent, old)
     except OSError as error:
         raise ModelportError(f"cannot write {quoted(target)}: {error.strerror or error}") from error
 
 
+def _is_absent(path: Path) -> bool:
+    return not os.path.lexists(path)
+
+
+def _remove_if_empty(folder: Path) -> None:
+    with suppress(OSError):
+        folder.rmdir()
+
+
+def _remove(scratch: Path) -> None:
+    with _uninterrupted():
+        shutil.rmtree(scratch)
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Put off Ctrl-C and its kin until the block ends. Only the main thread receives them."""
+    received: list[int] = []
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = [n for n in STOP_SIGNALS if is_main and signal.getsignal(n) is not None]
+    handlers = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
+
+
 def _publish(written: list[Path], folder: Path, backup: Path) -> None:
     for path in written:
-        if (folder / path.name).exists() and (folder / path.name).is_dir() != path.is_dir():
-            kind = "file" if path.is_dir() else "folder"
-            raise ModelportError(f"cannot write {quoted(folder / path.name)}: it is a {kind}")
+        older = folder / path.name
+        if older.exists() and not (older.is_dir() if path.is_dir() else older.is_file()):
+            kind = "folder" if older.is_dir() else "file" if older.is_file() else "device or pipe"
+            raise ModelportError(f"cannot write {quoted(older)}: it is a {kind}")
     if len(written) == 1 and written[0].is_file():
         written[0].replace(folder / written[0].name)
         return

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import signal
 import sys
 from typing import Annotated
 
 import typer
 
 from modelport import __version__
-from modelport.cli import convert, ops
+from modelport.cli import convert, ops, tf2onnx, x2paddle
 from modelport.errors import ModelportError
+from modelport.files import STOP_SIGNALS
 
 app = typer.Typer(
     help="Convert trained models to ONNX or PaddlePaddle, faithfully or not at all.",
@@ -21,6 +24,9 @@ app = typer.Typer(
 )
 app.command()(convert.convert)
 app.command()(ops.ops)
+_OWN_PARSER = {"allow_extra_args": True, "ignore_unknown_options": True}
+app.command(context_settings=_OWN_PARSER, add_help_option=False)(tf2onnx.tf2onnx)
+app.command(context_settings=_OWN_PARSER, add_help_option=False)(x2paddle.x2paddle)
 
 
 def _show_version(asked: bool) -> None:
@@ -39,9 +45,34 @@ def _options(
     pass
 
 
+class _Stopped(BaseException):
+    """A signal to stop. It unwinds the stack, which removes what is half written."""
+
+
+def _stop(number: int, _frame: object) -> None:
+    for other in STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
+        signal.signal(other, signal.SIG_IGN)
+    raise _Stopped(number)
+
+
 def main() -> None:
+    for number in STOP_SIGNALS:
+        if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
+            signal.signal(number, _stop)
     try:
-        app(prog_name="modelport")
+        try:
+            app(prog_name="modelport")
+        finally:
+            sys.stdout.flush()
+    except _Stopped as stop:
+        # Dying of the signal, and not with a status, is what stops the shell's loop too.
+        signal.signal(stop.args[0], signal.SIG_DFL)
+        signal.raise_signal(stop.args[0])
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again
+        if not isinstance(error, BrokenPipeError):
+            print(f"error: {error}", file=sys.stderr)
+        sys.exit(1)
     except ModelportError as error:
         from modelport.cli.display import show_error
 

@@ -18,13 +18,21 @@ from modelport.graph import Builder
 from modelport.options import Options
 from modelport.readers.tensorflow import containers, live, messages, ops
 from modelport.readers.tensorflow.conversion import convert_program
-from modelport.readers.tensorflow.functions import Operation, ref_of
+from modelport.readers.tensorflow.functions import Operation, ref_of, ref_text
 from modelport.readers.tensorflow.handles import Lessons
 from modelport.readers.tensorflow.interpreter import Interpreter
-from modelport.readers.tensorflow.planning import Planner, Step
+from modelport.readers.tensorflow.planning import CALLS, Planner, Step
 from modelport.readers.tensorflow.program import Program, Signature
 
-__all__ = ["apply_node", "apply_operator", "messages", "ops", "read", "read_graph_def"]
+__all__ = [
+    "apply_node",
+    "apply_operator",
+    "messages",
+    "ops",
+    "read",
+    "read_graph_def",
+    "tensor_names",
+]
 
 
 def read(source: Any, options: Options) -> ir.Model:
@@ -35,6 +43,24 @@ def read(source: Any, options: Options) -> ir.Model:
             "--sample has no meaning for a TensorFlow file. Pin shapes with --inputs."
         )
     return convert_program(containers.load(source, options), options)
+
+
+def tensor_names(source: Path, options: Options) -> tuple[dict[str, str], dict[str, str]]:
+    """What TensorFlow calls the tensor behind each input and each output of the signature."""
+    if not source.is_dir() and source.stem != "saved_model":
+        return {}, {}
+    program = containers.load(source, options)
+    signature = program.signature or Signature()
+    ends = (program.graph.operations.get(name) for name, _ in signature.outputs.values())
+    if any(end is not None and end.op in CALLS for end in ends):  # loaded as a function
+        return {name: f"{name}:0" for name in signature.inputs}, {
+            name: f"Identity_{index}:0" if index else "Identity:0"
+            for index, name in enumerate(signature.outputs)
+        }
+    return (
+        {name: ref_text(ref) for name, ref in signature.inputs.items()},
+        {name: ref_text(ref) for name, ref in signature.outputs.items()},
+    )
 
 
 def read_graph_def(
