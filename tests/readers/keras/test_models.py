@@ -309,7 +309,7 @@ def test_live_subclassed_model_is_traced(k):
 def test_attention_has_the_form_that_runtimes_fuse():
     arrays = [floats(2, 5, 8)]
     model = model_of(keras, lambda x: keras.layers.MultiHeadAttention(2, 4)(x, x), arrays, (0, 1))
-    counts = {"MatMul": 6, "Add": 4, "Reshape": 4, "Transpose": 4, "Mul": 1, "Softmax": 1}
+    counts = {"MatMul": 6, "Add": 4, "Reshape": 4, "Transpose": 4, "Div": 1, "Softmax": 1}
     assert operators(check(model, arrays)) == counts
 
 

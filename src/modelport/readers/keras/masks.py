@@ -21,3 +21,8 @@ def is_kept_by(kind: str, version: Version) -> bool:
 def survives_recurrence(version: Version) -> bool:
     """From Keras 3.16, recurrent layers and TimeDistributed use a mask but do not hand it on."""
     return version < (3, 16)
+
+
+def survives_merging(version: Version) -> bool:
+    """Keras 3.0 to 3.3 lose the masks of a layer that takes a list of tensors."""
+    return not (3, 0) <= version < (3, 4)

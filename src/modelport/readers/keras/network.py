@@ -25,7 +25,7 @@ _UNSAID_MASK = (
     "Give its function the keyword `mask`, and `with_mask` to hand one on"
 )
 REGISTRY = registry("keras")
-REGISTRY.harmless |= {"name", "seed"}
+REGISTRY.harmless |= {"name", "seed", "rng_type"}
 
 Key = tuple[str, int]
 Results = dict[Key, list[Val]]

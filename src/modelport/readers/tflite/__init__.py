@@ -27,3 +27,7 @@ def tensor_names(source: Path, options: Options) -> tuple[dict[str, str], dict[s
         for ports, order in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs))
     )
     return inputs, outputs
+
+
+def signatures(source: Path, options: Options) -> list[str]:
+    return list(load(source).signatures)

@@ -12,6 +12,7 @@ from modelport.errors import Refusal
 from modelport.graph import BOOL, Builder, Val
 from modelport.readers.keras.context import Context, Masked, mask_of, op
 from modelport.readers.keras.layers.activations import masked_softmax
+from modelport.readers.keras.masks import survives_merging
 
 # The weights' shapes say the same.
 _IN_WEIGHTS = (
@@ -139,7 +140,7 @@ def _attend(
     if count > 1:
         q, v = (b.reshape(x, b.shape(x, 0, len(outer)), -1, x.size(-1)) for x in (q, v))
         k = b.reshape(k, b.shape(k, 0, -count), -1)
-    flat = (q @ k) * (1 / math.sqrt(q.size(-1)))
+    flat = (q @ k) / math.sqrt(q.size(-1))
     scores = b.reshape(flat, front, steps) if count > 1 else flat
     while mask is not None and mask.rank < scores.rank:
         mask = b.unsqueeze(mask, [max(mask.rank - 2 * count, 0)])
@@ -193,7 +194,8 @@ def attention(
     y = weights @ value
     if query_mask is not None:
         query_mask = b.cast(query_mask, BOOL)
-        y = Masked(b, b.Where(b.unsqueeze(query_mask, [-1]), y, 0), query_mask)
+        kept = query_mask if survives_merging(layer.version) else None
+        y = Masked(b, b.Where(b.unsqueeze(query_mask, [-1]), y, 0), kept)
     return [y, weights] if return_attention_scores else y
 
 
@@ -214,7 +216,7 @@ def dot_product_attention(
         raise Refusal("only TPUs apply attn_logits_soft_cap")
     q, v = (b.transpose(x, [0, 2, 1, 3]) for x in (query, value))
     k = repeat_heads(b, b.transpose(key, [0, 2, 3, 1]), q.size(1))
-    scores = (q @ k) * (1 / math.sqrt(q.size(-1)) if scale is None else scale)
+    scores = (q @ k) / math.sqrt(q.size(-1)) if scale is None else (q @ k) * scale
     scores = scores if bias is None else scores + b.const(bias, q.dtype)
     masks = [None if mask is None else b.cast(mask, BOOL)]
     masks.append(causal_mask(b, b.dim(query, 1), b.dim(key, 1)) if is_causal else None)

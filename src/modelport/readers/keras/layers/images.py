@@ -129,7 +129,7 @@ def center_crop(
     return on_images(b, layer.floats(x), data_format, compute)
 
 
-@op("RandomCrop", harmless=[*_BOXES, "rng_type"])
+@op("RandomCrop", harmless=_BOXES)
 def random_crop(
     b: Builder,
     x: Val,

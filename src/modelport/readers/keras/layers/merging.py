@@ -10,6 +10,7 @@ from modelport.errors import Refusal
 from modelport.graph import BOOL, Builder, Val
 from modelport.readers.keras.context import Context, Masked, mask_of, op
 from modelport.readers.keras.layers.normalization import l2_normalize
+from modelport.readers.keras.masks import survives_merging
 from modelport.readers.keras.operands import promoted
 
 
@@ -23,7 +24,7 @@ def _aligned(b: Builder, inputs: Sequence[Any]) -> list[Val]:
 def _joint_mask(b: Builder, masks: Sequence[Val | None], layer: Context) -> Val | None:
     present = list(dict.fromkeys(mask for mask in masks if mask is not None))
     if layer.version < (3, 4):
-        return reduce(b.And, present) if present else None
+        return reduce(b.And, present) if present and survives_merging(layer.version) else None
     return None if None in masks else reduce(b.Or, present)
 
 
@@ -67,7 +68,7 @@ def _extreme(
 @op("Concatenate")
 def concatenate(b: Builder, *inputs: Val, layer: Context, mask: Any, axis: int = -1) -> Val:
     y, masks = b.concat(promoted(b, *inputs), axis), _masks(inputs, mask)
-    if not any(masks):
+    if not any(masks) or not survives_merging(layer.version):
         return y
     steps = []  # a mask for each input, without the last axis
     needs_all = layer.version < (3, 0)
