@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 from modelport.errors import ModelportError, Refusal, UnsupportedError
 
 if TYPE_CHECKING:
-    from modelport.api import convert, register
+    from modelport.api import convert, register, verify
     from modelport.graph import Builder, Node, Val
+    from modelport.inspection import inspect
     from modelport.model import Model
 
 __version__ = "0.1.0"
@@ -22,7 +23,9 @@ __all__ = [
     "UnsupportedError",
     "Val",
     "convert",
+    "inspect",
     "register",
+    "verify",
 ]
 
 # Loaded on first use, so that `modelport --help` does not wait for NumPy and ONNX.
@@ -32,7 +35,9 @@ _HOMES = {
     "Node": "graph",
     "Val": "graph",
     "convert": "api",
+    "inspect": "inspection",
     "register": "api",
+    "verify": "api",
 }
 
 

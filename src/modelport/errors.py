@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 MAX_LISTED = 20
 MAX_PLACES = 3
@@ -32,8 +33,9 @@ class Unsupported:
 class UnsupportedError(ModelportError):
     """The model holds things that cannot be converted faithfully; `refusals` lists them all."""
 
-    def __init__(self, refusals: Sequence[Unsupported]) -> None:
+    def __init__(self, refusals: Sequence[Unsupported], partial: Any = None) -> None:
         super().__init__(refusals)
+        self.partial = partial  # the graph as far as it could be built, for `inspect`
         self.refusals = tuple(refusals)
 
     def __str__(self) -> str:

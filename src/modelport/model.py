@@ -3,46 +3,21 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import onnx
 import onnx_ir as ir
 
 from modelport.errors import ModelportError, blamed_on, quoted
 from modelport.graph import serialization
-from modelport.graph.builder import NOTES
-from modelport.graph.origin import all_forms, require_modern
-from modelport.graph.traversal import all_nodes
-from modelport.graph.types import MapType, from_ir_shape, is_anonymous, type_name
-from modelport.graph.val import operator_name
+from modelport.graph.origin import all_forms, origin_of, require_modern
 from modelport.memory import collector_paused
+from modelport.source import Source
+from modelport.summary import Port, Summary, ports, summarize
+from modelport.verification.results import Verification
 from modelport.writers import onnx as onnx_writer
-
-
-@dataclass(frozen=True)
-class Port:
-    """An input or output. A dimension is a size, a name or None; an unknown rank is no shape."""
-
-    name: str
-    dtype: str
-    shape: tuple[int | str | None, ...] | None
-
-
-@dataclass(frozen=True)
-class Summary:
-    """What was written."""
-
-    files: tuple[Path, ...]
-    size: int
-    opset: int
-    inputs: tuple[Port, ...]
-    outputs: tuple[Port, ...]
-    operators: dict[str, int]
-    notes: tuple[str, ...]
 
 
 class Model:
@@ -55,22 +30,25 @@ class Model:
         self,
         graph: ir.Model,
         settings: onnx_writer.Settings,
-        source_format: str,
-        sources: Sequence[Path],
+        source: Source,
+        channels_first: frozenset[str],
     ) -> None:
-        self._graph, self._settings, self._sources = graph, settings, sources
-        self._file = next(iter(sources), None)
-        self.source_format = source_format
+        self._graph, self._settings, self._source = graph, settings, source
+        self._channels_first, self._file = channels_first, source.given
+        named = (source.given, source.options.weights, source.options.caffe_proto)
+        self._sources = [path for path in named if isinstance(path, Path)]
+        self._sources += origin.data_files if (origin := origin_of(graph)) else ()
+        self.source_format = source.format.title
         if settings.opset is not None or settings.precision.is_reduced:
             _ = self._onnx  # so that `convert` refuses what cannot be written as asked
 
     @property
     def inputs(self) -> tuple[Port, ...]:
-        return _ports(self._interface.inputs)
+        return ports(self._interface.inputs)
 
     @property
     def outputs(self) -> tuple[Port, ...]:
-        return _ports(self._interface.outputs)
+        return ports(self._interface.outputs)
 
     @property
     def _interface(self) -> ir.Graph:
@@ -94,7 +72,7 @@ class Model:
         if Path(os.path.realpath(f"{target}.data")) in self._sources:
             raise ModelportError(f"writing {quoted(path)} would overwrite the source's weights")
         with blamed_on(self._file):
-            return _summary(self._onnx, serialization.save(self._onnx, target))
+            return summarize(self._onnx, serialization.save(self._onnx, target))
 
     def save_paddle(
         self, folder: str | os.PathLike[str], *, inference_model: bool = False
@@ -111,7 +89,29 @@ class Model:
                 inference_model,
                 self._settings.optimize,
             )
-        return _summary(written, files)
+        return summarize(written, files)
+
+    def verify(
+        self,
+        converted: str | os.PathLike[str] | None = None,
+        *,
+        data: Any = None,
+        tolerance: float | None = None,
+        report: str | os.PathLike[str] | None = None,
+    ) -> Verification:
+        """Compare the source with this model as ONNX, or with a file or folder saved from it."""
+        from modelport.verification.entry import verify_result
+
+        return verify_result(
+            self._source,
+            None if converted is None else Path(converted),
+            graph=self._graph,
+            write=lambda path, to_paddle: (self.save_paddle if to_paddle else self.save)(path),
+            channels_first=self._channels_first,
+            data=data,
+            tolerance=tolerance,
+            report=None if report is None else self._checked(report),
+        )
 
     def _checked(self, path: str | os.PathLike[str]) -> Path:
         target = Path(os.path.realpath(path))
@@ -120,35 +120,3 @@ class Model:
             if source.is_relative_to(target) or within:
                 raise ModelportError(f"writing {quoted(path)} would overwrite the source")
         return Path(path)
-
-
-def _ports(values: Sequence[ir.Value]) -> tuple[Port, ...]:
-    def port(value: ir.Value) -> Port:
-        shape = from_ir_shape(value.shape)
-        dims = None if shape is None else tuple(None if is_anonymous(d) else d for d in shape)
-        return Port(value.name or "", _type_text(value.type), dims)
-
-    return tuple(port(value) for value in values if not value.is_initializer())
-
-
-def _type_text(type_: object) -> str:
-    if isinstance(type_, ir.TensorType):
-        return type_name(type_.dtype)
-    if isinstance(type_, MapType):
-        return f"map of {type_name(type_.key)} to {type_name(type_.dtype)}"
-    if isinstance(type_, (ir.SequenceType, ir.OptionalType)):
-        kind = "sequence of" if isinstance(type_, ir.SequenceType) else "optional"
-        return f"{kind} {_type_text(type_.elem_type)}"
-    return "unknown"
-
-
-def _summary(model: ir.Model, files: Sequence[Path]) -> Summary:
-    return Summary(
-        files=tuple(files),
-        size=sum(path.stat().st_size for path in files),
-        opset=model.opset_imports.get("", 0),
-        inputs=_ports(model.graph.inputs),
-        outputs=_ports(model.graph.outputs),
-        operators=dict(Counter(map(operator_name, all_nodes(model.graph))).most_common()),
-        notes=model.meta.get(NOTES, ()),
-    )

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from modelport.errors import ModelportError, quoted
+from modelport.errors import ModelportError, listing, quoted
+
+CUSTOM_DOMAIN = "ai.onnx.converters.tensorflow"
+EXTRA_OPSETS = ("com.microsoft", "ai.onnx.contrib")
 
 Pinned = tuple[int | str | None, ...]
 Names = str | Iterable[str]
@@ -33,6 +36,33 @@ class Options:
     raw_scores: bool = False
     float32: bool = False
     caffe_proto: Path | None = None
+
+
+def parse_options(**given: Any) -> Options:
+    """Options from keyword arguments as users spell them."""
+    parsers: dict[str, Callable[[Any], Any]] = {
+        "inputs": parse_inputs,
+        "outputs": parse_names,
+        "weights": Path,
+        "tags": parse_names,
+        "custom_ops": _custom_ops,
+        "extra_opset": _extra_opsets,
+        "caffe_proto": Path,
+    }
+    return Options(
+        **{k: parsers[k](v) if k in parsers else v for k, v in given.items() if v is not None}
+    )
+
+
+def _custom_ops(given: Names | Mapping[str, str]) -> dict[str, str]:
+    return {name: domain or CUSTOM_DOMAIN for name, domain in parse_pairs(given, ":").items()}
+
+
+def _extra_opsets(given: Names) -> tuple[str, ...]:
+    domains = tuple(parse_pairs(given, ":"))
+    if unknown := [domain for domain in domains if domain not in EXTRA_OPSETS]:
+        raise ModelportError(f"--extra-opset takes {listing(EXTRA_OPSETS)}, not {listing(unknown)}")
+    return domains
 
 
 def parse_names(given: Names | None) -> tuple[str, ...]:

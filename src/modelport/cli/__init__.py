@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from modelport import __version__
-from modelport.cli import convert, ops, tf2onnx, x2paddle
+from modelport.cli import convert, inspect, ops, tf2onnx, verify, x2paddle
 from modelport.errors import ModelportError
 from modelport.files import STOP_SIGNALS
 
@@ -23,6 +23,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.command()(convert.convert)
+app.command()(verify.verify)
+app.command()(inspect.inspect)
 app.command()(ops.ops)
 _OWN_PARSER = {"allow_extra_args": True, "ignore_unknown_options": True}
 app.command(context_settings=_OWN_PARSER, add_help_option=False)(tf2onnx.tf2onnx)

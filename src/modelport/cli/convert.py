@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import tempfile
 import time
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from modelport.cli import display
+from modelport.cli import display, flags
+from modelport.cli.flags import Texts, flag, option
 from modelport.cli.plugins import load_plugins
+from modelport.cli.verify import EXIT_STATUS
 
 
 class Target(StrEnum):
@@ -24,21 +27,8 @@ class Int8(StrEnum):
     weights = "weights"
 
 
-def _option(metavar: str, text: str) -> Any:
-    return typer.Option(metavar=metavar, help=text, show_default=False)
-
-
-def _flag(name: str, text: str) -> Any:
-    return typer.Option(name, help=text)
-
-
-Texts = list[str] | None
-
-
 def convert(
-    source: Annotated[
-        Path, typer.Argument(help="A model file or folder. Its content tells the format.")
-    ],
+    source: flags.Source,
     output: Annotated[
         Path | None,
         typer.Option(
@@ -47,51 +37,37 @@ def convert(
     ] = None,
     to: Annotated[Target, typer.Option(help="The target.")] = Target.onnx,
     opset: Annotated[
-        int | None, _option("N", "The ONNX opset. Default: 21, or an ONNX source's own.")
+        int | None, option("N", "The ONNX opset. Default: 21, or an ONNX source's own.")
     ] = None,
-    inputs: Annotated[
-        Texts,
-        _option("NAME[SHAPE],...", "Tensors to start from, and shapes to pin: x[N,224,224,3]."),
-    ] = None,
-    outputs: Annotated[Texts, _option("NAME,...", "Tensors to end at.")] = None,
-    rename: Annotated[Texts, _option("OLD=NEW,...", "New names for inputs and outputs.")] = None,
-    inputs_as_nchw: Annotated[Texts, _option("NAME,...", "Inputs to make channels-first.")] = None,
-    outputs_as_nchw: Annotated[
-        Texts, _option("NAME,...", "Outputs to make channels-first.")
-    ] = None,
-    signature: Annotated[
-        str | None, _option("NAME", "The signature or function to convert.")
-    ] = None,
-    tags: Annotated[Texts, _option("TAG,...", "The tags of a SavedModel's graph.")] = None,
-    weights: Annotated[Path | None, _option("FILE", "The .caffemodel for a .prototxt.")] = None,
-    caffe_proto: Annotated[
-        Path | None, _option("FILE", "The caffe.proto of a fork of Caffe.")
-    ] = None,
-    sample: Annotated[
-        Path | None,
-        _option("FILE", "CSV, Parquet or .npz that shows the input's columns and types."),
-    ] = None,
-    zipmap: Annotated[bool, _flag("--zipmap", "Give probabilities as a map for each row.")] = False,
-    raw_scores: Annotated[
-        bool, _flag("--raw-scores", "Give scores before the link function.")
+    verify: Annotated[
+        bool, flag("--verify", "Run source and result, and write nothing if they differ.")
     ] = False,
+    report: flags.Report = None,
+    inputs: flags.Inputs = None,
+    outputs: flags.Outputs = None,
+    rename: flags.Rename = None,
+    inputs_as_nchw: flags.InputsAsNchw = None,
+    outputs_as_nchw: flags.OutputsAsNchw = None,
+    signature: flags.Signature = None,
+    tags: flags.Tags = None,
+    weights: flags.Weights = None,
+    caffe_proto: flags.CaffeProto = None,
+    sample: flags.Sample = None,
+    zipmap: flags.Zipmap = False,
+    raw_scores: flags.RawScores = False,
     float32: Annotated[
-        bool, _flag("--float32", "Use no doubles in a tabular model. Gives up exactness.")
+        bool, flag("--float32", "Use no doubles in a tabular model. Gives up exactness.")
     ] = False,
-    dequantize: Annotated[
-        bool, _flag("--dequantize", "Make a float model from a quantised TFLite one.")
-    ] = False,
+    dequantize: flags.Dequantize = False,
     optimize: Annotated[
         bool, typer.Option(" /--no-optimize", show_default=False, help="Skip the clean-up passes.")
     ] = True,
     dynamic_batch: Annotated[
-        bool, _flag("--dynamic-batch", "Make a fixed batch size dynamic.")
+        bool, flag("--dynamic-batch", "Make a fixed batch size dynamic.")
     ] = False,
-    fp16: Annotated[
-        bool, _flag("--fp16", "Store and compute in float16 where it is safe.")
-    ] = False,
+    fp16: Annotated[bool, flag("--fp16", "Store and compute in float16 where it is safe.")] = False,
     fp16_io: Annotated[
-        bool, _flag("--fp16-io", "As --fp16, with float16 inputs and outputs too.")
+        bool, flag("--fp16-io", "As --fp16, with float16 inputs and outputs too.")
     ] = False,
     int8: Annotated[
         Int8 | None,
@@ -101,93 +77,63 @@ def convert(
         ),
     ] = None,
     int4: Annotated[
-        bool, _flag("--int4", "Store the weights of matrix products in 4 bits.")
+        bool, flag("--int4", "Store the weights of matrix products in 4 bits.")
     ] = False,
     keep_float32: Annotated[
-        Texts,
-        _option("NAME,...", "Operators or layers that --fp16, --int8 and --int4 leave alone."),
+        Texts, option("NAME,...", "Operators or layers that --fp16, --int8 and --int4 leave alone.")
     ] = None,
-    data: Annotated[
-        Path | None,
-        _option("FILE", "Inputs (.npz, .npy or a folder) to calibrate on and measure the error."),
-    ] = None,
+    data: flags.Data = None,
     scales: Annotated[
-        Texts, _option("TENSOR=SCALE:ZERO,...", "Scales and zero points for --int8 static.")
+        Texts, option("TENSOR=SCALE:ZERO,...", "Scales and zero points for --int8 static.")
     ] = None,
-    tolerance: Annotated[
-        float | None, _option("ERROR", "Refuse a result whose relative error on --data is larger.")
-    ] = None,
+    tolerance: flags.Tolerance = None,
     inference_model: Annotated[
-        bool, _flag("--inference-model", "Also export for Paddle Inference. Needs Paddle.")
+        bool, flag("--inference-model", "Also export for Paddle Inference. Needs Paddle.")
     ] = False,
-    plugin: Annotated[
-        list[Path] | None, _option("FILE", "A Python file that calls modelport.register.")
-    ] = None,
-    custom_ops: Annotated[
-        Texts, _option("NAME[:DOMAIN],...", "Operators to pass through as they are.")
-    ] = None,
-    extra_opset: Annotated[
-        Texts, _option("DOMAIN,...", "Allow com.microsoft or ai.onnx.contrib operators.")
-    ] = None,
-    trust: Annotated[
-        bool, _flag("--trust", "Let the model file run code, as a pickle does.")
-    ] = False,
+    plugin: flags.Plugin = None,
+    custom_ops: flags.CustomOps = None,
+    extra_opset: flags.ExtraOpset = None,
+    trust: flags.Trust = False,
+    json: flags.Json = False,
 ) -> None:
     """Convert a model to ONNX or PaddlePaddle."""
-    if inference_model and to is not Target.paddle:
+    keywords = flags.keywords(locals(), "output", "to", "inference_model", "verify", "report")
+    is_paddle, is_reduced = to is Target.paddle, fp16 or fp16_io or int8 or int4
+    if inference_model and not is_paddle:
         raise typer.BadParameter("it goes with --to paddle", param_hint="--inference-model")
-    if to is Target.paddle and (fp16 or fp16_io or int8 or int4):
+    if is_paddle and is_reduced:
         raise typer.BadParameter("it goes with --to onnx", param_hint="--fp16, --int8 or --int4")
-    started = time.perf_counter()
-    stem = source.resolve().stem
-    with display.progress_bar():
+    verify, started, verification = verify or report is not None, time.perf_counter(), None
+    output = output or Path(source.resolve().stem + ("_paddle" if is_paddle else ".onnx"))
+    if verify and not (is_reduced and data):  # then they are for the verification alone
+        keywords |= {"data": None, "tolerance": None}
+    with display.working(json):
         from modelport import api
+        from modelport.verification.results import VerificationError
 
         load_plugins(plugin)
-        model = api.convert(
-            source,
-            inputs=_joined(inputs),
-            outputs=_joined(outputs),
-            weights=weights,
-            signature=signature,
-            tags=_joined(tags),
-            sample=sample,
-            opset=opset,
-            rename=_joined(rename),
-            inputs_as_nchw=_joined(inputs_as_nchw),
-            outputs_as_nchw=_joined(outputs_as_nchw),
-            optimize=optimize,
-            trust=trust,
-            custom_ops=_joined(custom_ops),
-            extra_opset=_joined(extra_opset),
-            dequantize=dequantize,
-            zipmap=zipmap,
-            raw_scores=raw_scores,
-            float32=float32,
-            caffe_proto=caffe_proto,
-            dynamic_batch=dynamic_batch,
-            fp16=fp16,
-            fp16_io=fp16_io,
-            int8=int8 and int8.value,
-            int4=int4,
-            keep_float32=_joined(keep_float32),
-            data=data,
-            scales=_joined(scales),
-            tolerance=tolerance,
+        model = api.convert(source, **keywords)
+        if verify:
+            with tempfile.TemporaryDirectory(prefix="modelport-") as scratch:
+                trial = model.save_paddle(scratch).files[0].parent if is_paddle else None
+                verification = model.verify(trial, data=data, tolerance=tolerance, report=report)
+            if verification.status == "failed":
+                raise VerificationError(verification)
+        summary = (
+            model.save_paddle(output, inference_model=inference_model)
+            if is_paddle
+            else model.save(output)
         )
-        if to is Target.paddle:
-            output = output or Path(f"{stem}_paddle")
-            summary, kind = model.save_paddle(output, inference_model=inference_model), "Paddle"
-        else:
-            output = output or Path(f"{stem}.onnx")
-            summary = model.save(output)
-            kind = f"ONNX, opset {summary.opset}"
-    seconds = time.perf_counter() - started
-    display.show_summary(
-        summary, f"{source} ({model.source_format}) -> {output} ({kind}) in {seconds:.1f} s"
-    )
-
-
-def _joined(values: Texts) -> str | None:
-    """An option may be repeated, or hold a list with commas."""
-    return None if values is None else ",".join(values)
+    if json:
+        display.show_json(summary, format=model.source_format, verification=verification)
+    else:
+        kind, seconds = (
+            "Paddle" if is_paddle else f"ONNX, opset {summary.opset}",
+            time.perf_counter() - started,
+        )
+        display.show_summary(
+            summary, f"{source} ({model.source_format}) -> {output} ({kind}) in {seconds:.1f} s"
+        )
+        if verification is not None:
+            display.show_text(str(verification))
+    raise typer.Exit(0 if verification is None else EXIT_STATUS[verification.status])

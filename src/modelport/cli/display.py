@@ -2,23 +2,69 @@
 
 from __future__ import annotations
 
+import dataclasses
+import json
+import math
 import sys
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from modelport import progress
 from modelport.errors import ModelportError, printable
 
 if TYPE_CHECKING:
-    from modelport.model import Port, Summary
+    from modelport.summary import Port, Summary
 
 MAX_PORTS = 12
 MAX_OPERATORS = 6
+LABEL, WIDTH = 12, 100
 
 
 def show_error(error: ModelportError) -> None:
-    print("error:", "\n".join(map(printable, str(error).split("\n"))), file=sys.stderr)
+    print("error:", _lines(str(error)), file=sys.stderr)
+
+
+def _lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
+def show_text(text: str) -> None:
+    print(_lines(text))
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        value = vars(value)
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value  # as JSON needs
+
+
+def show_json(value: Any, **more: Any) -> None:
+    print(
+        json.dumps(_plain(value) | _plain(more) if more else _plain(value), indent=2, default=str)
+    )
+
+
+@contextmanager
+def working(as_json: bool) -> Iterator[None]:
+    """Around a command's work: shows its progress, and with --json its error on standard output."""
+    try:
+        with progress_bar():
+            yield
+    except ModelportError as error:
+        if as_json:
+            details = {
+                key: getattr(error, key)
+                for key in ("refusals", "verification")
+                if hasattr(error, key)
+            }
+            show_json({"error": str(error), **details})
+        raise
 
 
 @contextmanager
@@ -55,31 +101,36 @@ def size_text(size: float) -> str:
     return f"{size:.3g} GB"
 
 
+def show_row(label: str, text: str) -> None:
+    indents = {"initial_indent": f"  {label:{LABEL}}", "subsequent_indent": " " * (LABEL + 2)}
+    lines = textwrap.fill(
+        printable(text), WIDTH, break_long_words=False, break_on_hyphens=False, **indents
+    )  # type: ignore[arg-type]
+    print(lines or f"  {label}")
+
+
 def show_ports(heading: str, ports: tuple[Port, ...]) -> None:
+    from modelport.summary import port_text
+
     shown = ports[:MAX_PORTS]
     width = max((len(printable(port.name)) for port in shown), default=0)
     for index, port in enumerate(shown):
-        dims = (
-            "..."
-            if port.shape is None
-            else ", ".join("?" if d is None else str(d) for d in port.shape)
-        )
-        label = "" if index else heading
-        print(f"  {label:8}{printable(port.name):{width}}  {port.dtype} [{printable(dims)}]")
+        show_row("" if index else heading, f"{printable(port.name):{width}}  {port_text(port)}")
     if len(ports) > len(shown):
-        print(f"  {'':8}and {len(ports) - len(shown)} more")
+        show_row("", f"and {len(ports) - len(shown)} more")
+
+
+def counts_text(counts: dict[str, int], most: int) -> str:
+    parts = [f"{count} {name}" for name, count in counts.items()]
+    return f"{sum(counts.values())} ({', '.join(parts[:most] + ['...'] * (len(parts) > most))})"
 
 
 def show_summary(summary: Summary, heading: str) -> None:
     print(printable(heading))
     show_ports("inputs", summary.inputs)
     show_ports("outputs", summary.outputs)
-    counts = [f"{count} {printable(name)}" for name, count in summary.operators.items()]
-    listed = ", ".join(counts[:MAX_OPERATORS] + ["..."] * (len(counts) > MAX_OPERATORS))
-    print(f"  {'nodes':8}{sum(summary.operators.values())} ({listed})")
-    print(
-        f"  {'size':8}{size_text(summary.size)}"
-        + (f" in {len(summary.files)} files" * (len(summary.files) > 1))
-    )
+    show_row("nodes", counts_text(summary.operators, MAX_OPERATORS))
+    count = len(summary.files)
+    show_row("size", size_text(summary.size) + f" in {count} files" * (count > 1))
     for note in summary.notes:
-        print(f"  {'note':8}{printable(note)}")
+        show_row("note", note)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from modelport.cli import display, flags
 from modelport.cli.plugins import load_plugins
 from modelport.errors import printable
 
@@ -19,16 +19,21 @@ def ops(
             metavar="[FORMAT]", help="A source format, or paddle. Without it, a count for each."
         ),
     ] = None,
-    plugin: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="A Python file that registers more.")
-    ] = None,
+    plugin: flags.Plugin = None,
+    json: flags.Json = False,
 ) -> None:
     """List the operators, layers or estimators that can be converted."""
     from modelport.operators import LISTED, operators
 
     if format_name is not None and format_name not in LISTED:
         raise typer.BadParameter(f"choose from {', '.join(LISTED)}", param_hint="FORMAT")
-    load_plugins(plugin)
+    with display.working(json):
+        load_plugins(plugin)
+    if json:
+        display.show_json(
+            operators(format_name) if format_name else {n: operators(n) for n in LISTED}
+        )
+        return
     if format_name is None:
         for name in LISTED:
             print(f"{name:12}{len(operators(name)):4}")

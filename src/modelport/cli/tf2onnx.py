@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from argparse import Namespace
 
     from modelport.cli.drop_in import Parser
-    from modelport.model import Model, Summary
+    from modelport.model import Model
+    from modelport.summary import Summary
 
 DEFAULT_OPSET = 15
 ARCHIVED_MODEL = "__MODEL_PROTO.onnx"
@@ -161,7 +162,7 @@ def _bare(name: str) -> str:
 
 
 def _extra_opsets(given: Namespace, notes: list[str]) -> list[str]:
-    from modelport.api import EXTRA_OPSETS
+    from modelport.options import EXTRA_OPSETS
 
     domains = [text.partition(":")[0] for text in given.extra_opset]
     notes += [

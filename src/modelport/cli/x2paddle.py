@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from argparse import Namespace
 
     from modelport.cli.drop_in import Parser
-    from modelport.model import Model, Summary
+    from modelport.model import Model
+    from modelport.summary import Summary
 
 CODE, EXPORT = "x2paddle_code.py", "inference_model"
 

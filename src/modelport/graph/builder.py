@@ -20,7 +20,8 @@ from modelport.graph.traversal import remove_dead
 from modelport.graph.types import STRING, ShapeLike, data_type, shape_text, to_ir_shape
 from modelport.graph.val import KIND, LAYER, POISON, Kind, Val
 
-NOTES = "notes"  # key of the model's `meta`
+# Keys of the model's `meta`.
+NOTES, SOURCE_OPERATORS, REFUSED_OUTPUTS = "notes", "source operators", "refused outputs"
 
 
 class Builder:
@@ -80,6 +81,7 @@ class Builder:
         """Declare an output of the model, or of the open subgraph."""
         result = self.const(y)
         if result.is_poisoned:
+            self._model.meta.setdefault(REFUSED_OUTPUTS, []).extend(filter(None, [name]))
             return result
         value, is_main = result.value, self._graph is self._model.graph
         if not (is_main and value.is_graph_input() and value.name == name):
@@ -284,6 +286,10 @@ class Builder:
                 self._names.give(y.value, f"{self._layer}:{index}" if index else self._layer)
                 node.name = node.outputs[0].name
 
+    def record(self, operator: str) -> None:
+        """Note that the current layer is this operator of the source."""
+        self._model.meta.setdefault(SOURCE_OPERATORS, {})[self._layer, operator] = None
+
     def refuse(self, operator: str, reason: str, cause: Exception | None = None) -> Val:
         """Record that the current layer cannot be converted. Building goes on with the poison."""
         self._refusals[Unsupported(operator, self._layer, reason)] = None
@@ -300,7 +306,7 @@ class Builder:
     def finish(self) -> ir.Model:
         """The model, or an `UnsupportedError` that lists every refusal."""
         if self._refusals:
-            raise UnsupportedError(list(self._refusals)) from self._cause
+            raise UnsupportedError(list(self._refusals), self._model) from self._cause
         if not self._model.graph.outputs:
             raise ModelportError("the model has no outputs")
         remove_dead(self._model.graph)

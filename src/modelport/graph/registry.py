@@ -95,6 +95,7 @@ class Registry:
         keyword of that name. `unknown` is the reason given for an operator without a function.
         A writer passes what its functions take in place of the Builder as `first`.
         """
+        b.record(name)
         operator = self.find(name)
         if operator is None:
             return b.refuse(name, unknown)

@@ -37,11 +37,15 @@ def rename(model: ir.Model, names: Mapping[str, str]) -> None:
         editor.rename(value, new)
 
 
-def channels_first(model: ir.Model, inputs: Sequence[str], outputs: Sequence[str]) -> None:
-    """Make channels-last inputs and outputs channels-first."""
+def channels_first(
+    model: ir.Model, inputs: Sequence[str], outputs: Sequence[str]
+) -> frozenset[str]:
+    """Make channels-last inputs and outputs channels-first, and give their exact names."""
     if not inputs and not outputs:
-        return
+        return frozenset()
     b, graph = Editor(model), model.graph
+    moved = [find(graph.inputs, name, "input").name for name in inputs]
+    moved += [find(graph.outputs, name, "output").name for name in outputs]
     for old in dict.fromkeys(find(graph.outputs, name, "output") for name in outputs):
         new = to_channels_first(b, _with_channels(Val(b, old))).value
         graph.outputs[graph.outputs.index(old)] = new
@@ -55,6 +59,7 @@ def channels_first(model: ir.Model, inputs: Sequence[str], outputs: Sequence[str
         graph.inputs[place] = graph.inputs.pop()
         with b.at(graph[0]):
             old.replace_all_uses_with(to_channels_last(b, x).value, replace_graph_outputs=True)
+    return frozenset(filter(None, moved))
 
 
 def _with_channels(x: Val) -> Val:

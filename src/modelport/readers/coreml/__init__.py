@@ -13,7 +13,7 @@ from modelport.readers.coreml import classical, interface, layers, ops, stages
 from modelport.readers.coreml.container import Container, open_model
 from modelport.readers.coreml.schema import NOT_TEXT, chosen, text, unknown_fields
 
-__all__ = ["classical", "layers", "ops", "read"]
+__all__ = ["classical", "layers", "ops", "read", "signatures"]
 
 
 def read(source: Any, options: Options) -> ir.Model:
@@ -53,3 +53,7 @@ def _function(spec: Any, signature: str | None) -> tuple[str, Any]:
     if name not in functions:
         raise no_such("function", name, functions)
     return name, functions[name]
+
+
+def signatures(source: Any, options: Options) -> list[str]:
+    return [text(entry.name) for entry in open_model(source).spec.description.functions]

@@ -17,6 +17,7 @@ from modelport.errors import ModelportError
 from modelport.graph import Builder
 from modelport.options import Options
 from modelport.readers.tensorflow import containers, live, messages, ops
+from modelport.readers.tensorflow.containers import signatures
 from modelport.readers.tensorflow.conversion import convert_program
 from modelport.readers.tensorflow.functions import Operation, ref_of, ref_text
 from modelport.readers.tensorflow.handles import Lessons
@@ -31,6 +32,7 @@ __all__ = [
     "ops",
     "read",
     "read_graph_def",
+    "signatures",
     "tensor_names",
 ]
 

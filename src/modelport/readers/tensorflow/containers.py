@@ -43,7 +43,7 @@ def load(path: Path, options: Options) -> Program:
     if path.suffix == ".meta" or _starts_like(path, rb"[^{]*meta_info_def\s*:?\s*\{"):
         return _checkpoint(path, options)
     program = from_graph_def(_parse(messages.GraphDef, path, "TensorFlow graph"), options)
-    program.name, program.folder = path.stem, path.parent
+    program.name, program.folder, program.file = path.stem, path.parent, (path, "GraphDef", 0)
     return program
 
 
@@ -67,8 +67,12 @@ def _starts_like(path: Path, pattern: bytes) -> bool:
         return re.match(pattern, file.read(4096)) is not None
 
 
+def is_text(path: Path) -> bool:
+    return not _starts_like(path, rb"[^\0-\x08\x0e-\x1f]*[\0-\x08\x0e-\x1f]")
+
+
 def _parse(kind: Any, path: Path, what: str) -> Any:
-    if _starts_like(path, rb"[^\0-\x08\x0e-\x1f]*[\0-\x08\x0e-\x1f]"):
+    if not is_text(path):
         return parse_binary(kind, path, what)
     # The table leaves out much that has no bearing on the result, such as debugging information.
     return parse_text(kind, path, what, skip_unknown=True)
@@ -111,7 +115,7 @@ def _checkpoint(path: Path, options: Options) -> Program:
             f"{quoted(path.with_suffix(''))} is a checkpoint in the format from before 2017. "
             "Restore it with tf.compat.v1.train.Saver and save it again."
         )
-    return _from_meta_graph(meta, path.parent, path.stem, path.stem, options)
+    return _from_meta_graph(meta, (path, "MetaGraphDef", 0), path.stem, path.stem, options)
 
 
 def _saved_model(path: Path, options: Options) -> Program:
@@ -123,21 +127,26 @@ def _saved_model(path: Path, options: Options) -> Program:
     if wanted not in tag_sets and (options.tags is not None or len(graphs) > 1):
         choices = (",".join(sorted(map(str, tags))) for tags in tag_sets)
         raise no_such("set of tags", ",".join(sorted(wanted)), choices)
-    meta = graphs[tag_sets.index(wanted) if wanted in tag_sets else 0]
-    return _from_meta_graph(
-        meta, path.parent, "variables/variables", path.resolve().parent.name, options
-    )
+    index = tag_sets.index(wanted) if wanted in tag_sets else 0
+    file, name = (path, "SavedModel", index), path.resolve().parent.name
+    return _from_meta_graph(graphs[index], file, "variables/variables", name, options)
 
 
-def _from_meta_graph(meta: Any, folder: Path, prefix: str, name: str, options: Options) -> Program:
+def _from_meta_graph(
+    meta: Any, file: tuple[Path, str, int], prefix: str, name: str, options: Options
+) -> Program:
     program = Program.of(meta.graph_def, meta.meta_info_def.stripped_op_list.op)
-    program.name, program.folder = name, folder
+    folder = file[0].parent
+    program.name, program.folder, program.file = name, folder, file
     program.signature = _signature(meta, options)
     operations = program.graph.operations.values()
     if any(o.op.startswith(("VarHandleOp", "Variable", "Mutable")) for o in operations):
-        link_checkpoint(
-            program, Checkpoint(folder, prefix), meta.saver_def.restore_op_name.removesuffix(":0")
+        program.restorer = meta.saver_def.restore_op_name.removesuffix(":0")
+        program.restorer_file, program.checkpoint = (
+            meta.saver_def.filename_tensor_name,
+            str(folder / prefix),
         )
+        link_checkpoint(program, Checkpoint(folder, prefix), program.restorer)
     collections = meta.collection_def
     if INIT_SIGNATURE in meta.signature_def:
         program.initializers += [
@@ -170,10 +179,30 @@ def _from_meta_graph(meta: Any, folder: Path, prefix: str, name: str, options: O
     return program
 
 
-def _signature(meta: Any, options: Options) -> Signature | None:
-    names = sorted(
-        str(name) for name in meta.signature_def if not str(name).startswith("__saved_model_")
+def signatures(path: Path, options: Options) -> list[str]:
+    files = (
+        [path / name for name in _SAVED_MODEL]
+        if path.is_dir()
+        else [path] * (path.name in _SAVED_MODEL)
     )
+    file = next((file for file in files if file.is_file()), None)
+    graphs = (
+        _parse(messages.SavedModel, inside(file.parent, file.name), "SavedModel").meta_graphs
+        if file
+        else []
+    )
+    tagged = [g for g in graphs if set(g.meta_info_def.tags) == set(options.tags or ["serve"])]
+    return _signature_names((tagged or graphs)[0]) if graphs else []
+
+
+def _signature_names(meta: Any) -> list[str]:
+    return sorted(
+        name for name in map(str, meta.signature_def) if not name.startswith("__saved_model_")
+    )
+
+
+def _signature(meta: Any, options: Options) -> Signature | None:
+    names = _signature_names(meta)
     name = options.signature
     if name is None and not names:
         if meta.object_graph_def.nodes and not options.outputs:

@@ -23,7 +23,7 @@ def load(source: Any, options: Options) -> Program:
         source = source.as_graph_def(add_shapes=True)
     if isinstance(source, tf.compat.v1.GraphDef):
         return containers.from_graph_def(_ours(messages.GraphDef, source), options)
-    function = _concrete(tf, _chosen(tf, source, options.signature), options.sample)
+    function = concrete_function(tf, source, options)
     graph_def = function.graph.as_graph_def(add_shapes=True)
     nodes = [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]
     kinds = {node.op for node in nodes} - {f.signature.name for f in graph_def.library.function}
@@ -39,6 +39,10 @@ def load(source: Any, options: Options) -> Program:
     )
     program.graph.effects = [operation.name for operation in function.graph.control_outputs]
     return program
+
+
+def concrete_function(tf: Any, source: Any, options: Options) -> Any:
+    return _concrete(tf, _chosen(tf, source, options.signature), options.sample)
 
 
 def _ours(kind: Any, message: Any) -> Any:

@@ -55,7 +55,7 @@ _MESSAGES = {
     "SavedObject": "7 variable SavedVariable",
     "SavedObjectGraph": "1 nodes SavedObject*",
     "MetaInfoDef": "2 stripped_op_list OpList, 4 tags string*",
-    "SaverDef": "3 restore_op_name string",
+    "SaverDef": "1 filename_tensor_name string, 3 restore_op_name string",
     "MetaGraphDef": "1 meta_info_def MetaInfoDef, 2 graph_def GraphDef, 3 saver_def SaverDef, "
     "4 collection_def {string:CollectionDef}, 5 signature_def {string:SignatureDef}, "
     "6 asset_file_def AssetFileDef*, 7 object_graph_def SavedObjectGraph",

@@ -41,6 +41,12 @@ class Program:
     initializers: list[str] = field(default_factory=list)
     # Where the graph's file names lead. None for a live graph, which may name any file.
     folder: Path | None = None
+    # For running it in TensorFlow: the file, its message and the number of its graph; the
+    # operation that restores the variables, the tensor that names their checkpoint, and that name.
+    file: tuple[Path, str, int] = (Path(), "", 0)
+    restorer: str = ""
+    restorer_file: str = ""
+    checkpoint: str = ""
 
     @classmethod
     def of(cls, graph_def: Any, op_defs: Any = ()) -> Program:

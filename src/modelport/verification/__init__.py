@@ -1,0 +1,1 @@
+"""Runs a source and its result side by side, and finds where they part."""

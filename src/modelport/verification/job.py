@@ -1,0 +1,97 @@
+"""Runs a model in its own framework: a file in a child process, a live object in this one."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from modelport.errors import printable
+from modelport.options import Options
+from modelport.verification.results import CannotRunError
+
+Arrays = dict[str, Any]
+Run = Callable[[Arrays], Arrays]
+
+
+@dataclass
+class Job:
+    runner: str  # a module of `runners`, with `load(job) -> (framework, run)`
+    source: Any
+    feeds: list[Arrays]
+    outputs: list[str]
+    options: Options = field(default_factory=Options)
+    layers: list[str] = field(default_factory=list)  # inner tensors to give too, where it can
+    enough: int | None = None  # stop after this many runs that the model accepts
+
+
+@dataclass
+class Outcome:
+    framework: str = ""
+    # For each feed that was tried: the results, or why the model rejected it.
+    results: list[Arrays | str] = field(default_factory=list)
+    obstacle: str = ""
+
+
+def cause_of(error: BaseException) -> str:
+    return printable(f"{type(error).__name__}: {' '.join(str(error).split())[:300]}")
+
+
+def _work(job: Job) -> Outcome:
+    try:
+        framework, run = import_module(f"modelport.verification.runners.{job.runner}").load(job)
+    except ImportError as error:
+        return Outcome(obstacle=f"{printable(error.name or str(error))} is not installed")
+    except CannotRunError as error:
+        return Outcome(obstacle=str(error))
+    except Exception as error:  # a framework can raise anything
+        return Outcome(obstacle=f"its framework cannot load it ({cause_of(error)})")
+    outcome, accepted = Outcome(framework), 0
+    for feed in job.feeds:
+        try:
+            outcome.results.append(run(feed))
+            accepted += 1
+        except Exception as error:
+            outcome.results.append(cause_of(error))
+        if accepted == job.enough:
+            break
+    return outcome
+
+
+def perform(job: Job) -> Outcome:
+    if not isinstance(job.source, Path):
+        return _work(job)
+    with tempfile.TemporaryDirectory(prefix="modelport-") as folder:
+        path = Path(folder, "job")
+        path.write_bytes(pickle.dumps(job))
+        # -P keeps the working folder, which may be the model's, off the module path.
+        command = [sys.executable, "-P", "-c", f"import {__name__} as job; job.serve()", path]
+        quiet = {
+            "TF_CPP_MIN_LOG_LEVEL": "3",
+            "CUDA_VISIBLE_DEVICES": "-1",
+            "TF_ENABLE_ONEDNN_OPTS": "0",
+        }
+        child = subprocess.run(
+            command, capture_output=True, stdin=subprocess.DEVNULL, env=os.environ | quiet
+        )
+        if child.returncode:
+            last = printable(
+                child.stderr.decode(errors="replace").strip().rpartition("\n")[2][-300:]
+            )
+            return Outcome(obstacle=f"its framework stopped with status {child.returncode}: {last}")
+        outcome: Outcome = pickle.loads(path.read_bytes())
+        return outcome
+
+
+def serve() -> None:
+    """The child's side: replace the job in the file by its outcome."""
+    path = Path(sys.argv[1])
+    path.write_bytes(pickle.dumps(_work(pickle.loads(path.read_bytes()))))
+    os._exit(0)  # some frameworks crash or linger while the interpreter shuts down

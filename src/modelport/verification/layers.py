@@ -1,0 +1,72 @@
+"""Follows the error through a model, layer by layer, under the source's names."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import onnx_ir as ir
+
+from modelport.graph.attributes import subgraphs
+from modelport.graph.traversal import captured
+from modelport.graph.val import KIND, LAYER
+from modelport.verification.comparison import error_in_any_layout
+from modelport.verification.job import Arrays
+from modelport.verification.results import LayerError
+
+
+def inner_names(model: ir.Model) -> list[str]:
+    """The tensors that depend on an input and hold floats, in the order that they are computed."""
+    values = (y for node in model.graph for y in node.outputs)
+    return [
+        y.name
+        for y in values
+        if y.name and y.const_value is None and y.dtype and y.dtype.is_floating_point()
+    ]
+
+
+def layer_errors(reference: ir.Model, got: Arrays, want: Arrays) -> list[LayerError]:
+    """The error at each tensor that both sides have.
+
+    The nodes between two such tensors were fused, and count as the first of them with weights.
+    """
+    errors: dict[ir.Value, float] = {}  # for a tensor that was not compared, that of its inputs
+    unchecked: dict[ir.Value, dict[str, bool]] = {}
+    rows: dict[str, LayerError] = {}
+    for node in reference.graph:
+        inputs = [
+            x for x in (*node.inputs, *(v for g in subgraphs(node) for v in captured(g))) if x
+        ]
+        before = max((errors.get(x, 0.0) for x in inputs), default=0.0)
+        group = {
+            name: weighted
+            for x in inputs
+            for name, weighted in list(unchecked.get(x, {}).items())[-8:]
+        }
+        layer = node.meta.get(LAYER) or node.name or ""
+        is_weighted = any(
+            x.const_value is not None and x.meta.get(KIND, "literal") != "literal" for x in inputs
+        )
+        group[layer] = group.get(layer, False) or is_weighted
+        for y in node.outputs:
+            if y.const_value is not None or not (y.dtype and y.dtype.is_floating_point()):
+                continue
+            error = error_in_any_layout(got.get(y.name or ""), want.get(y.name or ""))
+            errors[y] = before if error is None else error
+            if error is None:
+                unchecked[y] = group
+                continue
+            names = list(group)
+            start = next((i for i, name in enumerate(names) if group[name]), len(names) - 1)
+            name, added = names[start], max(error - before, 0.0) if before < error else 0.0
+            earlier = rows.get(name, LayerError(name, 0.0, 0.0))
+            rows[name] = LayerError(
+                name, max(error, earlier.error), added + earlier.added, tuple(names[start + 1 :])
+            )
+    return list(rows.values())
+
+
+def first_difference(layers: Sequence[LayerError], tolerance: float) -> LayerError | None:
+    """The first layer beyond the tolerance, or else the first that stands out from the rounding."""
+    worst = max((layer.error for layer in layers), default=0.0)
+    limit = min(tolerance, max(worst / 100, tolerance / 10))
+    return next((layer for layer in layers if layer.error > limit), None)

@@ -1,0 +1,76 @@
+"""What a verification finds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from modelport.errors import ModelportError, listing, quoted
+
+Status = Literal["passed", "failed", "not verified"]
+
+
+@dataclass(frozen=True)
+class OutputError:
+    """How far one output is from the source's, over all runs."""
+
+    name: str
+    error: float  # the norm of the difference over that of the output; for labels, the share
+    largest_difference: float
+    passed: bool
+
+
+@dataclass(frozen=True)
+class LayerError:
+    """The error behind a layer, and how much of it arose there."""
+
+    name: str
+    error: float
+    added: float
+    fused_with: tuple[str, ...] = ()  # source layers that the same node computes
+
+
+@dataclass(frozen=True)
+class Verification:
+    status: Status
+    reason: str = ""  # why it is not verified
+    framework: str = ""
+    runs: int = 0
+    tolerance: float = 0.0
+    outputs: tuple[OutputError, ...] = ()
+    first_difference: LayerError | None = None
+    layers: tuple[LayerError, ...] = ()  # only after a failure, or for a report
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __str__(self) -> str:
+        if self.status == "not verified":
+            return f"not verified: {self.reason}"
+        runs = f"{self.runs} run{'s' * (self.runs != 1)}"
+        lines = [f"{self.status} against {self.framework} ({runs}, tolerance {self.tolerance:g})"]
+        for y in self.outputs:
+            figures = f"error {y.error:.2g}, largest difference {y.largest_difference:.2g}"
+            lines.append(f"  {quoted(y.name)}: {figures}{'' if y.passed else ' (differs)'}")
+        if layer := self.first_difference:
+            fused = (
+                f", which is fused with {listing(layer.fused_with, 6)}" if layer.fused_with else ""
+            )
+            lines.append(f"The first layer that differs is {quoted(layer.name)}{fused}.")
+        return "\n".join(lines)
+
+
+class VerificationError(ModelportError):
+    """`convert(verify=True)` could not show that the result is the source's."""
+
+    def __init__(self, verification: Verification) -> None:
+        super().__init__(verification)
+        self.verification = verification
+
+
+class CannotRunError(ModelportError):
+    """One side cannot be run here, so nothing is verified."""

@@ -1,0 +1,76 @@
+"""The LiteRT interpreter, or the one inside TensorFlow."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from modelport.verification.job import Arrays, Job, Run
+
+
+def load(job: Job) -> tuple[str, Run]:
+    if find_spec("ai_edge_litert") and b"Flex" not in job.source.read_bytes():
+        lite, framework = import_module("ai_edge_litert.interpreter"), "LiteRT"
+    else:
+        lite, framework = import_module("tensorflow").lite, "TensorFlow Lite"
+
+    def run(feed: Arrays) -> Arrays:
+        # Keeping every tensor also turns the delegates off, so the format's own kernels run.
+        interpreter = lite.Interpreter(str(job.source), experimental_preserve_all_tensors=True)
+        keys = list(interpreter.get_signature_list())
+        key = job.options.signature or (
+            "serving_default" if "serving_default" in keys else next(iter(keys), None)
+        )
+        if key is None:
+            inputs, outputs = (
+                {d["name"]: d for d in ds}
+                for ds in (interpreter.get_input_details(), interpreter.get_output_details())
+            )
+            results = _invoke(interpreter, inputs, feed, outputs)
+        else:
+            runner = interpreter.get_signature_runner(key)
+            inputs, outputs = runner.get_input_details(), runner.get_output_details()
+            results = runner(
+                **{name: _stored(feed[name], details) for name, details in inputs.items()}
+            )
+        results = {
+            name: _real(y, outputs[name]) if job.options.dequantize else y
+            for name, y in results.items()
+        }
+        for details in interpreter.get_tensor_details() if len(keys) <= 1 else ():
+            name = details["name"]
+            if name not in results and (name in job.layers or name in job.outputs):
+                y = interpreter.get_tensor(details["index"])
+                results[name] = (
+                    _real(y, details) if job.options.dequantize or name in job.layers else y
+                )
+        return dict(results)
+
+    return framework, run
+
+
+def _invoke(interpreter: Any, inputs: Arrays, feed: Arrays, outputs: Arrays) -> Arrays:
+    for name, details in inputs.items():
+        interpreter.resize_tensor_input(details["index"], feed[name].shape)
+    interpreter.allocate_tensors()
+    for name, details in inputs.items():
+        interpreter.set_tensor(details["index"], _stored(feed[name], details))
+    interpreter.invoke()
+    return {name: interpreter.get_tensor(details["index"]) for name, details in outputs.items()}
+
+
+def _stored(x: Any, details: Arrays) -> Any:
+    (scale, zero), dtype = details["quantization"], details["dtype"]
+    if not scale or x.dtype.kind != "f" or np.dtype(dtype).kind == "f":
+        return x
+    return np.clip(np.rint(x / scale) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(
+        dtype
+    )
+
+
+def _real(y: Any, details: Arrays) -> Any:
+    scale, zero = details["quantization"]
+    return (y.astype(np.float32) - zero) * np.float32(scale) if scale and y.dtype.kind != "f" else y
