@@ -359,6 +359,16 @@ def test_every_part_that_cannot_be_converted_is_listed():
         modelport.convert(pipeline)
 
 
+def test_a_pipeline_is_cut_after_a_part_that_the_system_holds():
+    image = [typed("image", "image", width=4, height=4, colorSpace="BGR")]
+    parts = [
+        model("visionFeaturePrint", {}, image, ROWS),
+        model("glmRegressor", linear(3), ROWS, Y_OUT),
+    ]
+    converted = modelport.convert(spec("pipeline", {"models": parts}, image, Y_OUT), inputs="x")
+    assert_same(run(converted, X), [SCORED])
+
+
 @pytest.mark.parametrize("child", [9, 4])
 def test_nodes_that_form_no_tree_are_refused(child):
     with pytest.raises(ModelportError, match="trees"):

@@ -121,6 +121,25 @@ def test_a_model_of_tensorflow():
     assert_same(run(modelport.convert(source), x), [net(x).numpy()])
 
 
+@pytest.mark.parametrize("kind", ["mlprogram", "neuralnetwork"])
+def test_the_loops_and_lists_of_a_keras_model(kind):
+    import tensorflow as tf
+    import tf_keras
+
+    net = tf_keras.layers.GRU(2, return_sequences=True, go_backwards=True)
+    traced = tf.function(lambda x: net(x)).get_concrete_function(tf.TensorSpec([None, 5, 3]))
+    source = ct.convert(
+        [traced],
+        "tensorflow",
+        [ct.TensorType(shape=(ct.RangeDim(1, 9), 5, 3))],
+        convert_to=kind,
+        compute_precision=ct.precision.FLOAT32 if kind == "mlprogram" else None,
+        skip_model_load=True,
+    )
+    x = floats(2, 5, 3)
+    assert_same(run(modelport.convert(source), x), [net(x).numpy()])
+
+
 def test_weights_that_are_cut_short_or_missing(package):
     (package / WEIGHTS).write_bytes((package / WEIGHTS).read_bytes()[:-1])
     with pytest.raises(ModelportError, match=r"weight\.bin.*cut short"):
