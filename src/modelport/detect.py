@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 from modelport.errors import ModelportError, listing, quoted
+from modelport.files import require_content, require_plausible
 from modelport.formats import FORMATS, Format
 
 HEAD = 2**16
@@ -66,8 +67,8 @@ _TEXT = (
     (r'\A\s*\{.*"(features_info|oblivious_trees|ctr_data|model_info)"', "catboost"),
     (r'\A\s*\{.*"tree_info"', "lightgbm"),
     (r'\A\s*\{.*"class_name"', "keras"),
-    (r"^\s*(meta_graphs|meta_info_def|graph_def|node|library)\s*:?\s*[{<]", "tensorflow"),
-    (r"^[^#\n]*\b(layers?|input_shape)\s*:?\s*[{<]|^\s*(input|net|train_net)\s*:", "caffe"),
+    (r"^[ \t]*(meta_graphs|meta_info_def|graph_def|node|library)\s*+:?\s*[{<]", "tensorflow"),
+    (r"^[^#\n]*\b(layers?|input_shape)\s*+:?\s*[{<]|^[ \t]*(input|net|train_net)\s*:", "caffe"),
 )
 
 
@@ -99,20 +100,13 @@ def _titles() -> str:
 def _of_path(path: Path) -> str:
     if path.is_dir():
         return _of_folder(path)
-    if not path.is_file():
-        if Path(f"{path}.meta").is_file() or Path(f"{path}.index").is_file():
-            return "tensorflow"
-        raise ModelportError(
-            f"{quoted(path)} {'is not a regular file' if path.exists() else 'does not exist'}"
-        )
+    if not path.is_file() and (Path(f"{path}.meta").is_file() or Path(f"{path}.index").is_file()):
+        return "tensorflow"
+    require_content(path)
     with path.open("rb") as file:
         head = file.read(HEAD)
     if not head:
         raise ModelportError(f"{quoted(path)} is empty")
-    if head.startswith(b"version https://git-lfs"):
-        raise ModelportError(
-            f"{quoted(path)} is a Git LFS pointer, not the model. Run: git lfs pull"
-        )
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise ModelportError(f"{quoted(path)} is UTF-16 text. Save it as UTF-8.")
     if head.startswith(b"\x80\x02\x8a\x0al\xfc\x9c"):
@@ -121,6 +115,8 @@ def _of_path(path: Path) -> str:
         return _of_zip(path)
     if re.fullmatch(r"\.(index|data-\d+-of-\d+)", path.suffix):
         return "tensorflow"
+    if not any(head):
+        raise ModelportError(f"{quoted(path)} starts with only zeros. Its download went wrong.")
     found = next((name for pattern, name in _BINARY if re.match(pattern, head, re.S)), None)
     is_text = not re.search(rb"[\0-\x08\x0e-\x1f]", head)
     found = found or (_of_text(path, head) if is_text else _of_protobuf(path, head))
@@ -148,6 +144,7 @@ def _of_zip(path: Path) -> str:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.namelist()
+            require_plausible(path, sum(info.file_size for info in archive.infolist()))
     except (zipfile.BadZipFile, NotImplementedError, ValueError) as error:
         raise ModelportError(
             f"{quoted(path)} is a zip archive that is damaged or cut short"

@@ -59,14 +59,16 @@ def blamed_on(source: object) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        if isinstance(error, ModelportError) or not isinstance(source, os.PathLike):
+        if not isinstance(source, os.PathLike):
+            raise
+        if isinstance(error, RecursionError) or isinstance(error.__cause__, RecursionError):
+            raise ModelportError(f"{quoted(source)} is nested too deeply") from error
+        if isinstance(error, ModelportError):
             raise
         if isinstance(error, MemoryError):
             raise UnexpectedError(
                 f"there is not enough memory to convert {quoted(source)}"
             ) from error
-        if isinstance(error, RecursionError):
-            raise UnexpectedError(f"{quoted(source)} is nested too deeply") from error
         cause = printable(f"{type(error).__name__}: {error}"[:MAX_NAME])
         raise UnexpectedError(
             f"{quoted(source)} seems to be damaged ({cause}). "

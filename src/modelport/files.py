@@ -14,6 +14,10 @@ from pathlib import Path
 
 from modelport.errors import ModelportError, quoted
 
+# Weights hardly compress, so what unpacks to far more than this is no model.
+MAX_RATIO = 200
+ALWAYS_UNPACKED = 2**25
+_LFS = b"version https://git-lfs"
 STOP_SIGNALS = [
     number for number in signal.Signals if number.name in ("SIGHUP", "SIGINT", "SIGTERM")
 ]
@@ -28,11 +32,33 @@ def inside(folder: Path, name: str) -> Path:
             f"the model names {quoted(name)}, which leads outside its folder {quoted(folder)}. "
             "If that is a link, put a copy of the file in its place."
         )
-    if not os.path.isfile(path):
+    if not os.path.exists(path):
         raise ModelportError(
             f"the model needs {quoted(name)}, which is missing from {quoted(folder)}"
         )
+    require_content(path)
     return path
+
+
+def require_content(path: Path) -> None:
+    """Refuse what only stands in the place of a file."""
+    if not path.is_file():
+        problem = "is not a regular file" if path.exists() else "does not exist"
+        raise ModelportError(f"{quoted(path)} {problem}")
+    with path.open("rb") as file:
+        if file.read(len(_LFS)) == _LFS:
+            raise ModelportError(
+                f"{quoted(path)} is a Git LFS pointer, not the file itself. Run: git lfs pull"
+            )
+
+
+def require_plausible(path: Path, unpacked: int) -> None:
+    """Refuse a zip bomb, given the size that its content claims."""
+    if unpacked > max(ALWAYS_UNPACKED, MAX_RATIO * path.stat().st_size):
+        raise ModelportError(
+            f"{quoted(path)} would unpack to {unpacked:,} bytes, "
+            f"more than {MAX_RATIO} times its size, which no model does"
+        )
 
 
 def read_text(path: Path) -> str:

@@ -18,7 +18,7 @@ from modelport.graph import symbolic
 from modelport.graph.attributes import python_value
 from modelport.graph.evaluation import EVALUATORS
 from modelport.graph.schemas import Schema
-from modelport.graph.tensors import Array, Deferred, Tensor, from_array
+from modelport.graph.tensors import Array, Deferred, Tensor, from_array, stored_size
 from modelport.graph.traversal import captured
 from modelport.graph.types import (
     INT32,
@@ -37,7 +37,7 @@ from modelport.graph.val import ELEMENTS, KIND, Kind, Val
 
 # Literals up to this many elements fold at once. Others wait for the writer.
 MAX_IMMEDIATE = 1024
-# A result that is this many elements larger than its inputs is no constant, but a node.
+# A result this many elements larger than the stored values behind it is no constant, but a node.
 MAX_GROWTH = 2**24
 
 # Operators whose output shape depends on the values of an input, and the first such input.
@@ -240,7 +240,7 @@ def _fold(
         facts[0].shape = compute(given[0].const).shape
     for index, fact in enumerate(facts):
         count = _count(fact.shape)
-        if count is None or count > held + MAX_GROWTH:
+        if count is None or (count > MAX_GROWTH and count > stored_size(operands) + MAX_GROWTH):
             continue
         chosen = partial(_nth, compute, index) if op_type == "Split" else compute
         tensor = Deferred(chosen, operands, fact.type.dtype, fact.shape)  # type: ignore[arg-type]

@@ -12,7 +12,7 @@ import onnx_ir as ir
 from modelport import progress
 from modelport.errors import ModelportError, quoted
 from modelport.files import staged
-from modelport.graph.tensors import Tensor, from_array, raw_pieces, to_array
+from modelport.graph.tensors import Tensor, from_array, raw_pieces, require_proportionate, to_array
 from modelport.graph.types import STRING, from_ir_shape, is_anonymous, write_type
 
 MAX_FILE = 2**31 - 1  # protobuf reads no larger message
@@ -98,6 +98,7 @@ def _write_external(
 
 def _skeleton(model: ir.Model) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]]]:
     """The model without its large weights, and those weights."""
+    require_proportionate([t for g in model.graphs() for _, t in g.initializers.tensor_items()])
     proto = onnx.ModelProto(ir_version=model.ir_version)
     for field in ("producer_name", "producer_version", "domain", "model_version", "doc_string"):
         if value := getattr(model, field):

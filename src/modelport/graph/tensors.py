@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -14,6 +15,9 @@ from modelport.graph.types import STRING, DataType, data_type
 
 Array = NDArray[Any]
 Tensor = ir.TensorProtocol
+
+# The constants of a model may fold to this many times their stored values, and this many more.
+MAX_FOLD_RATIO, ALWAYS_FOLDED = 16, 2**28
 
 
 def from_array(array: Array) -> Tensor:
@@ -65,6 +69,7 @@ class Deferred(ir.LazyTensor):
         # A stack and a memo, since operands may form a long chain or share their own operands.
         done: dict[int, Array | None] = {id(None): None}
         stack: list[Any] = [self]
+        readers = Counter(id(o) for tensor in _ancestry([self]) for o in _operands(tensor))
         while stack:
             tensor = stack.pop()
             if id(tensor) in done:
@@ -75,6 +80,10 @@ class Deferred(ir.LazyTensor):
                 stack += [tensor, *waiting]
             else:
                 done[id(tensor)] = tensor._apply([done[id(o)] for o in tensor.operands])
+                for key in map(id, _operands(tensor)):
+                    readers[key] -= 1
+                    if not readers[key]:
+                        done[key] = None
         return np.asarray(done[id(self)])
 
     def _apply(self, arrays: list[Array | None]) -> Array:
@@ -89,6 +98,35 @@ class Deferred(ir.LazyTensor):
                 f"holds values of shape {list(result.shape)}"
             )
         return result
+
+
+def _operands(tensor: Tensor) -> list[Tensor]:
+    return [o for o in tensor.operands if o is not None] if isinstance(tensor, Deferred) else []
+
+
+def _ancestry(tensors: Iterable[Tensor | None]) -> Iterator[Tensor]:
+    """These tensors and all that they are computed from, each once."""
+    stack, seen = list(tensors), {id(None)}
+    while stack:
+        if (tensor := stack.pop()) is not None and id(tensor) not in seen:
+            seen.add(id(tensor))
+            stack += _operands(tensor)
+            yield tensor
+
+
+def stored_size(tensors: Iterable[Tensor | None]) -> int:
+    """How many stored values these tensors are computed from."""
+    return sum(tensor.size for tensor in _ancestry(tensors) if not _operands(tensor))
+
+
+def require_proportionate(tensors: Sequence[Tensor]) -> None:
+    """Refuse to write constants that a small file makes fill the disk."""
+    size = sum(tensor.size for tensor in tensors)
+    if size > ALWAYS_FOLDED and size > ALWAYS_FOLDED + MAX_FOLD_RATIO * stored_size(tensors):
+        raise ModelportError(
+            f"the model's constants would fold to {size:,} values, from {stored_size(tensors):,} "
+            "in the source. With --no-optimize, they are left for the runtime to compute."
+        )
 
 
 class Streamed(ir.LazyTensor):

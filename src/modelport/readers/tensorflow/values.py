@@ -13,6 +13,10 @@ from modelport.readers.tensorflow.messages import REFERENCE, TYPE_NAMES
 
 # A constant may state few values for many elements. This bounds what it can ask for.
 MAX_CONSTANT_BYTES = 2**31
+MAX_REPEATS, MAX_REPEATED_STRINGS = (
+    2**24,
+    2**20,
+)  # of its last value, where they must be spelled out
 
 Sizes = tuple[int | None, ...]
 
@@ -83,6 +87,9 @@ def array_of(tensor: Any) -> Array:
         return np.frombuffer(content, dtype.numpy()).reshape(shape)
     else:
         values = _listed(getattr(tensor, _FIELDS[dtype.name]), dtype)
+    most = MAX_REPEATED_STRINGS if dtype == STRING else MAX_REPEATS if len(values) > 1 else count
+    if count - len(values) > most:
+        raise Refusal(f"a constant claims the shape {list(shape)}, but holds {len(values)} values")
     if len(values) == 1:
         return np.broadcast_to(values.reshape(()), shape)
     if len(values) > count:

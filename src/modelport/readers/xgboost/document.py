@@ -53,6 +53,8 @@ def _from_ubjson(content: bytes) -> Any:
         raise ValueError("it holds a list that XGBoost never writes")
     try:
         return ubjson.loadb(content, object_hook=_compact, no_bytes=True)
+    except ubjson.DecoderException as error:
+        raise ValueError(error.args[0]) from error
     except MemoryError as error:
         raise ValueError("it states a list that is longer than the file") from error
 
