@@ -43,4 +43,7 @@ class Parser(argparse.ArgumentParser):
 
 def show(model: Model, summary: Summary, heading: str, notes: list[str], as_json: bool) -> None:
     summary = replace(summary, notes=(*summary.notes, *notes))
-    display.show_summary(summary, heading)
+    if as_json:
+        display.show_json(summary, format=model.source_format)
+    else:
+        display.show_summary(summary, heading)

@@ -87,7 +87,7 @@ def tf2onnx(context: typer.Context) -> None:
             "function of the loaded model to modelport.convert in Python."
         )
     notes = parser.notes(given)
-    with display.progress_bar():
+    with display.working(given.json):
         model = _convert(given, notes)
         summary = _save(model, given, notes)
     target = f"{given.output or 'no file'} (ONNX, opset {summary.opset})"

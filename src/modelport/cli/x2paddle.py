@@ -94,14 +94,14 @@ def x2paddle(context: typer.Context) -> None:
     ]
     source = getattr(given, needed[0])
     settings = {"inputs": _shapes(given.input_shape_dict, parser)}
-    # Whoever names a caffe_pb2.py asks for it to be run. That trust must not reach a pickle.
-    if is_caffe and detect(source).name == "caffe":
-        settings |= {"weights": given.weight, "caffe_proto": given.caffe_proto, "trust": True}
-    elif is_caffe:
-        raise ModelportError(f"{quoted(source)} is no Caffe network")
-    with display.progress_bar():
+    with display.working(given.json):
         from modelport import api
 
+        if is_caffe:
+            # Whoever names a caffe_pb2.py asks for it to be run. That must not extend to a pickle.
+            if detect(source).name != "caffe":
+                raise ModelportError(f"{quoted(source)} is no Caffe network")
+            settings |= {"weights": given.weight, "caffe_proto": given.caffe_proto, "trust": True}
         model = api.convert(source, **settings)
         summary = _save(model, given, notes)
     heading = f"{source} ({model.source_format}) -> {given.save_dir} (Paddle)"
