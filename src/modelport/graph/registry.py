@@ -73,6 +73,9 @@ class Registry:
     def find(self, name: str) -> Operator | None:
         return self._added.get(name) or self._built_in.get(name)
 
+    def is_built_in(self, name: str) -> bool:
+        return name in self._built_in
+
     def is_added(self, name: str) -> bool:
         return name in self._added
 
