@@ -16,7 +16,7 @@ def shaken(model, seed=0):
     """The model with random weights, since fresh biases and statistics hide mistakes."""
     rng = np.random.default_rng(seed)
     for weight in model.weights:
-        if type(weight).__name__ == "VocabWeightHandler" or "float" not in str(weight.dtype):
+        if "float" not in str(getattr(weight, "dtype", "")) or None in tuple(weight.shape):
             continue
         values = rng.normal(size=weight.shape) * 0.5
         is_positive = any(word in weight.name for word in ("variance", "stddev"))

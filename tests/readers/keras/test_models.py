@@ -134,7 +134,7 @@ def test_pipeline_and_the_layers_of_applications(tmp_path):
     def build(x):
         steps = [
             keras.layers.Rescaling(0.5),
-            keras.layers.Equalization(),
+            keras.layers.Equalization(bins=2),
             keras.layers.Normalization(),
         ]
         y = convnext.StochasticDepth(0.5)(

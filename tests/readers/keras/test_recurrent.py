@@ -40,8 +40,16 @@ def embedded(k, ids):
     return k.layers.Embedding(6, 4, mask_zero=True)(ids)
 
 
-@each_keras
-@pytest.mark.parametrize("name", MASKED)
+# Keras 2 takes seconds to build each bidirectional layer.
+MASKED_ROWS = [
+    pytest.param(k, name, id=f"{name}-{label}", marks=[pytest.mark.slow] * is_slow)
+    for name in MASKED
+    for label, k in PACKAGES.items()
+    for is_slow in [label == "keras2" and name.startswith("both-")]
+]
+
+
+@pytest.mark.parametrize(("k", "name"), MASKED_ROWS)
 def test_masks_with_holes(k, name, tmp_path):
     model = model_of(k, lambda ids: MASKED[name](k)(embedded(k, ids)), [tokens()], free=(0, 1))
     converted = check(model, [tokens()], saved(model, tmp_path / "m.h5"))

@@ -30,6 +30,7 @@ _OWN_MODULES = re.compile(r"(keras|tf_keras|tensorflow)(\.|$)")
 _OPERATION_MODULES = ("keras.src.ops", "keras.ops", "keras.src.activations")
 _TRAINING_ONLY = ("_initializer", "_regularizer", "_constraint")
 _RENAMED = dict.fromkeys(("BatchNormalizationV1", "BatchNormalizationV2"), "BatchNormalization")
+_RENAMED["GroupQueryAttention"] = "GroupedQueryAttention"
 _CONSTANT = "_CONSTANT_VALUE"
 
 

@@ -210,7 +210,7 @@ def where(b: Builder, condition: Any, x: Any = None, y: Any = None) -> Val:
 
 @op("ops.Isclose")
 def is_close(
-    b: Builder, x: Any, y: Any, rtol: float = 1e-5, atol: float = 1e-8, *, equal_nan: bool = False
+    b: Builder, x: Any, y: Any, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Val:
     x, y = promoted(b, x, y)
     if not is_float(x):
