@@ -112,12 +112,15 @@ class Code:
     def __init__(self, editor: Editor, write_graph: Callable[[Code, ir.Graph], None]) -> None:
         self.b = editor  # for functions that build other ONNX nodes in place of code
         self.node: Node
-        self.members = Members()
+        common = naming.common_scopes([node.name or "" for node in editor.open_graph])
+        self.members = Members(common)
         self.statements: list[Statement] = []
         self.definitions: dict[str, None] = {}
         self.natural: set[str] = set()  # variables that hold integers which are never negative
         self._write_graph = write_graph
-        self._names = naming.Namespace(naming.PYTHON | naming.MODULE | set(helpers.sources()))
+        self._names = naming.Namespace(
+            naming.PYTHON | naming.MODULE | set(helpers.sources()), common
+        )
         self._tensors: dict[ir.Value, str] = {}
         self._sizes: dict[ir.Value, list[Source]] = {}
         self._depth = 0

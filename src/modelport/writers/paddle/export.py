@@ -17,6 +17,10 @@ from modelport.graph.val import PIN_HINT
 from modelport.writers.paddle.module import has_spec
 
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
+_NOTES = {
+    "loaded": "The inference model loads, but was not run on a made-up input.",
+    "plain": "Paddle's oneDNN kernels fail on this model. On a CPU, call config.disable_onednn().",
+}
 
 
 def require_exportable(model: ir.Model) -> None:
@@ -50,12 +54,11 @@ def export(model: ir.Model, folder: Path) -> None:
             "Without --inference-model, the code and the weights are written."
         )
     if verdict != "compared":
-        Editor(model).note("The inference model loads, but was not run on a made-up input.")
+        Editor(model).note(_NOTES.get(verdict, _NOTES["loaded"]))
 
 
 def _is_repeatable(node: ir.Node) -> bool:
-    """Whether two runs on a made-up input are sure to end, and to agree."""
+    """Whether two runs on a made-up input agree."""
     if node.op_type == "Dropout" and len(node.inputs) > 2:
         return False
-    is_open_ended = node.op_type == "Loop" and node.inputs[0] is None
-    return not is_open_ended and not node.op_type.startswith(_RANDOM)
+    return not node.op_type.startswith(_RANDOM)

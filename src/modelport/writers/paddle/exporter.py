@@ -1,12 +1,19 @@
-"""The child process of `export`: `python exporter.py FOLDER run|load`. Its last line is a verdict."""
+"""The child process of `export`: `exporter.py FOLDER run|load`. Its last line is a verdict."""
 
+import _thread
 import importlib.util
+import re
 import sys
+import threading
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import paddle
+
+TRIAL_SECONDS = 30
+
+Trial = tuple[dict[str, Any], list[Any]]
 
 
 def export(folder: Path, compare: bool) -> str:
@@ -17,11 +24,20 @@ def export(folder: Path, compare: bool) -> str:
     trial = _trial(model, specs) if compare else None
     paddle.jit.save(paddle.jit.to_static(model, input_spec=specs, full_graph=True), prefix)
     Path(f"{prefix}.pdiparams.info").unlink(missing_ok=True)
-    Path(f"{prefix}.pdiparams").touch()  # a predictor wants one even if there are no weights
 
-    config = paddle.inference.Config(f"{prefix}.json", f"{prefix}.pdiparams")
+    try:
+        return _verdict(prefix, trial, onednn=True)
+    except (RuntimeError, ValueError, NotImplementedError):
+        _verdict(prefix, trial, onednn=False)
+        return "plain"
+
+
+def _verdict(prefix: str, trial: Trial | None, onednn: bool) -> str:
+    weights = Path(f"{prefix}.pdiparams")
+    config = paddle.inference.Config(f"{prefix}.json", str(weights) if weights.exists() else "")
     config.disable_glog_info()
-    config.disable_onednn()
+    if not onednn:
+        config.disable_onednn()
     predictor = paddle.inference.create_predictor(config)
     if trial is None:
         return "loaded"
@@ -41,7 +57,7 @@ def _is_close(got: Any, want: Any) -> bool:
     return np.allclose(got, want, 1e-3, 1e-3 * largest, equal_nan=True)
 
 
-def _trial(model: Any, specs: list[Any]) -> tuple[dict[str, Any], list[Any]] | None:
+def _trial(model: Any, specs: list[Any]) -> Trial | None:
     """Made-up inputs and the model's results, or None if it does not take such inputs."""
     random, inputs = np.random.default_rng(0), {}
     for spec in specs:
@@ -50,11 +66,15 @@ def _trial(model: Any, specs: list[Any]) -> tuple[dict[str, Any], list[Any]] | N
         inputs[spec.name] = (
             np.asarray(random.random(shape), blank.dtype) if blank.dtype.kind == "f" else blank
         )
+    alarm = threading.Timer(TRIAL_SECONDS, _thread.interrupt_main)  # a loop may never end on them
+    alarm.start()
     try:
         with paddle.no_grad():
             results = model(*map(paddle.to_tensor, inputs.values()))
-    except (ValueError, RuntimeError, IndexError, AssertionError, OSError):
+    except (ValueError, RuntimeError, IndexError, AssertionError, OSError, KeyboardInterrupt):
         return None
+    finally:
+        alarm.cancel()
     return inputs, [y.numpy() for y in paddle.utils.flatten(results)]
 
 
@@ -62,5 +82,9 @@ if __name__ == "__main__":
     try:
         print(export(Path(sys.argv[1]), sys.argv[2] == "run"))
     except Exception as error:
-        print(f"{type(error).__name__}:", " ".join(str(error).split())[-500:])
+        said = [line.strip() for line in str(error).splitlines() if line.strip()] or [""]
+        cause = next(
+            (line for line in reversed(said) if re.search(r"Error:|NotMet:", line)), said[0]
+        )
+        print(f"{type(error).__name__}: {cause}")
         sys.exit(1)

@@ -38,10 +38,10 @@ def _loader(x: Val, dtype: str, arrange: Callable[[Array], Array] | None = None)
 
 
 class Members:
-    def __init__(self) -> None:
+    def __init__(self, common_scopes: set[str]) -> None:
         self.statements: list[Statement] = []
         self.state: dict[str, Load] = {}
-        self._names = naming.Namespace(naming.PYTHON | naming.LAYER)
+        self._names = naming.Namespace(naming.PYTHON | naming.LAYER, common_scopes)
         self._homes: dict[ir.Value, str] = {}
         self._layers: dict[tuple[object, ...], str] = {}
 
@@ -71,7 +71,8 @@ class Members:
         Two uses of the same weights get one sublayer, so that training does not untie them.
         """
         sources = [weight.source for weight in weights.values()]
-        key = (constructor, *sources) if weights else (node,)
+        forms = [weight.arrange is None for weight in weights.values()]
+        key = (constructor, *sources, *forms) if weights else (node,)
         if key in self._layers:
             return self._layers[key]
         if not all(self._is_free(node, weight, weights) for weight in weights.values()):
@@ -102,8 +103,10 @@ class Members:
             return sum(other.source == x for other in weights.values()) == 1
         # Nothing else can read it once it is rearranged.
         owned = [other.source for other in weights.values()]
-        return not x.value.is_graph_output() and all(
-            _same_use(user, node, owned) for user in x.consumers
+        users = x.consumers
+        is_alone = len(users) == 1 and users[0].inputs.count(x) == 1
+        return not x.value.is_graph_output() and (
+            is_alone or all(_same_use(user, node, owned) for user in users)
         )
 
 

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import textwrap
 
-import onnx_ir as ir
-
 from modelport.errors import ModelportError
 from modelport.graph import Val
 from modelport.writers.paddle import helpers
 from modelport.writers.paddle.spelling import Source, call, literal, outward
 from modelport.writers.paddle.statements import INDENT, lines, names_in, wrapped
-from modelport.writers.paddle.translation import Program
+from modelport.writers.paddle.translation import Program, is_tensor
 
 FILE, WEIGHTS = "model.py", "model.pdparams"
 
@@ -90,7 +88,7 @@ def _layer(program: Program) -> str:
 
 
 def has_spec(x: Val) -> bool:
-    return isinstance(x.value.type, ir.TensorType) and x.shape is not None
+    return is_tensor(x) and x.shape is not None
 
 
 def _input_spec(program: Program) -> list[str]:

@@ -6,9 +6,10 @@ import builtins
 import keyword
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-MAX_LENGTH = 36
+MAX_LENGTH = 32
 
 PYTHON = frozenset({*keyword.kwlist, *dir(builtins), "l"})
 MODULE = frozenset("self paddle nn np math itertools load input_spec".split())  # noqa: SIM905
@@ -52,14 +53,22 @@ def owner_of(weight: str) -> str | None:
     return weight[: role.start()] if (role := _ROLE.search(weight)) else None
 
 
+def common_scopes(names: Sequence[str]) -> set[str]:
+    """The outer scopes that most names lie in, and which therefore tell none of them apart."""
+    counts = Counter(scope for name in names for scope in set(name.split("/")[:-2]))
+    return {scope for scope, count in counts.items() if count > len(names) / 2}
+
+
 class Namespace:
     """Gives out each identifier once."""
 
-    def __init__(self, reserved: Iterable[str]) -> None:
-        self._counts = dict.fromkeys(reserved, 0)
+    def __init__(self, reserved: Iterable[str], common: set[str]) -> None:
+        self._counts, self._common = dict.fromkeys(reserved, 0), common
 
     def fresh(self, name: str, kind: str = "x") -> str:
-        result = base = identifier(name, kind)
+        *scopes, last = name.split("/")
+        telling = [scope for scope in scopes if scope not in self._common]
+        result = base = identifier("/".join([*telling, last]), kind)
         while result in self._counts:
             self._counts[base] += 1
             result = f"{base}_{self._counts[base]}"

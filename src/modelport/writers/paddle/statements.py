@@ -6,12 +6,14 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 WIDTH, INDENT = 88, "    "
 
 _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _NAME = re.compile(rf"{_TEXT}|(?<![\w.])([A-Za-z_]\w*)\b(?!=[^=])")
 _MARK = re.compile(rf"{_TEXT}|[][(){{}},]")
+_OPERATOR = re.compile(rf"{_TEXT}| ([-+*/%&|^<>]|//|\*\*|[<>=]=) ")
 
 
 @dataclass
@@ -37,6 +39,8 @@ def live(statements: Sequence[Statement]) -> list[Statement]:
         if statement.targets and not any(reads[name] for name in statement.targets):
             reads.subtract(names_in(text))
             continue
+        if (counted := re.fullmatch(r"for (\w+)( in .*)", text)) and reads[counted[1]] == 1:
+            text = f"for _{counted[2]}"
         if text.endswith(":") and (not kept or kept[-1].depth <= depth):
             kept.append(Statement(depth + 1, (), "pass"))
         kept.append(Statement(depth, [x if reads[x] else "_" for x in statement.targets], text))
@@ -59,7 +63,21 @@ def lines(statements: Sequence[Statement], depth: int) -> Iterator[str]:
 def _fits(head: str, text: str) -> bool:
     """Whether the line is short enough once it is broken at its brackets."""
     groups = _groups(text)
-    return bool(groups) and len(head) + groups[0][0] < WIDTH
+    is_short_sum = len(_terms(text)) > 1 and len(text) < WIDTH - 4 - (
+        len(head) - len(head.lstrip())
+    )
+    return bool(groups) and len(head) + groups[0][0] < WIDTH and not is_short_sum
+
+
+def _terms(text: str) -> list[str]:
+    """An expression, cut before each operator that lies outside all brackets."""
+    hidden = [range(group[0], group[-1]) for group in _groups(text)]
+    cuts = [
+        m.start()
+        for m in _OPERATOR.finditer(text)
+        if m[1] and not any(m.start() in r for r in hidden)
+    ]
+    return [text[start:end].strip() for start, end in pairwise([0, *cuts, len(text)])]
 
 
 def _groups(text: str) -> list[list[int]]:
@@ -87,12 +105,14 @@ def wrapped(text: str, indent: str = "") -> list[str]:
     marks = max(fitting, key=lambda group: group[-1] - group[0])
     head, tail, inner = text[: marks[0] + 1], text[marks[-1] :], indent + INDENT
     body = text[marks[0] + 1 : marks[-1]]
-    if len(marks) == 2 or len(inner + body) <= WIDTH:
-        middle = wrapped(body, inner)
+    is_list = head.endswith((" [", "([")) or head == "["
+    if len(marks) == 2:
+        terms = _terms(body) if len(inner + body) > WIDTH else [body]
+        middle = [line for term in terms for line in wrapped(term, inner)]
+    elif len(inner + body) <= WIDTH and not is_list:
+        middle = [inner + body]
     else:
-        items = [
-            text[start + 1 : end].strip() for start, end in zip(marks, marks[1:], strict=False)
-        ]  # noqa: RUF007
+        items = [text[start + 1 : end].strip() for start, end in pairwise(marks)]
         middle = [line for item in items for line in wrapped(f"{item},", inner)]
     rest = wrapped(f"_{tail[1:]}", indent)  # a stand-in for the bracket that closes
     return [indent + head, *middle, indent + tail[0] + rest[0][len(indent) + 1 :], *rest[1:]]

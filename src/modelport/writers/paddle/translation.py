@@ -60,11 +60,21 @@ def translate(model: ir.Model) -> Program:
         y.astype(outward(y.dtype)) if cast else str(y)
         for y, cast in zip(outputs, casts, strict=True)
     ]
+    # An export would merge two outputs that are one tensor.
+    seen = [*arguments, *results]
+    results = [
+        f"{text}.clone()" if text in seen[: len(arguments) + i] and is_tensor(y) else text
+        for i, (text, y) in enumerate(zip(results, outputs, strict=True))
+    ]
     returned = ", ".join(results)
     c.line(
         f"return ({returned})" if len(results) > 1 and len(returned) > 73 else f"return {returned}"
     )
     return Program(arguments, names, c.members, live(c.statements), list(c.definitions))
+
+
+def is_tensor(x: Val) -> bool:
+    return isinstance(x.value.type, ir.TensorType)
 
 
 def _is_cast_at_the_edge(editor: Editor, x: Val, role: str) -> bool:
@@ -74,7 +84,7 @@ def _is_cast_at_the_edge(editor: Editor, x: Val, role: str) -> bool:
         with editor.layer(x.name):
             editor.refuse(role, str(refusal))
         return False
-    if not isinstance(x.value.type, ir.TensorType) or not is_narrow(x.dtype):
+    if not is_tensor(x) or not is_narrow(x.dtype):
         return False
     if type_name(x.dtype) not in NATIVE:
         editor.note(f"Paddle has no {type_name(x.dtype)}, so such an {role} is {held(x.dtype)}.")
@@ -147,8 +157,8 @@ def _apply(c: Code, node: Node) -> Any:
             return None
         if (results := _in_another_type(c, node, inputs)) is not None:
             return results
-    if operators.find(name) is None and (results := expand(c.b, node)) is not None:
-        return results
+    if operators.find(name) is None and (defined := expand(c.b, node)) is not None:
+        return defined
     unknown = 'Paddle has no such operator. modelport.register("paddle", ...) can give code for it'
     return operators.apply(c.b, name, inputs, node.attrs, unknown=unknown, first=c)
 

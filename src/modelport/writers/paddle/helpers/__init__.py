@@ -1,7 +1,7 @@
 """Functions that stand in for what Paddle lacks.
 
-The modules here are never imported. Their functions are copied into a `model.py` that calls them.
-Sizes in them may be tensors, as they are while `paddle.jit.save` traces a dynamic shape.
+The modules here are never imported. Their functions are copied into a `model.py` that
+calls them. A size in them may be a tensor, as an open one is during an export.
 """
 
 from __future__ import annotations

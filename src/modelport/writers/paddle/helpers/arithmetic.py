@@ -3,6 +3,8 @@ from typing import Any
 
 import paddle
 
+from modelport.writers.paddle.helpers.indexing import is_empty
+
 
 def wrap_around(x: paddle.Tensor, bits: int, signed: bool) -> paddle.Tensor:
     """Overflow as an integer of so many bits does."""
@@ -34,9 +36,19 @@ def shift_bits(
     return paddle.where(valid, paddle.bitwise_right_shift(x, amount), sign)
 
 
+def sum_in_fours(x: paddle.Tensor, axis: int, keepdim: bool = False) -> paddle.Tensor:
+    """Add four terms at a time, as ONNX Runtime does. `paddle.sum` rounds more."""
+    count = x.shape[axis] // 4
+    head = paddle.slice(x, [axis], [0], [4 * count])
+    fours = head.reshape([*x.shape[:axis], count, 4, *x.shape[axis + 1 :]])
+    rest = paddle.slice(x, [axis], [4 * count], [x.shape[axis]])
+    terms = paddle.concat([fours.sum(axis + 1), rest], axis)
+    return terms.sum(axis, keepdim=keepdim)
+
+
 def log_sum_exp(x: paddle.Tensor, axis: Any, keepdim: bool = False) -> paddle.Tensor:
     """Unlike `paddle.logsumexp`, this takes infinities."""
-    if 0 in x.shape:
+    if is_empty(x):
         return x.sum(axis, keepdim=keepdim) - math.inf
     peak = x.max(axis, keepdim=True).detach()
     peak = paddle.where(peak.isfinite(), peak, paddle.zeros_like(peak))
@@ -54,7 +66,7 @@ def extreme(
     x: paddle.Tensor, axis: Any, keepdim: bool, largest: bool, empty: float
 ) -> paddle.Tensor:
     """The maximum or minimum, which is `empty` where there is nothing to compare."""
-    if 0 in x.shape:
+    if is_empty(x):
         return paddle.full(x.sum(axis, keepdim=keepdim).shape, empty, x.dtype)
     return x.max(axis, keepdim) if largest else x.min(axis, keepdim)
 

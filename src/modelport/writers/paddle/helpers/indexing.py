@@ -3,6 +3,11 @@ from typing import Any
 import paddle
 
 
+def is_empty(x: paddle.Tensor) -> bool:
+    """An exported model leaves empty tensors to Paddle's kernels."""
+    return bool(paddle.in_dynamic_mode() and 0 in x.shape)
+
+
 def unsqueeze(x: paddle.Tensor, axes: list[int]) -> paddle.Tensor:
     """The axes are places in the result, in any order."""
     return x.unsqueeze(sorted(axis % (x.ndim + len(axes)) for axis in axes))
@@ -18,12 +23,18 @@ def flatten(x: paddle.Tensor, axis: int) -> paddle.Tensor:
     return x.reshape([rows, columns])
 
 
+def slice_start(start: int, size: int) -> int:
+    """A backward slice from before the first cell takes that cell, unlike Python's."""
+    return start * 0 if start < -size else start
+
+
 def slice_axes(
     x: paddle.Tensor, starts: list[int], ends: list[int], axes: Any, steps: Any
 ) -> paddle.Tensor:
     key = [slice(None)] * x.ndim
     for i, axis in enumerate(axes or range(len(starts))):
-        key[axis] = slice(starts[i], ends[i], steps[i] if steps else None)
+        start = slice_start(starts[i], x.shape[axis])
+        key[axis] = slice(start, ends[i], steps[i] if steps else None)
     return x[tuple(key)]
 
 
@@ -94,7 +105,7 @@ def put_rows(
     x: paddle.Tensor, rows: paddle.Tensor, updates: paddle.Tensor, reduce: str
 ) -> paddle.Tensor:
     """Update rows of a matrix. A row may be named several times."""
-    if 0 in updates.shape:
+    if is_empty(updates):
         return x
     if reduce == "assign":
         return paddle.scatter(x, rows, updates)
@@ -143,7 +154,7 @@ def top_k(
     """Of equal values the first comes first, which `paddle.topk` does not promise."""
     order = paddle.argsort(x.detach(), axis, descending=largest, stable=True)
     order = paddle.slice(order, [axis % x.ndim], [0], [k])
-    if 0 in order.shape:
+    if is_empty(order):
         return paddle.zeros(order.shape, x.dtype), order
     return paddle.take_along_axis(x, order, axis, broadcast=False), order
 

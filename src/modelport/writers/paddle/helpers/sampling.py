@@ -4,7 +4,7 @@ from typing import Any
 
 import paddle
 
-from modelport.writers.paddle.helpers.indexing import gather
+from modelport.writers.paddle.helpers.indexing import gather, is_empty
 
 
 def cubic_weights(distance: paddle.Tensor, a: float) -> paddle.Tensor:
@@ -93,7 +93,8 @@ def grid_sample(
     x: paddle.Tensor, grid: paddle.Tensor, mode: str, padding: str, align_corners: bool
 ) -> paddle.Tensor:
     """`F.grid_sample`, also cubic, and with halves rounded to the even cell."""
-    taps, margin = [], 0.0 if align_corners else 0.5
+    taps: list[list[Any]] = []
+    margin = 0.0 if align_corners else 0.5
     for axis in range(2, x.ndim):
         last = paddle.full([], x.shape[axis] - 1, x.dtype)
         place = grid[..., x.ndim - 1 - axis].flatten(1).astype(x.dtype)
@@ -130,7 +131,7 @@ def roi_align(
     aligned: bool,
 ) -> paddle.Tensor:
     """Paddle's own wants the regions in the order of their images."""
-    if 0 in rois.shape:
+    if is_empty(rois):
         return paddle.zeros([0, x.shape[1], *shape], x.dtype)
     order = paddle.argsort(images, stable=True)
     owners = images.unsqueeze(1) == paddle.arange(x.shape[0], dtype="int64")

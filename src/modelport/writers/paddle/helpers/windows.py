@@ -10,7 +10,7 @@ from modelport.writers.paddle.helpers.indexing import pad, scatter_elements
 def same_pads(
     x: paddle.Tensor, spans: list[int], strides: list[int], lower: bool = False
 ) -> list[int]:
-    """Padding that gives one window for each stride. `lower` puts the odd cell first."""
+    """Padding for one window in each stride. `lower` puts the odd cell first."""
     smaller, larger = [], []
     for i, stride in enumerate(strides):
         total = spans[i] - 1 - (x.shape[2 + i] - 1) % stride

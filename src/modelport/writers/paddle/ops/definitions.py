@@ -10,7 +10,7 @@ from modelport.graph.functions import expand
 from modelport.writers.paddle.code import Code, Operand, op
 
 
-@op("AffineGrid", "Attention", "Bernoulli", "BlackmanWindow", "CausalConvWithState")
+@op("AffineGrid", "Attention", "BlackmanWindow", "CausalConvWithState")
 @op("CenterCropPad", "DynamicQuantizeLinear", "GeGLU", "GroupedMatMul", "HammingWindow")
 @op("HannWindow", "LinearAttention", "LogCumSumExp", "MeanVarianceNormalization")
 @op("NegativeLogLikelihoodLoss", "Pack", "RMSNormalization", "RotaryEmbedding", "SequenceMap")

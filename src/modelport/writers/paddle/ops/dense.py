@@ -25,7 +25,7 @@ def _linear(c: Code, weight: Val, bias: Val | None, transposed: bool = False) ->
 def _is_bias(bias: Val, y: Val) -> bool:
     if not is_stored(bias) or not y.shape:
         return False
-    return bias.dims == y.dims[-1:] or (y.rank > 1 and bias.dims == (1, y.dims[-1]))
+    return 0 < bias.rank <= y.rank and bias.dims == (1,) * (bias.rank - 1) + y.dims[-1:]
 
 
 @op("MatMul")

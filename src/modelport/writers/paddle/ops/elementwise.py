@@ -25,9 +25,21 @@ _FUNCTIONS = {
     **{name: f"F.{name.lower()}" for name in ("HardSwish", "Mish", "Softplus", "Softsign")},
 }
 _SIGNS = {
-    **{"Add": "+", "Sub": "-", "Mul": "*", "Div": "/", "Equal": "==", "Less": "<", "Greater": ">"},
-    **{"LessOrEqual": "<=", "GreaterOrEqual": ">=", "And": "&", "Or": "|", "Xor": "^"},
-    **{"BitwiseAnd": "&", "BitwiseOr": "|", "BitwiseXor": "^"},
+    "Add": "+",
+    "Sub": "-",
+    "Mul": "*",
+    "Div": "/",
+    "Equal": "==",
+    "Less": "<",
+    "Greater": ">",
+    "LessOrEqual": "<=",
+    "GreaterOrEqual": ">=",
+    "And": "&",
+    "Or": "|",
+    "Xor": "^",
+    "BitwiseAnd": "&",
+    "BitwiseOr": "|",
+    "BitwiseXor": "^",
 }
 _MIRRORED = {"<": ">", ">": "<", "<=": ">=", ">=": "<=", "==": "=="}
 
@@ -61,7 +73,8 @@ def binary(c: Code, x: Operand, y: Operand, *, op_type: str) -> str:
     if sign in "&|^":
         return f"{x} {sign} {y}"
     if number := as_number(y, x):
-        return f"{x} {sign} {number}"
+        is_less = sign == "+" and number.startswith("-")
+        return f"{x} - {number[1:]}" if is_less else f"{x} {sign} {number}"
     if number := as_number(x, y):
         return f"{y} {_MIRRORED[sign]} {number}" if sign in _MIRRORED else f"{number} {sign} {y}"
     return f"{x} {sign} {y}"
@@ -232,6 +245,11 @@ def normal(
 ) -> str:
     drawn = call("paddle.randn", f"{like}.shape" if like else shape, literal(held(c.result.dtype)))
     return f"{drawn} * {literal(single(scale))} + {literal(single(mean))}"
+
+
+@op("Bernoulli", harmless=["dtype", "seed"])  # its definition in the standard draws 1 - p
+def bernoulli(c: Code, x: Operand) -> str:
+    return f"paddle.bernoulli({x}).astype({literal(held(c.result.dtype))})"
 
 
 @op("Multinomial", harmless=["dtype", "seed"])

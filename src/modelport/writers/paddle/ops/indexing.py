@@ -18,10 +18,10 @@ _REDUCTIONS = {"none": "assign", "add": "add", "mul": "mul", "max": "amax", "min
 
 @op("Gather")
 def gather(c: Code, x: Operand, indices: Operand, *, axis: int = 0) -> str:
-    if x.kind == "parameter" and x.rank == 2 and axis in (0, -2) and indices.shape != ():
-        if layer := c.sublayer(call("nn.Embedding", *x.dims), weight=x):
-            # To nn.Embedding, -1 is padding, and other negative indices are errors.
-            return f"{layer}(from_end({indices}, {x.dims[0]}))"
+    is_table = x.kind == "parameter" and x.rank == 2 and axis in (0, -2) and indices.shape != ()
+    if is_table and (layer := c.sublayer(call("nn.Embedding", *x.dims), weight=x)):
+        # To nn.Embedding, -1 is padding, and other negative indices are errors.
+        return f"{layer}(from_end({indices}, {x.dims[0]}))"
     if indices.shape == () and indices.sizes:
         return subscript(x, {axis: indices.number}) or ""
     if indices.shape is not None and indices.rank <= 1 and (axis >= 0 or x.shape):

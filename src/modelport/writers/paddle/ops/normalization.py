@@ -12,6 +12,8 @@ from modelport.writers.paddle.members import Weight
 from modelport.writers.paddle.ops.definitions import by_definition
 from modelport.writers.paddle.spelling import call, single
 
+_MAX_EPSILON = single(1e-3)  # the most that Paddle's LayerNorm takes
+
 
 def _unless(default: float, value: float) -> Any:
     return None if single(value) == single(default) else single(value)
@@ -77,7 +79,12 @@ def layer_norm(
 ) -> Any:
     dims = None if x.shape is None else x.dims[axis:]
     fits = dims and all(isinstance(dim, int) for dim in dims) and not (c.wants(1) or c.wants(2))
-    if not dims or not fits or any(v and v.shape != dims for v in (scale, bias)):
+    if (
+        not dims
+        or not fits
+        or epsilon > _MAX_EPSILON
+        or any(v and v.shape != dims for v in (scale, bias))
+    ):
         return by_definition(c)
     flat = np.ravel if len(dims) > 1 else None
     shape, small = list(dims) if flat else dims[0], _unless(1e-5, epsilon)

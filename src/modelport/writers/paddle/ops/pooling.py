@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
+from modelport.errors import Refusal
 from modelport.graph import Val
 from modelport.writers.paddle.code import Code, Operand, op
 from modelport.writers.paddle.ops.padding import ATTRIBUTES, Window
@@ -52,6 +53,11 @@ def average_pool(c: Code, x: Operand, *, ceil_mode: int = 0, count_include_pad: 
     window = Window.of(x, c.node.attrs)
     pads = window.pads
     counts_padding = bool(count_include_pad) and (pads is None or any(pads))
+    if count_include_pad and ceil_mode and window.is_dilated and max(window.strides) > 1:
+        raise Refusal(
+            "with dilations, ceil_mode and count_include_pad, the standard and ONNX Runtime "
+            "divide the last window by different counts"
+        )
     # Paddle counts as much padding at the end as there is at the start.
     is_even = pads is not None and pads[: window.rank] == pads[window.rank :]
     if not counts_padding or (is_even and not ceil_mode):

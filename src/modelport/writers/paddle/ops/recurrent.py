@@ -113,7 +113,8 @@ def _native(c: Code, layer: _Layer) -> list[str] | None:
         return None
     x, lengths, size = layer.x, layer.lengths, recurrent_kernel.size(2)
     turn = made_by(x, "Transpose")
-    batch_first = turn is not None and perm_of(turn) == [1, 0, 2]
+    is_shared = len(kernel.consumers) > 1  # all its uses must be one sublayer
+    batch_first = turn is not None and perm_of(turn) == [1, 0, 2] and not is_shared
     constructor = call(
         "nn.SimpleRNN" if layer.kind == "RNN" else f"nn.{layer.kind}",
         *(kernel.size(2), size),

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 
-
 import numpy as np
 
-from modelport.graph import DOUBLE, Val
+from modelport.graph import DOUBLE, FLOAT, Val
 from modelport.writers.paddle.code import Code, Operand, op
 from modelport.writers.paddle.spelling import call, literal
 
@@ -24,6 +23,9 @@ _REDUCTIONS = {
     "ReduceLogSum": ("{}", "paddle.sum", "{}.log()"),
     "ReduceLogSumExp": ("{}", "log_sum_exp", "{}"),
 }
+_ADDING = ("ReduceSum", "ReduceMean", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum")
+# Paddle adds one term after another, so a long float32 sum drifts.
+_SOME_TERMS, _MANY_TERMS = 256, 8192
 _FRACTIONAL = ("ReduceMean", "ReduceL2", "ReduceLogSum", "ReduceLogSumExp")
 
 
@@ -48,16 +50,36 @@ def reduce(
     is_open = axes is not None and axes.items is None
     if is_open and along:
         along = c.let("axes", along)
-    if op_type in ("ReduceMax", "ReduceMin") and _may_be_empty(x):
+    listed = axes.listed if axes else []
+    count = _terms(x, listed) if x.value.dtype == FLOAT and op_type in _ADDING else 0
+    if count > _MANY_TERMS:
+        text = call(function, f'{terms}.astype("float64")', along, keepdim=bool(keepdims) or None)
+        text += '.astype("float32")'
+    elif count >= _SOME_TERMS and op_type == "ReduceSum" and _is_one_inner_axis(x, listed):
+        text = call("sum_in_fours", x, (listed or [])[0] % x.rank, keepdim=bool(keepdims) or None)
+    elif op_type in ("ReduceMax", "ReduceMin") and _may_be_empty(x):
         largest = op_type == "ReduceMax"
         empty = _identity(x, largest)
         text = call("extreme", x, along, keepdim=bool(keepdims), largest=largest, empty=empty)
     else:
         dtype = x.held if function == "paddle.sum" and x.held == "int32" else None
-        text = call(function, terms, along, keepdim=bool(keepdims) or None, dtype=dtype)
+        given = [terms, along] if along or function == "log_sum_exp" else [terms]
+        text = call(function, *given, keepdim=bool(keepdims) or None, dtype=dtype)
     if is_open and noop_with_empty_axes:
         return f"{after.format(text)} if {along} else {after.format(terms)}"
     return after.format(text)
+
+
+def _terms(x: Operand, axes: list[int] | None) -> int:
+    """How many terms each result has at the least."""
+    if x.shape is None or axes is None:
+        return 0
+    dims = [x.dims[axis] for axis in axes] or x.dims
+    return math.prod(dim for dim in dims if isinstance(dim, int))
+
+
+def _is_one_inner_axis(x: Operand, axes: list[int] | None) -> bool:
+    return axes is not None and len(axes) == 1 and 0 < axes[0] % x.rank < x.rank - 1
 
 
 def _may_be_empty(x: Operand) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -89,19 +89,23 @@ def concat(c: Code, *parts: Operand, axis: int) -> str:
 @op("Split")
 def split(
     c: Code, x: Operand, sizes: Operand | None = None, *, axis: int = 0, num_outputs: int = 0
-) -> str:
+) -> Any:
     count = len(c.node.outputs)
     if count == 1:
         return str(x)
     length = None if x.shape is None else x.dims[axis]
+    if sizes is not None and not isinstance(length, int) and sizes.items:
+        # `paddle.split` cannot export uneven pieces of an open size.
+        ends = [" + ".join(sizes.items[: i + 1]) for i in range(count)]
+        ends = list(map(str, accumulate(sizes.listed))) if sizes.listed else ends
+        return [subscript(x, {axis: f"{a}:{z}"}) for a, z in pairwise(["", *ends])]
     if sizes is not None:
         sections: Any = sizes.vector
     elif isinstance(length, int) and length % count == 0:
         sections = count
     else:
-        step: Any = f"({x.extent(axis)} + {count - 1}) // {count}"
-        step = math.ceil(length / count) if isinstance(length, int) else c.let("piece", step)
-        sections = [step] * (count - 1) + [-1]
+        step = c.let("piece", f"({x.extent(axis)} + {count - 1}) // {count}")
+        return [subscript(x, {axis: f"{i} * {step} : {i + 1} * {step}"}) for i in range(count)]
     return call("paddle.split", x, sections, axis=axis)
 
 
@@ -133,7 +137,7 @@ def slice_(
         strides = steps.items if steps else ["1"] * len(first)
         if along and strides:
             bounds = zip(along, first, last, strides, strict=True)
-            if text := subscript(x, {axis: _span(x, axis, *rest) for axis, *rest in bounds}):  # type: ignore[misc,arg-type]
+            if text := subscript(x, {axis: _span(x, axis, *rest) for axis, *rest in bounds}):
                 return text
     return call("slice_axes", x, *(v and v.vector for v in (starts, ends, axes, steps)))
 
@@ -143,12 +147,13 @@ def _span(x: Operand, axis: int, *bounds: str) -> str:
     first, last, stride, length = (
         int(text) if text.lstrip("-").isdigit() else None for text in (*bounds, x.extent(axis))
     )
+    is_inside = first is not None and first >= -(length or 1)
+    if not is_inside and (stride is None or stride < 0):
+        start = f"slice_start({start}, {x.extent(axis)})"
     if stride is not None and stride > 0:
         start = "" if first == 0 else start
         end = "" if last is not None and last >= _FAR else end
     elif stride is not None:
-        if first is not None and first < -(length or _FAR - 1):
-            start = "0"  # ONNX moves it to the first cell, where Python gives nothing
         start = "" if first is not None and (first == -1 or first >= _FAR) else start
         end = "" if last is not None and last <= -_FAR else end
     return f"{start}:{end}" if stride == 1 else f"{start}:{end}:{step}"
@@ -162,7 +167,7 @@ def tile(c: Code, x: Operand, repeats: Operand) -> str:
 @op("Expand")
 def expand(c: Code, x: Operand, shape: Operand) -> str:
     sizes = shape.items
-    if sizes is None or x.shape is None or not all(isinstance(d, int) or sizes for d in x.dims):
+    if not sizes or x.shape is None:
         return f"broadcast({x}, {shape.vector})"
     rank = max(len(sizes), x.rank)
     target = []
@@ -172,7 +177,7 @@ def expand(c: Code, x: Operand, shape: Operand) -> str:
             return f"broadcast({x}, {shape.vector})"
         keeps = dim != 1 and (isinstance(dim, int) or wanted == "1")
         target.append(x.extent(axis) if keeps else wanted)
-    return call(f"{x}.expand", target) if target else str(x)
+    return call(f"{x}.expand", target)
 
 
 @op("Pad")
