@@ -92,7 +92,8 @@ class Context:
         """A weight, in the type that the layer computes in. All calls of a layer share it."""
         b, tensor = self.run.b, self._tensor(name)
         if id(tensor) not in self.run.weights:
-            declare = b.buffer if name in NEVER_TRAINED else b.parameter
+            is_trained = self.source.is_trainable and name not in NEVER_TRAINED
+            declare = b.parameter if is_trained else b.buffer
             self.run.weights[id(tensor)] = declare(f"{self.path}/{name}", tensor)
         weight = self.run.weights[id(tensor)]
         return b.cast(weight, dtype or self.dtype) if weight.dtype.is_floating_point() else weight

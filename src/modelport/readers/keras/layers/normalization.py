@@ -73,7 +73,7 @@ def batch_normalization(
         mean,
         variance,
         epsilon=float(epsilon),
-        momentum=float(momentum),
+        momentum=float(momentum) if layer.source.is_trainable else 1.0,  # frozen statistics
     )
     return b.move_axis(y, 1, axes[0])
 
