@@ -56,12 +56,6 @@ class _Archive:
     def __init__(self, path: Path, archive: zipfile.ZipFile) -> None:
         self.path, self._archive = path, archive
         self._members = {info.filename.replace("\\", "/"): info for info in archive.infolist()}
-        size = sum(info.file_size for info in archive.infolist())
-        if size > max(hdf5.ALWAYS_ALLOWED, hdf5.MAX_RATIO * path.stat().st_size):
-            raise ModelportError(
-                f"{quoted(path)} would unpack to {size:,} bytes, "
-                f"more than {hdf5.MAX_RATIO} times its size, which no Keras model does"
-            )
 
     def has(self, name: str) -> bool:
         return name in self._members

@@ -13,12 +13,9 @@ import h5py
 import numpy as np
 
 from modelport.errors import ModelportError, printable, quoted
+from modelport.files import ALWAYS_UNPACKED, MAX_RATIO
 from modelport.graph import BFLOAT16
 from modelport.graph.tensors import Array, Tensor, from_array, lazy
-
-# Weights hardly compress, so what unpacks to far more than this is no model.
-MAX_RATIO = 200
-ALWAYS_ALLOWED = 2**25
 
 
 @dataclass(frozen=True)
@@ -66,7 +63,7 @@ class Store:
 
     def __init__(self, file: h5py.File, region: Region) -> None:
         self._file, self._region = file, region
-        self._allowance = max(ALWAYS_ALLOWED, MAX_RATIO * region.size)
+        self._allowance = max(ALWAYS_UNPACKED, MAX_RATIO * region.size)
         self.datasets: dict[str, Tensor] = {}
         links: list[tuple[bytes, int]] = []
         file.id.links.visit(lambda name, info: links.append((name, info.type)), info=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import reduce
 from typing import Any
 
@@ -39,7 +38,7 @@ _ONNX = {
     "STABLEHLO_MINIMUM": "Min",
     "STABLEHLO_MULTIPLY": "Mul",
 }
-_COMPOSED: dict[str, Callable[..., Val]] = {
+_COMPOSED: dict[str, Any] = {
     "ADD_N": lambda b, *xs: reduce(b.Add, xs),
     "ATAN2": arithmetic.atan2,
     "DENSIFY": lambda b, x: x,  # constants are made dense as they are read
@@ -68,7 +67,7 @@ def same_in_onnx(b: Builder, *inputs: Val, op_type: str) -> Val:
 def activate(b: Builder, x: Val, activation: str) -> Val:
     """The activation that a recurrent operator applies."""
     if activation in ("RELU6", "RELU_N1_TO_1"):
-        return _COMPOSED[activation](b, x)
+        return b.const(_COMPOSED[activation](b, x))
     if activation in ("RELU", "TANH"):
         return same_in_onnx(b, x, op_type=activation)
     if activation == "SIGN_BIT":
