@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -84,3 +85,18 @@ def from_map(b: Builder, x: Val, keys: Sequence[Any]) -> Val:
     attrs = {"string_vocabulary" if is_text(keys) else "int64_vocabulary": list(keys)}
     [y] = b.emit("DictVectorizer", [x], attrs, domain=ML)
     return b.declare(y, x.dtype, (1, len(keys)))
+
+
+def lookup_spelled(b: Builder, x: Val, labels: Sequence[str]) -> Val:
+    """`lookup`, for a source that stores every category as text, even numbers and booleans."""
+    if x.dtype == STRING:
+        return lookup(b, x, labels)
+    numbers: dict[int, float] = {}
+    for code, label in enumerate(labels):
+        if re.fullmatch(r"-?[0-9]{1,18}", label):
+            numbers[code] = int(label)
+        elif re.fullmatch(r"-?([0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?|Infinity)|NaN", label):
+            numbers[code] = float(label)
+        elif label.lower() in ("true", "false"):
+            numbers[code] = label.lower() == "true"
+    return lookup(b, x, list(numbers.values()), list(numbers)) if numbers else lookup(b, x, labels)

@@ -21,10 +21,11 @@ def documents(b: Builder, column: Val) -> Val:
     return node.inputs[0] if node and node.op_type == "Unsqueeze" else b.squeeze(column, [1])
 
 
-def tokenize(b: Builder, texts: Val, pattern: str) -> Val:
-    """The longest matches of an RE2 pattern, along a new last axis that ends in padding."""
+def tokenize(b: Builder, texts: Val, pattern: str, *, is_separator: bool = False) -> Val:
+    """The longest matches of an RE2 pattern, or their gaps, on a new axis that ends in padding."""
     b.note(f"Text is split by {MICROSOFT}.Tokenizer, which only ONNX Runtime has.")
-    settings = {"tokenexp": pattern, "mark": 0, "mincharnum": 1, "pad_value": PAD}
+    rule = {"separators": [pattern]} if is_separator else {"tokenexp": pattern}
+    settings = {**rule, "mark": 0, "mincharnum": 1, "pad_value": PAD}
     [tokens] = b.emit("Tokenizer", [texts], settings, domain=MICROSOFT)
     return padded(b, b.declare(tokens, STRING, (*texts.dims, None)))
 

@@ -12,7 +12,7 @@ import numpy as np
 from modelport.graph import INT64, Builder, Val
 from modelport.ml import text
 from modelport.ml.encoders import lookup
-from modelport.readers.sklearn.token_patterns import every_character, translate
+from modelport.ml.token_patterns import every_character, translate
 
 _USUAL_PATTERN = r"(?u)\b\w\w+\b"
 _USUAL_WORD = r"[\pL\pN_]{2,}"

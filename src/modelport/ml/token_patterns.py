@@ -31,7 +31,7 @@ def every_character() -> str:
     return np.arange(0x110000, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
-def translate(pattern: str) -> tuple[str, str | None]:
+def translate(pattern: str, *, allows_spaces: bool = False) -> tuple[str, str | None]:
     """The pattern to split by, and one that a token must then match as a whole, if any."""
     original = re.compile(pattern)
     pieces = [(match.lastgroup, match[0]) for match in _PIECE.finditer(pattern)]
@@ -52,13 +52,18 @@ def translate(pattern: str) -> tuple[str, str | None]:
     def agrees(split: Callable[[str], list[str]]) -> bool:
         return all(split(trial) == original.findall(trial) for trial in trials)
 
-    if any(" " in token for trial in trials for token in original.findall(trial)):
+    if not allows_spaces and any(" " in token for t in trials for token in original.findall(t)):
         raise Refusal(f"the token_pattern {quoted(pattern)} lets a token hold a space")
     if agrees(lambda trial: _longest_matches(inner, trial)):
         return spelled, None
     if agrees(lambda trial: list(filter(inner.fullmatch, word.findall(trial)))):
         return _class(spans[r"\w"]) + "+", spelled
     raise _unsupported(pattern)
+
+
+def spelled_class(atom: str, flags: int) -> str:
+    """The characters that one atom of a pattern matches, as a class of RE2."""
+    return _class(_spans(atom, flags))
 
 
 def _unsupported(pattern: str) -> Refusal:
