@@ -1,0 +1,117 @@
+"""Converts to Paddle, imports the result and runs it."""
+
+import importlib.util
+import itertools
+import sys
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+import modelport
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # of a compiler cache that it would like
+    import paddle
+
+paddle.disable_signal_handler()  # other frameworks share the process
+_numbers = itertools.count()
+
+
+def imported(folder):
+    spec = importlib.util.spec_from_file_location(f"model_{next(_numbers)}", folder / "model.py")
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def ported(source, folder, **options):
+    """The converted model as a loaded layer."""
+    folder = folder / f"paddle_{next(_numbers)}"
+    modelport.convert(source, **options).save_paddle(folder)
+    return imported(folder).load()
+
+
+def text_of(net):
+    return Path(sys.modules[type(net).__module__].__file__).read_text("utf-8")
+
+
+def predict(net, *arrays):
+    results = net(*map(paddle.to_tensor, arrays))
+    return [y.numpy() for y in paddle.utils.flatten(results)]
+
+
+def trainable(net):
+    return {name: p for name, p in net.named_parameters() if not p.stop_gradient}
+
+
+def kinds(net):
+    return [type(layer).__name__ for layer in net.children()]
+
+
+@dataclass
+class Stored:
+    """An input that is a constant of the model."""
+
+    value: object
+
+
+@dataclass
+class Case:
+    """One node. Arrays are inputs of the model; lists, numbers and `Stored` are constants."""
+
+    op_type: str
+    inputs: tuple
+    attrs: dict = field(default_factory=dict)
+    outputs: int = 1
+    opset: int = 21
+    domain: str = ""
+    reference: bool = False  # ONNX Runtime lacks it, so the standard's own evaluator judges
+
+    @property
+    def feed(self):
+        return [x for x in self.inputs if isinstance(x, np.ndarray)]
+
+    def model(self, open_axes=()):
+        """`open_axes` of the first input get no fixed size."""
+        names, inputs, constants = [], [], []
+        for index, x in enumerate(self.inputs):
+            names.append("" if x is None else f"in{index}")
+            if isinstance(x, np.ndarray):
+                shape = [
+                    f"size{axis}" if axis in open_axes and not inputs else size
+                    for axis, size in enumerate(x.shape)
+                ]
+                kind = helper.np_dtype_to_tensor_dtype(x.dtype)
+                inputs.append(helper.make_tensor_value_info(names[-1], kind, shape))
+            elif x is not None:
+                array = np.asarray(x.value if isinstance(x, Stored) else x)
+                is_python = not isinstance(x, Stored) and array.dtype == np.float64
+                array = array.astype(np.float32) if is_python else array
+                constants.append(numpy_helper.from_array(array, names[-1]))
+        results = [f"out{index}" for index in range(self.outputs)]
+        node = helper.make_node(self.op_type, names, results, domain=self.domain, **self.attrs)
+        outputs = [helper.make_empty_tensor_value_info(name) for name in results]
+        graph = helper.make_graph([node], "case", inputs, outputs, constants)
+        opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid("ai.onnx.ml", 4)]
+        model = helper.make_model(graph, opset_imports=opsets, ir_version=10)
+        return onnx.shape_inference.infer_shapes(model)
+
+    def expected(self):
+        import onnxruntime
+        from onnx.reference import ReferenceEvaluator
+
+        model = self.model()
+        feed = dict(zip((x.name for x in model.graph.input), self.feed, strict=True))
+        if self.reference:
+            return ReferenceEvaluator(model).run(None, feed)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
+
+
+def case(op_type, *inputs, outputs=1, opset=21, domain="", reference=False, **attrs):
+    return Case(op_type, inputs, attrs, outputs, opset, domain, reference or opset > 28)
