@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-slow lint
+.PHONY: benchmark docs demo test test-slow lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo.py
@@ -16,6 +16,13 @@ lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/python docs/make_operators.py
+
+benchmark:
+	$(PYTHON) benchmarks/run.py
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv

@@ -28,7 +28,7 @@ def test_the_summary_and_the_default_name(tmp_path):
     assert "(TensorFlow) -> stripes.onnx (ONNX, opset 21)" in result.stdout
     assert "image  float32 [N, 12, 12, 1]" in result.stdout
     assert "probabilities  float32 [N, 3]" in result.stdout
-    assert f"nodes   {operators(tmp_path / 'stripes.onnx').total()} (2 Conv" in result.stdout
+    assert f"nodes       {operators(tmp_path / 'stripes.onnx').total()} (2 Conv" in result.stdout
 
 
 def test_progress_shows_on_a_terminal(tmp_path):
@@ -44,7 +44,7 @@ def test_progress_shows_on_a_terminal(tmp_path):
         ).returncode
         == 0
     )
-    assert b"Writing" in os.read(ours, 2**16)
+    assert b"Starting" in os.read(ours, 2**16)
 
 
 def test_converting_imports_no_framework_and_help_imports_no_numpy(tmp_path):

@@ -16,6 +16,7 @@ from modelport.transforms.measuring import Deviation
 from modelport.verification.results import OutputError
 
 EXACT, HALF, INTEGER = 1e-4, 1e-2, 1e-1
+NEGLIGIBLE = 1e-6  # a runtime's own Sigmoid is no closer to zero than this
 _QUANTIZED = ("QuantizeLinear", "DequantizeLinear", "Integer", "NBits", "QLinear", "Quantize")
 
 
@@ -62,11 +63,11 @@ def compare(
         for total in (single, deviation):
             total.add(got, want)
         if single.is_float and tolerance <= EXACT:  # a norm would hide one wrong row among many
-            is_close &= single.largest <= tolerance * np.abs(want[np.isfinite(want)]).max(
-                initial=1e-3
-            )
+            is_close &= single.largest <= NEGLIGIBLE + tolerance * np.abs(
+                want[np.isfinite(want)]
+            ).max(initial=0)
     limit = tolerance if deviation.is_float or tolerance > EXACT else 0
-    is_tiny = deviation.is_float and deviation.largest <= 1e-7
+    is_tiny = deviation.is_float and deviation.largest <= NEGLIGIBLE
     return OutputError(
         name,
         deviation.error,

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from modelport.errors import quoted
 from modelport.graph import STRING, Array, Node, Val
 from modelport.graph.editing import Editor
 from modelport.graph.types import MapType
@@ -20,7 +21,7 @@ from modelport.verification.results import CannotRunError
 
 # The size of the first axis, and of any other, where the model leaves it open. The later rows serve
 # models that reject small inputs.
-SIZES = ((1, 7), (3, 16), (2, 33), (1, 64), (2, 96), (1, 224), (1, 1024))
+SIZES = ((1, 7), (3, 16), (2, 33), (9, 9), (1, 64), (2, 96), (1, 224), (1, 1024))
 MAX_ELEMENTS = 2**25
 _PASSING = {"Cast", "Concat", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose"}
 _PASSING |= {
@@ -101,6 +102,15 @@ def values_for(
     return np.asarray(rng.random(shape) if run % 2 else rng.normal(size=shape), dtype)
 
 
+def _as_in_tables(values: Array, seen: Array | None, rng: np.random.Generator, run: int) -> Array:
+    """The sample's own rows, then its categories among new numbers, then whole numbers alone."""
+    if seen is not None and len(seen) and seen.shape[1:] == values.shape[1:] and run < 2:
+        rows = seen[rng.integers(0, len(seen), len(values))].astype(values.dtype)
+        is_measure = (seen % 1 > 0).any(0) if seen.dtype.kind == "f" and run else False
+        return np.where(is_measure, rows + values - 0.5, rows) if np.any(is_measure) else rows
+    return np.floor(np.abs(values) * 2) if run == 2 and values.dtype.kind == "f" else values
+
+
 def states_of(model: ir.Model) -> Arrays:
     """The start of each input that an output feeds back into."""
     outputs, starts = {y.name for y in model.graph.outputs}, {}
@@ -129,9 +139,10 @@ def generate(
                     for _ in range(16)
                 ]
                 continue
-            if shape is None or not isinstance(x.value.type, ir.TensorType):
+            shape = [None] * (run % 3) if shape is None else shape  # the source may take any rank
+            if not isinstance(x.value.type, ir.TensorType):
                 raise CannotRunError(
-                    f"no input can be made up for {x.name!r}. Give one with --data"
+                    f"no input can be made up for {quoted(x.name)}. Give one with --data"
                 )
             sizes = [
                 d if isinstance(d, int) else other if i else rows or fixed or first
@@ -139,12 +150,9 @@ def generate(
             ]
             if run and math.prod(sizes) > MAX_ELEMENTS:
                 return feeds
-            seen = x.value.meta.get(SEEN)
-            if run == 0 and seen is not None and len(seen) and rows:
-                feed[x.name] = np.resize(seen, sizes).astype(x.dtype.numpy())
-            else:
-                feed[x.name] = (
-                    states[x.name] if x.name in states else values_for(x, known, sizes, rng, run)
-                )
+            values = states[x.name] if x.name in states else values_for(x, known, sizes, rng, run)
+            feed[x.name] = (
+                _as_in_tables(values, x.value.meta.get(SEEN), rng, run) if rows else values
+            )
         feeds.append(feed)
     return feeds

@@ -23,11 +23,18 @@ from modelport.options import Options
 from modelport.transforms import samples
 from modelport.verification import comparison, inputs, layers, thresholds
 from modelport.verification.job import Arrays, Job, Outcome, perform
-from modelport.verification.results import CannotRunError, OutputError, Verification
+from modelport.verification.results import CannotRunError, LayerError, OutputError, Verification
 from modelport.verification.runners import RUNNERS
 
 RUNS, TABLE_ROWS = 3, 512
+NOISE_FACTOR = 30  # every layer rounds, and not only the input
 TABULAR = ("catboost", "libsvm", "lightgbm", "sklearn", "xgboost")
+
+
+def _nudged(x: Any, rng: np.random.Generator) -> Any:
+    if not isinstance(x, np.ndarray) or x.dtype.kind != "f":
+        return x
+    return np.asarray(np.nextafter(x, rng.choice([-np.inf, np.inf], x.shape).astype(x.dtype)))
 
 
 @dataclass
@@ -211,6 +218,18 @@ class Trial:
         if tolerance is None:
             tolerance = comparison.usual_tolerance([self.reference, self.result])
         got = self._run_result(feeds)
+        if self.data is None and self.format not in TABULAR:
+            kept = [
+                i
+                for i in range(len(feeds))
+                if self._is_telling(feeds[i], got[i], want[i], tolerance)
+            ]
+            if not kept:
+                raise CannotRunError(
+                    "on made-up inputs the model's own rounding is beyond the tolerance. "
+                    "Give real ones with --data"
+                )
+            feeds, got, want = ([side[i] for i in kept] for side in (feeds, got, want))
         outputs = self._compared(got, want, tolerance)
         states = {f"{name}_out" for name in inputs.states_of(self.reference)}
         missing = [name for name in self._outputs if name not in want[0] and name not in states]
@@ -247,15 +266,29 @@ class Trial:
             tuple(found),
         )
 
-    def _by_layer(self, feed: Arrays, want: Arrays) -> list[Any]:
+    def _is_telling(self, feed: Arrays, got: Arrays, want: Arrays, tolerance: float) -> bool:
+        """A difference tells nothing if the input's last bit moves the output as much."""
+        errors = {y.name: y.error for y in self._compared([got], [want], tolerance) if not y.passed}
+        if not errors or tolerance != comparison.EXACT:
+            return True
+        rng = np.random.default_rng(0)
+        nudged = {name: _nudged(x, rng) for name, x in feed.items()}
+        results = perform(Job("onnx", self._reference_file, [feed, nudged], [])).results
+        pair = [result for result in results if not isinstance(result, str)]
+        noise = self._compared(pair[:1], pair[1:], tolerance) if len(pair) == 2 else []
+        return not noise or any(
+            errors.get(y.name, 0) > min(NOISE_FACTOR * y.error, 0.01) for y in noise
+        )
+
+    def _by_layer(self, feed: Arrays, want: Arrays) -> list[LayerError]:
         """Inner tensors come from the plain conversion if its outputs are the source's.
 
         It has every tensor of every format. Only where it is wrong itself is the framework asked.
         """
         names = layers.inner_names(self.reference)
-        truth = self._run_reference(feed, names)
-        own = comparison.usual_tolerance([self.reference])
-        if truth is None or not all(y.passed for y in self._compared([truth], [want], own)):
-            [inner] = self._run_source([feed], names).results
-            truth = want if isinstance(inner, str) else inner
-        return layers.layer_errors(self.reference, self._run_result([feed], names)[0], truth)
+        plain, own = self._run_reference(feed, names), comparison.usual_tolerance([self.reference])
+        if plain is not None and all(y.passed for y in self._compared([plain], [want], own)):
+            return layers.layer_errors(self.reference, self._run_result([feed], names)[0], plain)
+        [inner] = self._run_source([feed], names).results
+        got = plain or self._run_result([feed], names)[0]
+        return layers.layer_errors(self.reference, got, want if isinstance(inner, str) else inner)

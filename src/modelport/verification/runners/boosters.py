@@ -94,6 +94,8 @@ def _catboost(job: Job) -> tuple[str, Run]:
     def run(feed: Arrays) -> Arrays:
         x = np.hstack([column.astype(object) for column in feed.values()])
         for column in categories:
+            if any(not isinstance(v, str) and v != int(v) for v in x[:, column]):
+                raise ValueError("a category is a string or an integer")
             x[:, column] = [v if isinstance(v, str) else str(int(v)) for v in x[:, column]]
         if "probabilities" in job.outputs:
             return _named(job, model.predict(x, prediction_type="Probability"), model.classes_)

@@ -156,7 +156,7 @@ def _check_harmless(graph_def: Any, roots: list[str]) -> None:
             continue
         seen.add(id(node))
         streams = node.attr["output_stream"].s if "output_stream" in node.attr else b""
-        is_known = OPERATORS.find(node.op) and not OPERATORS.is_added(node.op)
+        is_known = OPERATORS.is_built_in(node.op)
         if not (is_known or node.op in _BOOKKEEPING or node.op in functions) or b"file" in streams:
             foreign.add(node.op)
         if nodes.get(node.name) is node:

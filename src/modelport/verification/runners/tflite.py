@@ -41,7 +41,8 @@ def load(job: Job) -> tuple[str, Run]:
             for name, y in results.items()
         }
         for details in interpreter.get_tensor_details() if len(keys) <= 1 else ():
-            name = details["name"]
+            whole = details["name"]  # a layer has the first of the names that were fused into it
+            name = whole if whole in job.outputs else whole.partition(";")[0]
             if name not in results and (name in job.layers or name in job.outputs):
                 y = interpreter.get_tensor(details["index"])
                 results[name] = (

@@ -1,0 +1,29 @@
+"""Writes operators.md from the registries."""
+
+import textwrap
+from pathlib import Path
+
+from modelport.formats import FORMATS
+from modelport.operators import LISTED, operators
+
+PAGE = Path(__file__).with_name("operators.md")
+
+
+def page():
+    titles = {name: FORMATS[name].title if name in FORMATS else "ONNX to Paddle" for name in LISTED}
+    lines = [
+        "# Operators",
+        "",
+        "`make docs` writes this page from the registries, as `modelport ops FORMAT` lists them.",
+        "",
+    ]
+    lines += ["| Format | Count |", "|---|---|"]
+    lines += [f"| {title} | {len(operators(name))} |" for name, title in titles.items()]
+    for name, title in titles.items():
+        names = ", ".join(f"`{operator}`" for operator in operators(name))
+        lines += ["", f"## {title}", "", textwrap.fill(names, 100, break_on_hyphens=False)]
+    return "\n".join(lines) + "\n"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(page(), "utf-8")

@@ -1,0 +1,56 @@
+"""The manual stays true. Its code runs in a child process, since registering lasts."""
+
+import inspect
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import typer
+
+import modelport
+from modelport.cli import app
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def python(code, cwd):
+    result = subprocess.run([sys.executable, "-c", code], cwd=cwd, capture_output=True, text=True)
+    assert result.returncode == 0, result.stderr
+
+
+@pytest.mark.parametrize(
+    "name", ["README.md", "docs/extending.md", "docs/reference.md", "docs/verifying.md"]
+)
+def test_the_code_of_a_page_runs(name, tmp_path):
+    shutil.copytree(ROOT / "examples/stripes", tmp_path / "examples/stripes")
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / name).read_text("utf-8"), re.S)
+    assert blocks
+    python("\n".join(blocks), tmp_path)
+
+
+def test_the_operator_tables_are_current():
+    check = "assert m.PAGE.read_text('utf-8') == m.page(), 'run: make docs'"
+    python(
+        f"import sys; sys.dont_write_bytecode = True; import make_operators as m; {check}",
+        ROOT / "docs",
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_each_option_is_a_keyword_and_in_the_reference():
+    options = typer.main.get_command(app).commands["convert"].params[1:]
+    text = (ROOT / "docs/reference.md").read_text("utf-8")
+    flags = [(option.secondary_opts or option.opts)[0] for option in options]
+    assert [flag for flag in flags if f"`{flag}`" not in text] == []
+    own = {"output", "to", "inference_model", "plugin", "json"}
+    keywords = set(inspect.signature(modelport.convert).parameters) - {"source"}
+    assert {option.name for option in options} - own == keywords
