@@ -41,11 +41,17 @@ _TABLE = {
     "int8 int64 float double string": "Unique",
     "int8 int32 int64 uint8 uint32 float double string": "Where",
 }
-KERNELS = {
-    op_type: frozenset(getattr(DataType, name.upper()) for name in types.split()) | {FLOAT16}
-    for types, op_types in _TABLE.items()
-    for op_type in op_types.split()
-}
+
+
+def _by_operator(table: dict[str, str]) -> dict[str, frozenset[DataType]]:
+    return {
+        op_type: frozenset(getattr(DataType, name.upper()) for name in types.split())
+        for types, op_types in table.items()
+        for op_type in op_types.split()
+    }
+
+
+KERNELS = {op_type: types | {FLOAT16} for op_type, types in _by_operator(_TABLE).items()}
 # Where older versions of an operator have fewer kernels: the first opset with all, and those.
 _OLDER = {
     "Clip": (12, {FLOAT, FLOAT16}),
@@ -53,6 +59,18 @@ _OLDER = {
     "GridSample": (20, {FLOAT, FLOAT16}),
     **dict.fromkeys(("Max", "MaxPool", "Min"), (8, {FLOAT, FLOAT16})),
 }
+# Runtimes that read no later opset than this, as ONNX Runtime 1.8, lack these kernels as well.
+OLD_RUNTIME = 14
+_OLD_GAPS = _by_operator(
+    {
+        "int8 int16 uint8 uint16 uint32": "Add ArgMax ArgMin DepthToSpace Div Equal Greater "
+        "GreaterOrEqual Less LessOrEqual Mul SpaceToDepth Sub TopK",
+        "int8 uint8": "Max Min",
+        "int8 uint32": "Where",
+        "int32 uint32": "Clip",
+        "int16": "Neg",
+    }
+)
 # The first opset at which an operator has no kernel at all.
 _MISSING_FROM = {
     **dict.fromkeys(("GlobalLpPool", "MaxRoiPool", "Multinomial", "RoiAlign"), 22),
@@ -80,7 +98,8 @@ def varies_by_opset(op_type: str) -> bool:
 def kernel_types(op_type: str, opset: int, allowed: frozenset[DataType]) -> frozenset[DataType]:
     """Those of the types that the standard allows which have a kernel at this opset."""
     since, fewer = _OLDER.get(op_type, (0, allowed))
-    return allowed & (fewer if opset < since else KERNELS.get(op_type, allowed))
+    found = allowed & (fewer if opset < since else KERNELS.get(op_type, allowed))
+    return found - _OLD_GAPS.get(op_type, frozenset()) if opset <= OLD_RUNTIME else found
 
 
 @rules.on(*KERNELS)

@@ -71,7 +71,7 @@ def _as_scaled_matmul(b: Editor, node: Node) -> str:
             matrix = (b.Transpose(w) if attrs.get("transB") else w) * attrs.get("alpha", 1.0)
             w = b.derived(w, matrix.value.const_value, "parameter")
         top = b.Max(b.ReduceMax(b.Abs(x), [-1]), TINY)
-        product = (x / top) @ w
+        product = b.MatMul(x / top, w)
         y = product * top
         if bias is not None:
             y += bias if attrs.get("beta", 1) == 1 else bias * attrs["beta"]

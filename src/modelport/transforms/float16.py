@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-import numpy as np
 import onnx_ir as ir
 
 from modelport.graph import FLOAT, FLOAT16, DataType, Val
 from modelport.graph.attributes import subgraphs
 from modelport.graph.editing import Editor
 from modelport.graph.schemas import find_schema
-from modelport.graph.tensors import Deferred
 from modelport.graph.traversal import all_graphs, all_nodes
 from modelport.graph.val import operator_name
 from modelport.transforms import measuring
+from modelport.transforms.chunks import mapped
 from modelport.transforms.overflow import LARGEST, Analysis, carried, is_float
 from modelport.transforms.samples import Feed
 
@@ -84,7 +83,7 @@ class _Retyper(Editor):
         key = value, self._model.graph if is_stored else self._graph
         if key not in self._twins:
             if tensor is not None and is_stored:
-                half = Deferred(np.asarray, [tensor], dtype, tensor.shape.numpy())
+                half = mapped(tensor, lambda _, rows: rows, dtype)
                 twin = self.derived(x, half, x.kind or "literal").value
             else:
                 [twin] = self._append("", "Cast", [x], [ir.AttrInt64("to", dtype)], 1)

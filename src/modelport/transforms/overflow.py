@@ -16,10 +16,11 @@ import onnx_ir as ir
 
 from modelport.graph.attributes import subgraphs
 from modelport.graph.inference import MAX_IMMEDIATE
-from modelport.graph.tensors import Tensor, to_array
+from modelport.graph.tensors import Tensor
 from modelport.graph.traversal import all_nodes, captured
 from modelport.graph.types import BFLOAT16, DOUBLE, FLOAT
 from modelport.graph.val import KIND, operator_name
+from modelport.transforms.chunks import chunks
 
 LARGEST = 65504.0
 SMALLEST = 2.0**-18  # below this, float16 keeps fewer than 7 bits
@@ -56,13 +57,11 @@ _CONTROL = ("If", "Loop", "Scan")
 
 
 def _reach_of(tensor: Tensor) -> Reach:
-    array = to_array(tensor)
-    top = float(max(array.max(initial=0), -array.min(initial=0)))
-    if not np.isfinite(top):
-        top = float(np.abs(array[np.isfinite(array)]).max(initial=0))
-    return (
-        Reach.TOO_LARGE if top > LARGEST else Reach.DOUBTFUL if 0 < top < SMALLEST else Reach.FITS
-    )
+    sizes = (np.abs(rows) for _, rows in chunks(tensor))
+    top = max((size.max(initial=0, where=size < np.inf) for size in sizes), default=0)
+    if top > LARGEST:
+        return Reach.TOO_LARGE
+    return Reach.DOUBTFUL if 0 < top < SMALLEST else Reach.FITS
 
 
 def is_float(value: ir.Value | None) -> bool:
@@ -72,8 +71,8 @@ def is_float(value: ir.Value | None) -> bool:
 def carried(node: ir.Node) -> list[tuple[list[ir.Value], list[ir.Value]]]:
     """For If, Loop and Scan: the values that flow together, and those that they flow into."""
     if node.op_type == "If":
-        ends = zip(*(graph.outputs for graph in subgraphs(node)), strict=True)
-        return [(list(pair), [y]) for pair, y in zip(ends, node.outputs, strict=False)]
+        pairs = zip(*(graph.outputs for graph in subgraphs(node)), strict=True)
+        return [(list(pair), [y]) for pair, y in zip(pairs, node.outputs, strict=False)]
     [body] = subgraphs(node)
     skipped = 2 if node.op_type == "Loop" else 0
     given, formal = [x for x in node.inputs[skipped:] if x is not None], body.inputs[skipped:]

@@ -6,7 +6,6 @@ Each weight is quantised when it is written, so a model of any size needs little
 from __future__ import annotations
 
 from collections.abc import Collection
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,13 @@ from modelport.graph import FLOAT, FLOAT16, INT8, DataType, Node, Val
 from modelport.graph.editing import Editor
 from modelport.graph.tensors import Array, Deferred
 from modelport.graph.traversal import all_nodes
+from modelport.transforms.chunks import CHUNK, chunks, mapped
 
 MIN_SIZE = 1024  # elements; a smaller weight is not worth its error
 BLOCK = 32  # 4-bit weights that share a scale
 _SHRINKS = (1.0, 0.94, 0.88, 0.82)  # a narrower range clips the extremes and resolves the rest
+
+Stored = tuple[Val, Val, dict[str, int]]  # codes, scales, and the attributes that decode them
 
 
 def weight_axes(node: Node) -> dict[int, int]:
@@ -50,7 +52,8 @@ def compress(
     model: ir.Model, kept: Collection[ir.Node], bits: int, only: Collection[str] | None = None
 ) -> int:
     """Change the model in place, and count the weights. Only matrix products get 4 bits."""
-    b, stored = Editor(model), {}
+    b = Editor(model)
+    stored: dict[tuple[Val, int, bool], Stored] = {}
     for source in list(all_nodes(model.graph)):
         node = Node(b, source)
         if source in kept or (only is not None and node.op_type not in only):
@@ -59,12 +62,12 @@ def compress(
             w, axis = node.inputs[index], axis % node.inputs[index].rank
             in_blocks = bits == 4 and node.op_type in ("Gemm", "MatMul") and w.rank == 2
             key = w, axis, in_blocks
-            if key not in stored:
-                if np.prod(w.dims) < MIN_SIZE or not np.isfinite(w.const).all():
-                    continue
-                stored[key] = _in_blocks(b, w, 1 - axis) if in_blocks else _by_channel(b, w, axis)
-            with b.at(source):
-                _read_from(b, node, index, *stored[key])
+            if key not in stored and np.prod(w.dims) >= MIN_SIZE:
+                found = _in_blocks(b, w, 1 - axis) if in_blocks else _by_channel(b, w, axis)
+                stored |= {key: found} if found else {}
+            if key in stored:
+                with b.at(source):
+                    _read_from(b, node, index, *stored[key])
     b.finish()
     if not stored and only is None:
         b.note("This model has no weights that are large enough to be quantised.")
@@ -81,10 +84,6 @@ def _read_from(b: Editor, node: Node, index: int, codes: Val, scale: Val, attrs:
     b.replace(node.node, [rows])
 
 
-def _derive(b: Editor, w: Val, name: str, compute: Any, dtype: DataType, shape: Any) -> Val:
-    return b.buffer(f"{w.name}_{name}", Deferred(compute, [w.value.const_value], dtype, shape))
-
-
 def _usable(scale: Array, dtype: Any) -> Array:
     """The scale as it will be stored, and never zero."""
     rounded: Array = scale.astype(dtype)
@@ -92,22 +91,21 @@ def _usable(scale: Array, dtype: Any) -> Array:
     return np.where(np.abs(rounded) < tiny, tiny, rounded).astype(np.float32)
 
 
-def _channel_scales(axis: int, w: Array) -> Array:
-    others = tuple(i for i in range(w.ndim) if i != axis)
-    top = np.maximum(w.max(others, keepdims=True), -w.min(others, keepdims=True))
-    return _usable(top.astype(np.float32) / 127, w.dtype)
+def _by_channel(b: Editor, w: Val, axis: int) -> Stored | None:
+    tensor, others = w.value.const_value, tuple(i for i in range(w.rank) if i != axis)
+    assert tensor is not None
+    tops = [np.abs(rows).max(others, keepdims=True) for _, rows in chunks(tensor)]
+    top = np.max(tops, 0) if axis else np.concatenate(tops)
+    if not np.isfinite(top).all():
+        return None
+    scales = _usable(top.astype(np.float32) / 127, w.dtype.numpy())
 
-
-def _by_channel(b: Editor, w: Val, axis: int) -> tuple[Val, Val, dict[str, int]]:
-    scales = partial(_channel_scales, axis)
-
-    def codes(array: Array) -> Array:
-        steps: Array = array / scales(array)
-        return np.clip(np.rint(steps, out=steps), -127, 127, out=steps)
+    def codes(place: slice, rows: Array) -> Array:
+        return np.asarray(np.clip(np.rint(rows / (scales if axis else scales[place])), -127, 127))
 
     return (
-        _derive(b, w, "quantized", codes, INT8, w.dims),
-        _derive(b, w, "scale", lambda array: scales(array).ravel(), w.dtype, [w.size(axis)]),
+        b.buffer(f"{w.name}_quantized", mapped(tensor, codes, INT8)),
+        b.buffer(f"{w.name}_scale", scales.ravel().astype(w.dtype.numpy())),
         {"axis": axis},
     )
 
@@ -128,10 +126,23 @@ def _blocks(axis: int, w: Array) -> tuple[Array, Array]:
     return np.moveaxis(chosen, 0, axis), np.moveaxis(best[:, 0], 0, axis)
 
 
-def _in_blocks(b: Editor, w: Val, axis: int) -> tuple[Val, Val, dict[str, int]]:
-    shape = [-(-w.size(i) // BLOCK) if i == axis else w.size(i) for i in range(2)]
+def _in_blocks(b: Editor, w: Val, axis: int) -> Stored | None:
+    tensor = w.value.const_value
+    assert tensor is not None
+    if not all(np.isfinite(rows).all() for _, rows in chunks(tensor)):
+        return None
+
+    def part(index: int, dtype: DataType, shape: list[int]) -> Deferred:
+        def compute(array: Array) -> Array:
+            strips = np.array_split(array, min(array.size // CHUNK + 1, w.size(1 - axis)), 1 - axis)
+            return np.concatenate([_blocks(axis, strip)[index] for strip in strips], 1 - axis)
+
+        return Deferred(compute, [tensor], dtype, shape)
+
+    sizes = [w.size(0), w.size(1)]
+    blocks = [-(-size // BLOCK) if i == axis else size for i, size in enumerate(sizes)]
     return (
-        _derive(b, w, "quantized", lambda array: _blocks(axis, array)[0], DataType.INT4, w.dims),
-        _derive(b, w, "scale", lambda array: _blocks(axis, array)[1], w.dtype, shape),
+        b.buffer(f"{w.name}_quantized", part(0, DataType.INT4, sizes)),
+        b.buffer(f"{w.name}_scale", part(1, w.dtype, blocks)),
         {"axis": axis, "block_size": BLOCK},
     )

@@ -36,6 +36,8 @@ case("Equal strings", 7, op("Equal", WORDS[::2, None]), WORDS)
 case("Equal strings at run time", 19, op("Equal"), WORDS, WORDS[::-1])
 for name in ("IsNaN", "IsInf", "Round", "Sign", "ThresholdedRelu"):
     case(name, 7, op(name), ODD)
+for name in ("Ceil", "Floor", "IsNaN"):
+    case(f"{name} double", 7, op(name), ODD * np.array([[1e30], [1.1]]))
 case("IsInf negative", 7, op("IsInf", detect_positive=0), ODD)
 case("Sign int", 7, op("Sign"), BIG)
 case("Relu int", 7, op("Relu"), BIG)
@@ -91,6 +93,7 @@ case("ReduceLogSum", 7, op("ReduceLogSum", [1], noop_with_empty_axes=1), abs(X))
 case("ReduceMax bool", 7, op("ReduceMax", [1]), X > 1)
 for name in ("ArgMax", "ArgMin"):
     case(name, 7, op(name, axis=-1, select_last_index=1), X.round())
+    case(f"{name} double", 7, op(name), 1 + X.astype(float) / 1e10)
 case("TopK", 7, op("TopK", [2], outputs=2, axis=-2, largest=0), X)
 case("TopK int32", 7, op("TopK", [2], outputs=2, largest=0), INTS.astype(np.int32))
 case("TopK at run time", 10, op("TopK", outputs=2), X, [2])

@@ -191,10 +191,10 @@ class _Freer(Replay):
             raise Refusal("each sample would take a course of its own")
         if node.op_type == "If":
             results = super().node(node, step.inputs, step.attrs, scope)
-            for y, *ends in zip(node.outputs, *(graph.outputs for graph in graphs), strict=False):
-                if len({self._axes.get(end) for end in ends}) > 1:
+            for y, *pair in zip(node.outputs, *(graph.outputs for graph in graphs), strict=False):
+                if len({self._axes.get(end) for end in pair}) > 1:
                     raise Refusal("its branches do not hold the batch on the same axis")
-                self._axes[y] = self._axes.get(ends[0])
+                self._axes[y] = self._axes.get(pair[0])
             return results
         [body], scanned = graphs, step.attrs.get("num_scan_inputs", 0)
         states = range(skipped, len(step.inputs) - scanned)

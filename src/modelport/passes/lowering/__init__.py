@@ -7,6 +7,7 @@ in place. See docs/onnx.md.
 from __future__ import annotations
 
 from contextlib import suppress
+from itertools import chain
 
 import onnx_ir as ir
 
@@ -41,7 +42,7 @@ _rules = Rules()
 
 def nearest_opset(model: ir.Model, refused: int) -> int | None:
     """The lowest opset above a refused one that works, or else the highest below it."""
-    for opset in (*range(refused + 1, NEWEST_OPSET + 1), *range(refused - 1, OPSET - 1, -1)):
+    for opset in chain(range(refused + 1, NEWEST_OPSET + 1), range(refused - 1, OPSET - 1, -1)):
         with suppress(UnsupportedError):
             lowered(model, opset, versions_for(opset)[1])
             return opset
@@ -85,7 +86,7 @@ def _lower_node(b: Lowerer, node: Node) -> Result:
     domain = node.node.domain
     if domain not in b.targets or not any(map(is_used, node.node.outputs)):
         return None
-    if not _has_changed(b, node.node) and not kernels.varies_by_opset(node.op_type):
+    if not (_has_changed(b, node.node) or kernels.varies_by_opset(node.op_type)):
         return None
     try:
         for since, rule in TABLE.get(node.op_type, ()):

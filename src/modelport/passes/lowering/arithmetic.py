@@ -10,7 +10,8 @@ import numpy as np
 
 from modelport.errors import Refusal
 from modelport.graph import DOUBLE, FLOAT, INT64, UINT64, Node, Val
-from modelport.passes.lowering.table import Lowerer, Result, below
+from modelport.graph.schemas import ML
+from modelport.passes.lowering.table import OLD_RUNTIMES, Lowerer, Result, below, operands
 
 MAX_MULTIPLICATIONS = 64
 # erf(x) = tanh(x * p(x²)) on [-4, 4], as closely as float32 can tell. Beyond that, it is ±1.
@@ -34,7 +35,7 @@ def _broadcast_sum(b: Lowerer, node: Node) -> Val:
 
 @below(12, "Pow")
 def _power_of_one_type(b: Lowerer, node: Node) -> Result:
-    x, y = node.inputs
+    x, y = operands(node)
     if x.dtype.is_floating_point():
         return None if y.dtype == x.dtype else b.Pow(x, b.cast(y, x.dtype))
     if y.shape == () and y.const is not None and y.const in range(1, MAX_MULTIPLICATIONS):
@@ -68,6 +69,22 @@ def _round_half_to_even(b: Lowerer, node: Node) -> Val:
     down = b.Floor(x)
     rest, is_odd = x - down, down * 0.5 > b.Floor(down * 0.5)
     return down + b.cast((rest > 0.5) | (is_odd & ~(rest < 0.5)), x.dtype)
+
+
+@below(OLD_RUNTIMES, "Ceil", "Floor")
+def _whole_part(b: Lowerer, node: Node) -> Result:
+    """ONNX Runtime 1.8 has no kernel for doubles, and loses a NaN, which a tree must still see."""
+    [x], near = node.inputs, list(node.node.successors())
+    near += [reader for other in near for reader in other.successors()]
+    if x.dtype != DOUBLE and not any(reader.domain == ML for reader in near):
+        return None
+    cut = b.cast(b.cast(x, INT64), x.dtype)
+    whole = (
+        cut - b.cast(cut > x, x.dtype)
+        if node.op_type == "Floor"
+        else cut + b.cast(cut < x, x.dtype)
+    )
+    return b.Where(b.Abs(x) < 2.0**52, whole, x)
 
 
 @below(9, "Erf")
@@ -118,7 +135,7 @@ def _near_one(b: Lowerer, node: Node) -> Val:
 @below(20, "Gelu")
 def _gelu(b: Lowerer, node: Node) -> Val:
     """In the order of operations that runtimes know how to fuse again."""
-    [x] = node.inputs
+    [x] = operands(node)
     if node.attrs.get("approximate", "none") == "none":
         return x * (b.Erf(x / math.sqrt(2)) + 1.0) * 0.5
     inner = (x + b.Pow(x, b.const(3.0, x.dtype)) * 0.044715) * math.sqrt(2 / math.pi)

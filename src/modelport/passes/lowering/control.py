@@ -12,7 +12,7 @@ from modelport.graph import INT64, STRING, Node, Val
 from modelport.graph.replay import Replay, Scope
 from modelport.graph.traversal import captured
 from modelport.graph.types import from_ir_shape
-from modelport.passes.lowering.table import Lowerer, Result, below, constant
+from modelport.passes.lowering.table import OLD_RUNTIMES, Lowerer, Result, below, constant, operands
 
 
 @below(11, "Range")
@@ -67,6 +67,13 @@ def _loop_without_state(b: Lowerer, node: Node) -> Result:
     return b.loop(advance, [0.0], trips=node.input(0), condition=node.input(1))[1:]
 
 
+@below(OLD_RUNTIMES, "Loop")
+def _loop_with_condition(b: Lowerer, node: Node) -> None:
+    """ONNX Runtime 1.8 crashes on a Loop that omits it."""
+    if node.input(1) is None:
+        b.set_input(node.node, 1, b.const(True))
+
+
 @below(11, "Scan")
 def _scan_as_loop(b: Lowerer, node: Node) -> Result:
     attrs = node.attrs
@@ -112,7 +119,7 @@ def _branches_of_one_shape(b: Lowerer, node: Node) -> None:
 
 @below(14, "Identity")
 def _copy_of_sequence(b: Lowerer, node: Node) -> Result:
-    [x], [y] = node.inputs, node.outputs
+    [x], [y] = operands(node), node.outputs
     if not isinstance(x.value.type, ir.SequenceType):
         return None
     if not y.value.is_graph_output():

@@ -76,6 +76,11 @@ def _scatter_elements(b: Lowerer, node: Node) -> Result:
 def _scatter_nd(b: Lowerer, node: Node) -> Result:
     x, indices, updates = node.inputs
     reduction = node.attrs.get("reduction", "none")
+    is_from_end = indices.kind == "literal" and indices.const.min(initial=0) < 0
+    if is_from_end and b.target < 16:  # old runtimes take no negative index
+        return b.again(
+            node, x, b.counted_from_start(indices, b.shape(x, 0, indices.size(-1))), updates
+        )
     if b.target >= _REDUCED_SINCE[reduction]:
         return None
     rows, places = _rows(b, x, indices)

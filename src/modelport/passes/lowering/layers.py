@@ -11,7 +11,7 @@ from modelport.errors import Refusal
 from modelport.graph import DOUBLE, FLOAT, DataType, Node, Val
 from modelport.graph.traversal import is_used
 from modelport.graph.types import INT64_MAX
-from modelport.passes.lowering.table import ALWAYS, Lowerer, Result, below, constant
+from modelport.passes.lowering.table import ALWAYS, OLD_RUNTIMES, Lowerer, Result, below, constant
 
 
 @below(13, "Softmax", "LogSoftmax", "Hardmax")
@@ -23,8 +23,9 @@ def _softmax_of_last_axis(b: Lowerer, node: Node) -> Result:
     return b.move_axis(b.again(node, b.move_axis(x, axis, -1), axis=-1)[0], -1, axis)
 
 
-@below(11, "Gemm")
+@below(OLD_RUNTIMES, "Gemm")
 def _gemm_with_bias(b: Lowerer, node: Node) -> Result:
+    """Required before opset 11, and by ONNX Runtime 1.8 once it fuses an activation."""
     return b.again(node, *node.inputs[:2], 0) if node.input(2) is None else None
 
 
@@ -130,6 +131,9 @@ def _pool(b: Lowerer, node: Node) -> Result:
         return _dilated_pool(b, node, window)
     # Shape inference before opset 22 counts the window that runtimes drop.
     miscounts = b.opsets[""] >= 22 and window.may_drop_a_window and not is_dilated
+    # And before opset 19, they divided a window that overhangs the padding by the whole kernel.
+    if b.target < 19 and attrs.get("count_include_pad") and window.extra.any():
+        miscounts = True
     if not attrs.get("ceil_mode") or (b.target >= _CEIL_MODE_SINCE[node.op_type] and not miscounts):
         return None
     if window.is_same:

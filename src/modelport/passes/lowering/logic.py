@@ -9,7 +9,7 @@ import numpy as np
 from modelport.errors import Refusal
 from modelport.graph import BOOL, DOUBLE, FLOAT, INT64, STRING, UINT64, Node, Val
 from modelport.graph.schemas import ML
-from modelport.passes.lowering.table import Lowerer, Result, below
+from modelport.passes.lowering.table import OLD_RUNTIMES, Lowerer, Result, below, operands
 
 _EXACT_IN_DOUBLE = 2**53
 
@@ -22,7 +22,7 @@ def _is_within(x: Val, limit: float) -> bool:
 
 @below(12, "GreaterOrEqual", "LessOrEqual")
 def _or_equal(b: Lowerer, node: Node) -> Val:
-    low, high = node.inputs if node.op_type == "LessOrEqual" else reversed(node.inputs)
+    low, high = operands(node) if node.op_type == "LessOrEqual" else reversed(operands(node))
     if low.dtype.is_floating_point():
         return _unless_nan(b, ~(low > high), low, high)
     return ~(low > high)
@@ -31,7 +31,7 @@ def _or_equal(b: Lowerer, node: Node) -> Val:
 def _unless_nan(b: Lowerer, truth: Val, *operands: Val) -> Val:
     for x in operands:
         if not _is_within(x, np.inf):
-            truth &= _is_number(b, x) if b.target < 9 else ~_is_nan(b, x)
+            truth &= _is_number(b, x) if b.target < 9 else ~b.IsNaN(x)
     return truth
 
 
@@ -39,18 +39,17 @@ def _is_number(b: Lowerer, x: Val) -> Val:
     return (x < 1.0) | (x > 0.0)
 
 
-def _is_nan(b: Lowerer, x: Val) -> Val:
-    return b.IsNaN(b.cast(x, FLOAT))  # older runtimes have no other kernel
-
-
-@below(9, "IsNaN")
-def _is_nan_by_comparison(b: Lowerer, node: Node) -> Val:
-    return ~_is_number(b, node.inputs[0])
+@below(OLD_RUNTIMES, "IsNaN")
+def _is_nan(b: Lowerer, node: Node) -> Result:
+    [x] = node.inputs
+    if b.target < 9:
+        return ~_is_number(b, x)
+    return b.IsNaN(b.cast(x, FLOAT)) if x.dtype == DOUBLE else None
 
 
 @below(10, "IsInf")
 def _is_inf(b: Lowerer, node: Node) -> Val:
-    [x], attrs = node.inputs, node.attrs
+    [x], attrs = operands(node), node.attrs
     largest = np.finfo(x.dtype.numpy()).max
     above = x > (largest if attrs.get("detect_positive", 1) else np.inf)
     return above | (x < (-largest if attrs.get("detect_negative", 1) else -np.inf))
@@ -96,7 +95,7 @@ def _compare_wide_integers(b: Lowerer, node: Node) -> Result:
 
 @below(9, "Where")
 def _where(b: Lowerer, node: Node) -> Val:
-    condition, x, y = node.inputs
+    condition, x, y = operands(node)
     if x.dtype == BOOL:
         return (condition & x) | (~condition & y)
     if x.dtype.is_integer():
@@ -111,7 +110,7 @@ def _where(b: Lowerer, node: Node) -> Val:
 
 @below(12, "Max", "Min")
 def _extremum(b: Lowerer, node: Node) -> Result:
-    inputs, is_max = node.inputs, node.op_type == "Max"
+    inputs, is_max = operands(node), node.op_type == "Max"
     dtype = inputs[0].dtype
     if len(inputs) == 1:
         return inputs[0]
@@ -162,6 +161,9 @@ def _sign(b: Lowerer, node: Node) -> Val:
 @below(12, "ArgMax", "ArgMin")
 def _last_index(b: Lowerer, node: Node) -> Result:
     [x], axis = node.inputs, node.attrs.get("axis", 0)
+    if x.dtype == DOUBLE and b.target < 11:  # old runtimes have no kernel, and float32 would tie
+        best = (b.ReduceMax if node.op_type == "ArgMax" else b.ReduceMin)(x, [axis])
+        return b.ArgMax(b.cast(~((x < best) | (x > best)), FLOAT), **node.attrs)
     if not node.attrs.get("select_last_index"):
         return None
     [first] = b.again(node, b.flipped(x, axis), select_last_index=None)

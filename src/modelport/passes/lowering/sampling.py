@@ -12,7 +12,7 @@ import numpy as np
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, INT64, Node, Val, symbolic
 from modelport.graph.tensors import Array
-from modelport.passes.lowering.table import Lowerer, Result, below
+from modelport.passes.lowering.table import Lowerer, Result, below, operands
 
 _COORDINATES = "coordinate_transformation_mode"
 
@@ -151,7 +151,7 @@ def _source_places(b: Lowerer, axis: _Axis, coordinates: str) -> Val:
 
 
 def _by_gathering(b: Lowerer, node: Node) -> Val:
-    x, attrs = node.inputs[0], node.attrs
+    x, attrs = operands(node)[0], node.attrs
     mode, rank = attrs.get("mode", "nearest"), x.rank
     if mode != "nearest" and not x.dtype.is_floating_point():
         raise Refusal("this opset cannot interpolate integers in this way")

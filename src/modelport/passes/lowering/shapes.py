@@ -10,7 +10,7 @@ from modelport.errors import Refusal
 from modelport.graph import BOOL, FLOAT, FLOAT16, INT64, STRING, Node, Val, symbolic
 from modelport.graph.types import INT64_MAX
 from modelport.passes.lowering.spelling import REDUCTIONS
-from modelport.passes.lowering.table import Lowerer, Result, below, constant
+from modelport.passes.lowering.table import Lowerer, Result, below, constant, operands
 
 _FAR = 2**31 - 1  # a bound that stands for the end of an axis
 
@@ -74,20 +74,17 @@ def _split(b: Lowerer, node: Node) -> Result:
 @below(18, *REDUCTIONS)
 def _reduce_nothing(b: Lowerer, node: Node) -> Result:
     x, axes = node.inputs[0], node.input(1)
-    if not node.attrs.get("noop_with_empty_axes") or (
-        node.op_type == "ReduceSum" and b.target >= 13
-    ):
+    if not node.attrs.get("noop_with_empty_axes"):
         return None
     if axes is not None and axes.shape != (0,):
-        constant(axes, "its input 'axes'")
-        return b.again(node, noop_with_empty_axes=None)
+        return b.again(node, noop_with_empty_axes=None) if axes.is_const else None
     return b.again(node, b.Unsqueeze(x, [0]), [0], keepdims=0, noop_with_empty_axes=None)
 
 
 @below(10, "Slice")
 def _slice(b: Lowerer, node: Node) -> Result:
     """Steps and run-time bounds become a Gather."""
-    x, starts, ends = node.inputs[:3]
+    x, starts, ends = operands(node)[:3]
     chosen, strides = node.input(3), node.input(4)
     if starts.is_const and ends.is_const and strides is None:
         return None
@@ -120,7 +117,7 @@ def _bound(b: Lowerer, bound: int | Val, size: Val, low: int, high: Val) -> Val:
 
 @below(19, "Pad")
 def _pad(b: Lowerer, node: Node) -> Result:
-    (x, pads), fill, axes = node.inputs[:2], node.input(2), node.input(3)
+    (x, pads), fill, axes = operands(node)[:2], node.input(2), node.input(3)
     mode = node.attrs.get("mode", "constant")
     if axes is not None and (b.target < 18 or mode == "wrap"):
         chosen = b.counted_from_start(axes, b.const(x.rank))
@@ -187,7 +184,7 @@ def _constant_of_shape(b: Lowerer, node: Node) -> Val:
 
 @below(8, "Expand")
 def _expand_by_tiling(b: Lowerer, node: Node) -> Val:
-    x, target = node.inputs
+    x, target = operands(node)
     if x.shape == () and (target.shape is None or not isinstance(target.shape[0], int)):
         return b.Reshape(b.Tile(b.Reshape(x, [1]), b.ReduceProd(target)), target)
     rank = max(x.rank, target.size(0))

@@ -127,7 +127,7 @@ def _drop_newer_attributes(b: Lowerer, source: ir.Node, form: Form, schema: Sche
     needed = []
     for name in form.attrs.keys() - schema.attribute_types.keys():
         value, formal = form.attrs.pop(name), own.definition.attributes.get(name)
-        default = formal and formal.default_value
+        default = None if formal is None else formal.default_value
         if default is not None and default.type:
             is_default = value == python_value(ir.serde.deserialize_attribute(default))
         else:

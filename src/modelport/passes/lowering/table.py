@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import onnx_ir as ir
 
 from modelport.errors import Refusal
-from modelport.graph import INT64, DataType, Node, Val, attributes
+from modelport.graph import INT64, DataType, Node, Val, attributes, kernels
 from modelport.graph.editing import Editor
 from modelport.graph.replay import count_outputs
 from modelport.graph.schemas import ML, Schema, find_schema
@@ -22,6 +22,7 @@ Result = Val | Sequence[Val | None] | None
 R = TypeVar("R", bound=Callable[..., Result])
 
 ALWAYS = 2**31  # for a rule that any target may need
+OLD_RUNTIMES = kernels.OLD_RUNTIME + 1  # for a rule that only avoids a fault of such runtimes
 
 # For each operator, its rules, each with the first opset that does not need it.
 TABLE: dict[str, list[tuple[int, Callable[..., Result]]]] = {}
@@ -58,7 +59,10 @@ class Lowerer(Editor):
         """An operator of `ai.onnx.ml` that the target has, and the model's own version has not."""
         typed = attributes.to_ir(self.target_schema(op_type, ML), attrs)
         [value] = self._append(ML, op_type, [x], typed, 1)
-        return self.declare(Val(self, value), dtype, [x.shape and x.shape[0], None])
+        return self.declare(Val(self, value), dtype, [x.shape[0] if x.shape else None, None])
+
+    def set_input(self, node: ir.Node, index: int, x: Val | None) -> None:
+        node.replace_input_with(index, None if x is None else self._adopt(x.value))
 
     def respell(
         self, node: ir.Node, schema: Schema, inputs: Sequence[Val | None], attrs: dict[str, Any]
@@ -67,7 +71,7 @@ class Lowerer(Editor):
         node.op_type = schema.definition.name
         node.resize_inputs(len(inputs))
         for index, x in enumerate(inputs):
-            node.replace_input_with(index, None if x is None else self._adopt(x.value))
+            self.set_input(node, index, x)
         node.attributes.clear()
         for attr in attributes.to_ir(schema, attrs):
             node.attributes.add(attr)
@@ -103,3 +107,8 @@ def constant(x: Val, what: str) -> Any:
     if x.const is None:
         raise Refusal(f"{what} must be constant at this opset")
     return x.const
+
+
+def operands(node: Node) -> list[Val]:
+    """`node.inputs`, typed for an operator whose inputs cannot be omitted."""
+    return node.inputs

@@ -83,7 +83,8 @@ def _unfolded(attrs: dict[str, Any]) -> _Nodes:
     }
     place = np.array(attrs["tree_roots"])
     tree, is_leaf = np.arange(len(place)), np.zeros(len(place), bool)
-    levels, total = [], 0
+    levels: list[tuple[Array, ...]] = []
+    total = 0
     while len(place):
         total += len(place)
         if total > MAX_NODES or len(levels) > len(attrs["nodes_modes"]):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from pathlib import Path
 
 import onnx
@@ -13,6 +14,9 @@ from modelport.options import Options
 from modelport.readers.onnx import cutting
 from modelport.readers.onnx.loading import load
 from modelport.readers.onnx.rebuilding import Rebuilder
+
+# Without a handler, Python would print that library's remarks on a damaged file beside our error.
+logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
 
 def read(source: Path | onnx.ModelProto, options: Options) -> ir.Model:

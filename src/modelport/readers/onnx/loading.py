@@ -46,11 +46,9 @@ def load(source: Any) -> tuple[ir.Model, tuple[Path, ...]]:
         functions=[loader.function(function) for function in proto.functions],
         metadata_props={_text(entry.key): _text(entry.value) for entry in proto.metadata_props},
         model_version=proto.model_version,
-        **{
-            field: _text(getattr(proto, field))
-            for field in ("producer_name", "producer_version", "domain", "doc_string")
-        },
     )
+    for field in ("producer_name", "producer_version", "domain", "doc_string"):
+        setattr(model, field, _text(getattr(proto, field)))
     _check_calls(model)
     return model, tuple(loader.tensors.files.values())
 
@@ -107,7 +105,7 @@ def _read_names(node: onnx.NodeProto) -> set[str]:
     names = set(node.input)
     for graph in _subgraphs(node):
         own = {name for inner in graph.node for name in inner.output}
-        own.update(entry.name for entry in (*graph.input, *graph.initializer))
+        own.update((v.name for v in graph.input), (t.name for t in graph.initializer))
         names |= {v.name for v in graph.output}.union(*map(_read_names, graph.node)) - own
     return names
 
@@ -171,7 +169,10 @@ class _Loader:
         for name, tensor in dict(stored).items():
             if name:
                 initializers.append(value := self._define(name, values))
-                value.type, value.shape = ir.TensorType(tensor.dtype), ir.Shape(tensor.shape)
+                value.type, value.shape = (
+                    ir.TensorType(tensor.dtype),
+                    to_ir_shape(tensor.shape.numpy()),
+                )
                 value.const_value = tensor
         # Old exporters list every weight as an input.
         fed = [info for info in proto.input if info.name not in values.maps[0]]
@@ -281,7 +282,7 @@ def _find(name: str, values: Values, reader: str) -> ir.Value:
 
 def _check_calls(model: ir.Model) -> None:
     """Refuse functions that call themselves, or that would inline to a graph without bounds."""
-    bodies = {key: function.graph for key, function in model.functions.items()}
+    bodies: dict[Any, ir.Graph] = {key: function.graph for key, function in model.functions.items()}
     called = {
         key: [node.op_identifier() for node in all_nodes(graph)]
         for key, graph in {**bodies, None: model.graph}.items()
