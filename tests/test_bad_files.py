@@ -119,6 +119,7 @@ def lightgbm_file(folder, leaves=3, left="1 -1", features=0):
     )
 
 
+LIBSVM = "svm_type one_class\nkernel_type linear\nnr_class 2\ntotal_sv 100\nrho 0\nSV\n"
 CAFFE_INPUT = 'input: "x" input_shape { dim: [1, 1, 2, 2] }\n'
 
 
@@ -204,6 +205,11 @@ def a_pipe_for_weights(folder):
     return onnx_weight(folder, location="weights")
 
 
+@refused("is no integer")
+def libsvm_index(folder):
+    return write(folder / "model.txt", LIBSVM + "1 nan:1\n" * 100)
+
+
 # Zip bombs
 
 
@@ -280,8 +286,7 @@ def lightgbm_features(folder):
 
 @refused("support vectors")
 def libsvm_terabytes(folder):
-    head = "svm_type one_class\nkernel_type linear\nnr_class 2\ntotal_sv 100\nrho 0\nSV\n"
-    return write(folder / "model.txt", head + "1 16000000:1\n" * 100)
+    return write(folder / "model.txt", LIBSVM + "1 16000000:1\n" * 100)
 
 
 # Constants that would fold to terabytes

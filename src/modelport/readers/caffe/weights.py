@@ -14,6 +14,7 @@ from google.protobuf.message import DecodeError
 from google.protobuf.unknown_fields import UnknownFieldSet
 
 from modelport.errors import ModelportError, Refusal, quoted
+from modelport.files import require_content
 from modelport.graph import FLOAT, Array, Builder, Val, tensors
 from modelport.graph.types import Dim, shape_text
 from modelport.readers.caffe.prototxt import Layer
@@ -53,10 +54,9 @@ def read_weights(path: Path) -> dict[str, list[Stored]]:
     """Each layer's blobs, in the file's order."""
     if not path.is_file():
         raise ModelportError(f"the weights {quoted(path)} do not exist, or are no file")
+    require_content(path)
     with path.open("rb") as file:
-        head = file.read(32)
-    if head.startswith(b"version https://git-lfs"):
-        raise ModelportError(f"{quoted(path)} is a Git LFS pointer. Run: git lfs pull")
+        head = file.read(4)
     if head.startswith(b"\x89HDF"):
         return _from_hdf5(path)
     net = parse_binary(classes()["Net"], path, ".caffemodel")

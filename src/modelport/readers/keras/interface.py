@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 
 import onnx_ir as ir
 
@@ -24,6 +25,7 @@ def build(saved: Saved, options: Options) -> ir.Model:
         with b.layer(model.name):
             b.refuse(model.class_name, f"it is a subclassed model. {WAYS_OUT}")
         return b.finish()
+    options = replace(options, inputs={_bare(model, n): s for n, s in options.inputs.items()})
     wanted = [_find(model, name, "output") for name in options.outputs] or network.outputs
     cuts = [_find(model, name, "input") for name in options.inputs]
     cuts = [ref for ref in cuts if model.children[ref.layer].kind != "InputLayer"]
@@ -63,6 +65,11 @@ def distinct(owners: Sequence[str]) -> list[str]:
         names.append(next(numbered) if owner in owners[:index] else owner)
         taken.add(names[-1])
     return names
+
+
+def _bare(model: Layer, name: str) -> str:
+    """An input as its layer is named, which is how its pinned shape is looked up."""
+    return name if name in model.children else name.removesuffix(":0")
 
 
 def _find(model: Layer, name: str, kind: str) -> Ref:

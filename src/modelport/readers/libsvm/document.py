@@ -60,6 +60,9 @@ def parse(text: str) -> Document:
             raise ValueError(f"the line {quoted(row[:40])} does not start with {count} weights")
         coefficients.append(numbers[:count])
         vectors.append(numbers[count:].reshape(-1, 2))
+        indices = vectors[-1][:1, 1] if kernel == "precomputed" else vectors[-1][:, 0]
+        if not np.all((np.abs(indices) < 2**63) & (indices == np.floor(indices))):
+            raise ValueError(f"an index in the line {quoted(row[:40])} is no integer")
     return Document(kind, kernel, fields, np.reshape(coefficients, (len(rows), count)), vectors)
 
 

@@ -8,7 +8,7 @@ import onnx_ir as ir
 
 from modelport.options import Options
 from modelport.readers.tflite import ops
-from modelport.readers.tflite.interface import _signature, build
+from modelport.readers.tflite.interface import build, chosen_signature
 from modelport.readers.tflite.program import load
 
 __all__ = ["ops", "read", "tensor_names"]
@@ -20,7 +20,7 @@ def read(source: Path, options: Options) -> ir.Model:
 
 def tensor_names(source: Path, options: Options) -> tuple[dict[str, str], dict[str, str]]:
     """The name of the tensor behind each input and each output, in the graph's order."""
-    signature = _signature(load(source), options.signature)
+    signature = chosen_signature(load(source), options.signature)
     graph = signature.subgraph
     inputs, outputs = (
         {port: x.name for x in order for port, tensor in ports.items() if tensor is x}

@@ -18,7 +18,7 @@ DEFAULT_SIGNATURE = "serving_default"
 
 
 def build(program: Program, options: Options) -> ir.Model:
-    signature = _signature(program, options.signature)
+    signature = chosen_signature(program, options.signature)
     graph = signature.subgraph
     outputs = {name: _find(graph, signature.outputs, name) for name in options.outputs}
     outputs = outputs or signature.outputs
@@ -53,7 +53,7 @@ def build(program: Program, options: Options) -> ir.Model:
     return b.finish()
 
 
-def _signature(program: Program, key: str | None) -> Signature:
+def chosen_signature(program: Program, key: str | None) -> Signature:
     signatures = program.signatures
     if key is not None and key not in signatures:
         raise no_such("signature", key, signatures)
