@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SPARK ?= 4
+JVM := .venv-spark$(SPARK)
 
-.PHONY: benchmark docs demo test test-slow lint
+.PHONY: benchmark docs demo test test-slow test-jvm lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo.py
@@ -11,6 +13,13 @@ test: .venv/.dev
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -q -m slow
+
+# SPARK=3 tests that version instead. RECORD=1 also renews the recordings that `make test` uses.
+test-jvm: $(JVM)/.ready
+	@java -version 2>/dev/null || { echo "This needs Java 17 on the PATH. Install it with one of:"; \
+	  echo "  apt-get install openjdk-17-jre-headless"; echo "  brew install openjdk@17"; \
+	  echo "  micromamba install -c conda-forge openjdk=17"; exit 1; }
+	RECORD=$(RECORD) $(JVM)/bin/pytest -q -m jvm tests/readers/sparkml tests/readers/h2o
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -35,4 +44,10 @@ benchmark:
 
 .venv/.dev: pyproject.toml .venv/.pip
 	$(BIN)/pip install -q -e '.[all]' --group test --group lint
+	touch $@
+
+$(JVM)/.ready: pyproject.toml
+	$(PYTHON) -m venv $(JVM)
+	$(JVM)/bin/pip install -q 'pip>=25.1'
+	$(JVM)/bin/pip install -q -e '.[runtime,tables]' --group jvm 'pyspark==$(SPARK).*'
 	touch $@
