@@ -28,7 +28,8 @@ def page(tmp_path_factory):
     result = modelport.convert(folder / "source.onnx", int8="weights").verify(
         report=folder / "report.html"
     )
-    assert max(result.layers, key=lambda layer: layer.added).name.startswith(HOSTILE)
+    assert max(result.layers, key=lambda layer: layer.added) == result.first_difference
+    assert result.first_difference.name.startswith(HOSTILE)
     return folder / "report.html"
 
 

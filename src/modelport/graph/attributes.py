@@ -13,6 +13,7 @@ from modelport.graph.schemas import Schema
 from modelport.graph.tensors import from_array, to_array
 
 _Type = ir.AttributeType
+_WITH_SUBGRAPHS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 
 
 def _text(value: str | bytes) -> str | bytes:
@@ -64,8 +65,10 @@ def python_value(attr: ir.Attr) -> Any:
 
 
 def subgraphs(node: ir.Node) -> Iterator[ir.Graph]:
-    for attr in node.attributes.values():
-        if attr.type == _Type.GRAPH:
-            yield attr.value
-        elif attr.type == _Type.GRAPHS:
-            yield from attr.value
+    if not node.domain and node.op_type not in _WITH_SUBGRAPHS:  # asked of every node
+        return iter(())
+    attrs = node.attributes.values()
+    single = [attr.value for attr in attrs if attr.type == _Type.GRAPH]
+    return iter(
+        single + [graph for attr in attrs if attr.type == _Type.GRAPHS for graph in attr.value]
+    )

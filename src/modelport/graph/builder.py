@@ -283,7 +283,7 @@ class Builder:
         made = set(self._made)
         for index, y in enumerate(results):
             if isinstance(y, Val) and (node := y.value.producer()) in made and self._layer:
-                self._names.give(y.value, f"{self._layer}:{index}" if index else self._layer)
+                self._names.give_result(y.value, f"{self._layer}:{index}" if index else self._layer)
                 node.name = node.outputs[0].name
 
     def record(self, operator: str) -> None:

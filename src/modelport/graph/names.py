@@ -29,6 +29,14 @@ class Names:
             del self._owners[value.name]
         self._owners[name], value.name = value, name
 
+    def give_result(self, value: ir.Value, wanted: str) -> None:
+        """As `give`, but a constant with that name makes way."""
+        owner = self._owners.get(wanted)
+        is_constant = (
+            owner is not None and owner.producer() is None and owner.const_value is not None
+        )
+        (self.claim if is_constant else self.give)(value, wanted)
+
     def claim(self, value: ir.Value, name: str) -> None:
         """Give the value exactly this name. An inner value that has it makes way."""
         owner = self._owners.get(name, value)

@@ -9,6 +9,7 @@ from modelport.graph.schemas import ML
 from modelport.graph.traversal import all_nodes
 from modelport.passes import (
     activations,
+    attention,
     cleanup,
     constants,
     duplicates,
@@ -24,7 +25,8 @@ def optimize_for_inference(model: ir.Model) -> None:
     editor = _restructured(model, Rules(cleanup.rules, cleanup.for_inference))
     # A tree tells apart what differs in the last bit, so the arithmetic before one stays as it is.
     has_trees = any(node.domain == ML for node in all_nodes(model.graph))
-    editor.apply(Rules(cleanup.rules, folding.structure, Rules() if has_trees else folding.weights))
+    rounding = Rules() if has_trees else Rules(folding.weights, attention.rules)
+    editor.apply(Rules(cleanup.rules, folding.structure, rounding))
     _finish(editor, constants.for_inference)
 
 

@@ -9,7 +9,7 @@ import onnx_ir as ir
 from modelport.graph.attributes import subgraphs
 from modelport.graph.traversal import captured
 from modelport.graph.val import KIND, LAYER
-from modelport.verification.comparison import error_in_any_layout
+from modelport.verification.comparison import EXACT, error_in_any_layout
 from modelport.verification.job import Arrays
 from modelport.verification.results import LayerError
 
@@ -66,7 +66,10 @@ def layer_errors(reference: ir.Model, got: Arrays, want: Arrays) -> list[LayerEr
 
 
 def first_difference(layers: Sequence[LayerError], tolerance: float) -> LayerError | None:
-    """The first layer beyond the tolerance, or else the first that stands out from the rounding."""
-    worst = max((layer.error for layer in layers), default=0.0)
-    limit = min(tolerance, max(worst / 100, tolerance / 10))
-    return next((layer for layer in layers if layer.error > limit), None)
+    """The first layer beyond the tolerance, or else the one that adds most to the error.
+
+    At full precision, rounding stays so far below the tolerance that a tenth of it is a fault.
+    """
+    limit = tolerance / 10 if tolerance == EXACT else tolerance
+    costliest = max((x for x in layers if x.added), key=lambda layer: layer.added, default=None)
+    return next((layer for layer in layers if layer.error > limit), costliest)

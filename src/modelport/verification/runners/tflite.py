@@ -24,6 +24,7 @@ def load(job: Job) -> tuple[str, Run]:
         key = job.options.signature or (
             "serving_default" if "serving_default" in keys else next(iter(keys), None)
         )
+        subgraph = 0
         if key is None:
             inputs, outputs = (
                 {d["name"]: d for d in ds}
@@ -32,6 +33,7 @@ def load(job: Job) -> tuple[str, Run]:
             results = _invoke(interpreter, inputs, feed, outputs)
         else:
             runner = interpreter.get_signature_runner(key)
+            subgraph = runner._subgraph_index
             inputs, outputs = runner.get_input_details(), runner.get_output_details()
             results = runner(
                 **{name: _stored(feed[name], details) for name, details in inputs.items()}
@@ -40,11 +42,12 @@ def load(job: Job) -> tuple[str, Run]:
             name: _real(y, outputs[name]) if job.options.dequantize else y
             for name, y in results.items()
         }
-        for details in interpreter.get_tensor_details() if len(keys) <= 1 else ():
-            whole = details["name"]  # a layer has the first of the names that were fused into it
+        for details in interpreter.get_tensor_details(subgraph):
+            # A layer has the first of its fused names. So have its weights, which come before it.
+            whole = details["name"]
             name = whole if whole in job.outputs else whole.partition(";")[0]
-            if name not in results and (name in job.layers or name in job.outputs):
-                y = interpreter.get_tensor(details["index"])
+            if name not in outputs and (name in job.layers or name in job.outputs):
+                y = interpreter.get_tensor(details["index"], subgraph)
                 results[name] = (
                     _real(y, details) if job.options.dequantize or name in job.layers else y
                 )
