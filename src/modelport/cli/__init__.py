@@ -51,25 +51,28 @@ class _Stopped(BaseException):
     """A signal to stop. It unwinds the stack, which removes what is half written."""
 
 
-def _stop(number: int, _frame: object) -> None:
-    for other in STOP_SIGNALS:  # a second Ctrl-C must not cut the clean-up short
-        signal.signal(other, signal.SIG_IGN)
-    raise _Stopped(number)
-
-
 def main() -> None:
+    received: list[int] = []
+
+    def stop(number: int, _frame: object) -> None:
+        received.append(number)
+        raise _Stopped
+
     for number in STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
-            signal.signal(number, _stop)
+            signal.signal(number, stop)
     try:
         try:
             app(prog_name="modelport")
         finally:
+            for number in STOP_SIGNALS:
+                if signal.getsignal(number) is stop:
+                    signal.signal(number, signal.SIG_DFL)
+            # A library may have made another error of `_Stopped`. Dying of the signal, and not
+            # with a status, is what stops a shell's loop too.
+            if received:
+                signal.raise_signal(received[0])
             sys.stdout.flush()
-    except _Stopped as stop:
-        # Dying of the signal, and not with a status, is what stops the shell's loop too.
-        signal.signal(stop.args[0], signal.SIG_DFL)
-        signal.raise_signal(stop.args[0])
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes it again
         if not isinstance(error, BrokenPipeError):

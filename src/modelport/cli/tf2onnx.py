@@ -134,7 +134,7 @@ def _convert(given: Namespace, notes: list[str]) -> Model:
         "extra_opset": _extra_opsets(given, notes),
         "dequantize": given.dequantize,
     }
-    rename = {}
+    rename: dict[str, str] = {}
     for side, typed, names in zip(
         ("inputs", "outputs"), (list(inputs), given.outputs), tensors, strict=True
     ):
