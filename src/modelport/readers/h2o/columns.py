@@ -72,7 +72,8 @@ def _originals(mojo: Mojo) -> tuple[list[str], dict[int, list[str]]]:
         domains = {i: mojo.domains[i] for i in range(mojo.n_features) if i in mojo.domains}
         return mojo.columns[: mojo.n_features], domains
     special = mojo.columns[mojo.n_features :]
-    names, domains = [], {}
+    names: list[str] = []
+    domains = {}
     for index, name in enumerate(mojo.texts("_orig_names", int(mojo.info["_n_orig_names"]))):
         if name not in special:
             if count := int(mojo.info.get(f"_m_orig_domain_values_{index}", 0)):

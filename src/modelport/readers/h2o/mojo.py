@@ -15,8 +15,6 @@ from modelport.errors import ModelportError, quoted
 from modelport.files import inside
 from modelport.graph import Array
 
-MAX_GROWTH, ALWAYS_UNPACKED = 200, 2**26  # an archive may unpack to 200 times its size, or 64 MB
-
 
 class Mojo:
     def __init__(self, files: Collection[str], load: Callable[[str], bytes]) -> None:
@@ -80,11 +78,6 @@ def opened(path: Path) -> Iterator[Mojo]:
         return
     try:
         with zipfile.ZipFile(path) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            if size > max(ALWAYS_UNPACKED, MAX_GROWTH * path.stat().st_size):
-                raise ModelportError(
-                    f"{quoted(path)} unpacks to more than {MAX_GROWTH} times its size"
-                )
             yield Mojo(set(archive.namelist()), archive.read)
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise ValueError(str(error) or "the archive ends early") from error

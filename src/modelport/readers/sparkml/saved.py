@@ -86,9 +86,11 @@ class Stage:
         found = sorted((self.folder / name).glob(pattern))
         if not found:
             raise MissingPartError(f"the Spark model lacks its part {self._title(name)}")
-        numbers = {path.name.split("-")[1] for path in found}
-        if max(numbers) != f"{len(numbers) - 1:05}" and len(numbers) > 1:
-            raise MissingPartError(f"the Spark model lacks a file of {self._title(name)}")
+        # Empty partitions leave gaps in the numbers, so only a checksum tells of a lost file.
+        for checksum in (self.folder / name).glob(".part-*.crc"):
+            if checksum.with_name(checksum.stem[1:]) not in found:
+                lost = self._title(f"{name}/{checksum.stem[1:]}")
+                raise MissingPartError(f"the Spark model lacks its part {lost}")
         return [inside(self.root, str(path.relative_to(self.root))) for path in found]
 
 
@@ -124,7 +126,8 @@ def _scattered(size: int, places: Any, values: Array) -> Array:
 
 def stages_of(root: Path) -> list[Stage]:
     """The stages in the order in which they run."""
-    pending, found = [Stage(root, root)], []
+    pending = [Stage(root, root)]
+    found: list[Stage] = []
     for _ in range(MAX_STAGES):
         if not pending:
             return found

@@ -29,7 +29,9 @@ def logistic_regression(
     if stage.data["isMultinomial"]:
         return classified(b, raw, b.Softmax(raw, axis=1), thresholds)
     with np.errstate(divide="ignore"):
-        limit = 1 / (1 + np.divide(*thresholds)) if thresholds else np.float64(threshold)
+        limit = np.float64(threshold)
+        if thresholds:
+            limit = 1 / (1 + np.divide(thresholds[0], thresholds[1]))
         is_second = raw > float(np.log(limit / (1 - limit)))
     return classified(b, opposed(b, raw), both_classes(b, sigmoid(b, raw)), index=is_second)
 

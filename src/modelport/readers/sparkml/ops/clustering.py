@@ -34,6 +34,8 @@ def _nearness(b: Builder, x: Column, centers: Array, measure: str) -> Val:
 @op("KMeansModel")
 def k_means(b: Builder, x: Column, *, stage: Stage, distanceMeasure: str) -> Outcome:
     rows = stage.table().sort_by("clusterIdx").to_pylist()
+    if [row["clusterIdx"] for row in rows] != list(range(len(rows))):
+        raise Refusal("some of its clusters are missing from its data")
     centers = np.array([decoded(row["clusterCenter"]) for row in rows])
     return _clustered(b, argmax(b, _nearness(b, x, centers, distanceMeasure)), len(centers))
 
@@ -47,9 +49,10 @@ def bisecting_k_means(b: Builder, x: Column, *, stage: Stage, distanceMeasure: s
 
     def branching(index: int) -> int:
         for _ in nodes:  # past clusters that have only one child
-            if len(children := nodes[places[index]]["children"]) == 1:
-                [index] = children
-        return places[index]
+            if len(children := nodes[places[index]]["children"]) != 1:
+                return places[index]
+            [index] = children
+        raise Refusal("its clusters form a cycle")
 
     pairs = [node["children"] if len(node["children"]) == 2 else None for node in nodes]
     compared = np.array([[places[i] for i in pair] if pair else [0, 0] for pair in pairs]).T

@@ -37,7 +37,7 @@ def count_vectorizer(b: Builder, x: Column, *, stage: Stage, minTF: float, binar
     vocabulary = stage.data["vocabulary"]
     words, present = x.words(b)
     absent = "\n" * (1 + max(word.count("\n") for word in vocabulary))
-    terms = {(word,): place for place, word in enumerate(vocabulary)}
+    terms: dict[tuple[str, ...], int] = {(word,): place for place, word in enumerate(vocabulary)}
     counts = text.count_terms(b, b.Where(present, words, absent), terms, len(vocabulary))
     counts = b.cast(counts, DOUBLE)
     y = b.Sign(counts) if binary else counts

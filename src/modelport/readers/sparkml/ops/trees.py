@@ -77,7 +77,7 @@ def _leaves(stage: Stage, trees: _Trees) -> dict[str, Any]:
     if not stage.params.get("leafCol"):
         return {}
     is_leaf = trees.forest.left < 0
-    firsts = (np.cumsum(is_leaf) - is_leaf)[trees.forest.roots]
+    firsts = np.append(0, np.cumsum(is_leaf))[trees.forest.roots]
     y = trees.b.cast(trees.forest.leaves(trees.b, trees.x) - firsts, DOUBLE)
     return {"leafCol": Column(y, is_vector="numTrees" in stage.metadata)}
 

@@ -49,7 +49,7 @@ def robust_scaler(
 def min_max_scaler(b: Builder, x: Column, *, stage: Stage, min: float, max: float) -> Val:
     low = stage.data["originalMin"]
     scale = _over(max - min, stage.data["originalMax"] - low)
-    return (x.vector(b, len(low)) - low) * scale + np.where(scale == 0, (min + max) / 2, min)
+    return b.Add((x.vector(b, len(low)) - low) * scale, np.where(scale == 0, (min + max) / 2, min))
 
 
 @op("MaxAbsScalerModel")
@@ -59,7 +59,7 @@ def max_abs_scaler(b: Builder, x: Column, *, stage: Stage) -> Val:
 
 @op("IDFModel")
 def inverse_document_frequency(b: Builder, x: Column, *, stage: Stage) -> Val:
-    return x.vector(b, len(stage.data["idf"])) * stage.data["idf"]
+    return b.Mul(x.vector(b, len(stage.data["idf"])), stage.data["idf"])
 
 
 @op("ElementwiseProduct")
