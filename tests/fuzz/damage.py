@@ -10,7 +10,9 @@ import re
 import zipfile
 
 import onnx
+import pyarrow
 from google.protobuf.message import DecodeError
+from pyarrow import parquet
 
 from modelport.readers.caffe import weights as caffe
 from modelport.readers.coreml import schema as coreml
@@ -26,8 +28,8 @@ def damage(source, rng):
     """Spoil a file, or one file of a folder, in place. Returns what was done."""
     path = source
     if source.is_dir():
-        files = sorted(p for p in source.rglob("*") if p.is_file() and p.stat().st_size)
-        weights = [1 if re.search(r"\.(bin|crc|data-.*)$", p.name) else 4 for p in files]
+        files = sorted(p for p in source.rglob("[!.]*") if p.is_file() and p.stat().st_size)
+        weights = [1 if re.search(r"\.(bin|data-.*)$", p.name) else 4 for p in files]
         [path] = rng.choices(files, weights)
         if rng.random() < 0.03:
             path.unlink()
@@ -41,6 +43,8 @@ def _damaged(name, data, rng):
     ways = [cut, flip, flip, overwrite, splice, extreme]
     if data.startswith(b"PK\x03\x04"):
         ways += [member] * 18
+    elif data.startswith(b"PAR1"):
+        ways += [cell] * 12
     elif data.lstrip().startswith(b"{") and b"\0" not in data:
         ways += [json_value] * 15 + [number] * 3
     elif b"\0" not in data and data.isascii():
@@ -157,6 +161,17 @@ def json_value(name, data, rng):
     if rng.random() < 0.15:
         del holder[key]
     return json.dumps(root).encode()
+
+
+def cell(name, data, rng):
+    table = parquet.ParquetFile(io.BytesIO(data)).read(use_threads=False)
+    rows = json.loads(json_value(name, json.dumps(table.to_pylist()).encode(), rng))
+    result = io.BytesIO()
+    try:
+        parquet.write_table(pyarrow.Table.from_pylist(rows, table.schema), result)
+    except (OverflowError, TypeError, ValueError):  # the new value is outside the column's type
+        return flip(name, data, rng)
+    return result.getvalue()
 
 
 def _message(name, data):

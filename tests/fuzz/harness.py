@@ -5,6 +5,7 @@ import importlib
 import json
 import multiprocessing
 import os
+import pkgutil
 import random
 import re
 import resource
@@ -19,12 +20,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import modelport
+from modelport import readers
 from modelport.errors import UnexpectedError
 from tests.fuzz.damage import damage
 
 MEMORY, SECONDS = 2 * 10**9, 20
 SOUND = ("converted", "refused", "unexplained")
-PRELOADED = ("tensorflow", "keras", "tflite", "onnx", "caffe", "coreml", "xgboost", "catboost")
 
 
 @dataclass
@@ -126,7 +127,8 @@ def _convert(seed, target, paddle):
 
 
 def _warm_up():
-    for name in ("api", "passes.pipeline", *(f"readers.{name}" for name in PRELOADED)):
+    every_reader = (f"readers.{module.name}" for module in pkgutil.iter_modules(readers.__path__))
+    for name in ("api", "passes.pipeline", "writers.paddle", *every_reader):
         importlib.import_module(f"modelport.{name}")
 
 
