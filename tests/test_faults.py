@@ -88,7 +88,7 @@ def test_an_unwritable_folder(tmp_path, monkeypatch, method):
         monkeypatch.setattr(tempfile, "mkdtemp", denied)
     with pytest.raises(modelport.ModelportError, match=r"cannot write .*Permission denied"):
         save(tmp_path / "model")
-    assert os.listdir(tmp_path) == ["file"]
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
 
 
 def test_a_reader_that_has_gone_away_is_no_error_message():
@@ -105,4 +105,4 @@ def test_an_unforeseen_error_names_the_file_and_keeps_its_cause(tmp_path, monkey
     with pytest.raises(UnexpectedError, match=r"stripes' seems to be damaged \(KeyError") as caught:
         model.save(tmp_path / "model.onnx")
     assert isinstance(caught.value.__cause__, KeyError)
-    assert os.listdir(tmp_path) == []
+    assert not any(tmp_path.iterdir())

@@ -102,10 +102,14 @@ def size_text(size: float) -> str:
 
 
 def show_row(label: str, text: str) -> None:
-    indents = {"initial_indent": f"  {label:{LABEL}}", "subsequent_indent": " " * (LABEL + 2)}
     lines = textwrap.fill(
-        printable(text), WIDTH, break_long_words=False, break_on_hyphens=False, **indents
-    )  # type: ignore[arg-type]
+        printable(text),
+        WIDTH,
+        initial_indent=f"  {label:{LABEL}}",
+        subsequent_indent=" " * (LABEL + 2),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
     print(lines or f"  {label}")
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelport.graph import DOUBLE, INT64, Array, Builder, Val
+from modelport.nn.arithmetic import truncate as truncate
 
 _MAX_COMPARED = 256  # above this many edges, a search is cheaper than comparing with all
 
@@ -76,11 +77,6 @@ def erf(b: Builder, x: Val) -> Val:
     weights = np.cumprod(np.r_[2 / math.sqrt(math.pi), 2 / (2 * orders[1:] + 1)])
     series = b.Pow(b.unsqueeze(x * x, [-1]), orders) * weights
     return x * b.Exp(-(x * x)) * b.ReduceSum(series, [x.rank], keepdims=0)
-
-
-def truncate(b: Builder, x: Val) -> Val:
-    """Round towards zero. NaN stays NaN."""
-    return b.Where(x < 0, b.Ceil(x), b.Floor(x))
 
 
 def count_below(b: Builder, x: Val, edges: Array, *, inclusive: bool = True) -> Val:

@@ -14,6 +14,12 @@ def is_float(x: Val) -> bool:
     return x.dtype.is_floating_point()
 
 
+def affine(x: Val, scale: float, shift: float) -> Val:
+    """`x * scale + shift`, with no node for a part that changes nothing."""
+    x = x if scale == 1 else x * scale
+    return x + shift if shift else x
+
+
 def not_equal(b: Builder, x: Any, y: Any) -> Val:
     return ~b.Equal(x, y)
 
@@ -50,6 +56,7 @@ def floor_div(b: Builder, x: Val, y: Any) -> Val:
 
 
 def truncate(b: Builder, x: Val) -> Val:
+    """Round towards zero. NaN stays NaN."""
     return b.Where(x < 0, b.Ceil(x), b.Floor(x))
 
 
@@ -57,6 +64,11 @@ def round_half_away(b: Builder, x: Val) -> Val:
     """C's `round`. ONNX's Round takes halves to the even neighbour."""
     whole = truncate(b, x)
     return b.Where(b.Abs(x - whole) >= 0.5, whole + b.Sign(x), whole)
+
+
+def squared_difference(b: Builder, x: Val, y: Val) -> Val:
+    difference = x - y
+    return difference * difference
 
 
 def rsqrt(b: Builder, x: Val) -> Val:

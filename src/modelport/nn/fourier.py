@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from modelport.graph import Builder, Val
 from modelport.nn.reduction import flip
+from modelport.nn.slicing import fit
 
 # Up to this length, a matrix product beats the runtime's transform unless it is a power of two.
 MAX_MATRIX = 1024
@@ -18,16 +18,6 @@ MAX_MATRIX = 1024
 class Complex:
     real: Val
     imag: Val
-
-
-def fit(b: Builder, x: Val, length: Any, axis: int) -> Val:
-    """Cut an axis to `length`, or fill it up with zeros."""
-    extra = b.vector(length) - b.dim(x, axis)
-    y = b.pad(x, [0], extra, axes=[axis])
-    if y.shape is None or not b.vector(length).is_const:
-        return y
-    sizes = [b.vector(length).ints("")[0] if i == axis % y.rank else None for i in range(y.rank)]
-    return b.declare(y, shape=sizes)
 
 
 def fft(

@@ -84,6 +84,11 @@ class Window:
         last = b.Mod(b.shape(x, 2) - 1, list(self.strides))
         return halves(b.Max([span - 1 for span in self.spans] - last, 0), padding)
 
+    def amounts(self, b: Builder, x: Val, padding: Padding) -> tuple[Any, ...]:
+        """All amounts before and all amounts after, fixed or not, as `Builder.pad` takes them."""
+        pads = self.fixed_pads(x, padding)
+        return self.run_time_pads(b, x, padding) if pads is None else tuple(zip(*pads, strict=True))
+
 
 def halves(total: Any, padding: Padding) -> tuple[Any, Any]:
     """Split a total amount, an integer or a Val, into before and after."""

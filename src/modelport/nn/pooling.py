@@ -17,10 +17,6 @@ def lowest(dtype: DataType) -> Any:
     return -np.inf if dtype.is_floating_point() else np.iinfo(dtype.numpy()).min
 
 
-def highest(dtype: DataType) -> Any:
-    return np.inf if dtype.is_floating_point() else np.iinfo(dtype.numpy()).max
-
-
 def _native(x: Val, window: Window, padding: Padding, ceil_mode: bool) -> dict[str, Any] | None:
     """The attributes that say this padding, if ONNX Runtime takes them."""
     pads = window.fixed_pads(x, padding)
@@ -30,11 +26,6 @@ def _native(x: Val, window: Window, padding: Padding, ceil_mode: bool) -> dict[s
     if any(max(pad) >= k or min(pad) < 0 for pad, k in zip(pads, window.kernel, strict=True)):
         return None
     return {**window.attributes(pads), "ceil_mode": int(ceil_mode) or None}
-
-
-def _amounts(b: Builder, x: Val, window: Window, padding: Padding) -> tuple[Any, ...]:
-    pads = window.fixed_pads(x, padding)
-    return window.run_time_pads(b, x, padding) if pads is None else tuple(zip(*pads, strict=True))
 
 
 def max_pool(
@@ -52,7 +43,7 @@ def max_pool(
     x = with_rank(b, x, window.rank + 2)
     if (attrs := _native(x, window, padding, ceil_mode)) is not None:
         return b.MaxPool(x, **attrs)
-    padded = b.pad(x, *_amounts(b, x, window, padding), axes=window.axes, value=lowest(x.dtype))
+    padded = b.pad(x, *window.amounts(b, x, padding), axes=window.axes, value=lowest(x.dtype))
     return b.MaxPool(padded, ceil_mode=int(ceil_mode) or None, **window.attributes())
 
 
@@ -71,7 +62,7 @@ def average_pool(
     x = with_rank(b, x, window.rank + 2)
     if (attrs := _native(x, window, padding, ceil_mode)) is not None:
         return b.AveragePool(x, count_include_pad=int(count_padding) or None, **attrs)
-    amounts = _amounts(b, x, window, padding)
+    amounts = window.amounts(b, x, padding)
 
     def pooled(values: Val) -> Val:
         padded = b.pad(values, *amounts, axes=window.axes)

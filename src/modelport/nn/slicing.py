@@ -1,4 +1,4 @@
-"""TensorFlow's ways to slice, which TFLite and others share."""
+"""Slicing and splitting, with bounds that may be known only at run time."""
 
 from __future__ import annotations
 
@@ -85,3 +85,13 @@ def unstack(b: Builder, x: Val, axis: int, count: int) -> list[Val]:
     if count <= 2:
         return [b.Gather(x, i, axis=axis) for i in range(count)]
     return [b.squeeze(part, [axis]) for part in b.split(x, count, axis)]
+
+
+def fit(b: Builder, x: Val, length: Any, axis: int) -> Val:
+    """Cut an axis to `length`, or fill it up with zeros."""
+    extra = b.vector(length) - b.dim(x, axis)
+    y = b.pad(x, [0], extra, axes=[axis])
+    if y.shape is None or not b.vector(length).is_const:
+        return y
+    sizes = [b.vector(length).ints("")[0] if i == axis % y.rank else None for i in range(y.rank)]
+    return b.declare(y, shape=sizes)

@@ -43,4 +43,4 @@ def _scaled_query(b: Builder, node: Node) -> Val | None:
     if found is None or not _are_scores(node.outputs[0]):
         return None
     plain = b.Transpose(found[0], **turn.attrs) if turn else found[0]
-    return (plain @ key) / (1 / found[1])
+    return b.Div(plain @ key, 1 / found[1])

@@ -37,7 +37,7 @@ def _plain(y: Any) -> Array:
     if isinstance(y, list) and y and isinstance(y[0], dict):  # ZipMap
         y = [list(row.values()) for row in y]
     elif isinstance(y, list):
-        y = np.concatenate([np.ravel(part) for part in y] or [[]])
+        y = np.concatenate([np.ravel(part) for part in y] or [np.zeros(0)])
     array = np.asarray(y)
     if array.dtype.kind in "OSU":
         texts = [s.decode(errors="replace") if isinstance(s, bytes) else str(s) for s in array.flat]

@@ -128,7 +128,8 @@ def generate(
 ) -> list[Arrays]:
     """Feeds of several sizes. `shapes` has each input's shape, and `rows` fixes the first axis."""
     inputs, states = Editor(model).model_inputs, states_of(model)
-    rng, hints, feeds = np.random.default_rng(0), list(map(hints_for, inputs)), []
+    rng, hints = np.random.default_rng(0), list(map(hints_for, inputs))
+    feeds: list[Arrays] = []
     for run, (first, other) in enumerate(SIZES[:3] if rows else SIZES):
         feed: Arrays = {}
         fixed = next((s[0] for s in shapes if s and isinstance(s[0], int) and len(s) > 1), None)

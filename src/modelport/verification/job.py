@@ -72,7 +72,7 @@ def perform(job: Job) -> Outcome:
         path = Path(folder, "job")
         path.write_bytes(pickle.dumps(job))
         # -P keeps the working folder, which may be the model's, off the module path.
-        command = [sys.executable, "-P", "-c", f"import {__name__} as job; job.serve()", path]
+        command = [sys.executable, "-P", "-c", f"import {__name__} as job; job.serve()", str(path)]
         quiet = {
             "TF_CPP_MIN_LOG_LEVEL": "3",
             "CUDA_VISIBLE_DEVICES": "-1",

@@ -167,6 +167,7 @@ CASES = [
         take=3,
     ),
     raw("LRN", IMAGE, depth_radius=1, bias=2.0, alpha=0.3, beta=0.7),
+    raw("LRN", IMAGE, depth_radius=1, bias=2.0, alpha=0.0, beta=0.7),
     raw("SoftmaxCrossEntropyWithLogits", X * 20, np.abs(floats(3, 4, seed=1))),
     raw("SparseSoftmaxCrossEntropyWithLogits", X * 20, np.int32([3, 0, 1])),
     *(

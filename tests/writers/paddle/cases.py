@@ -235,7 +235,11 @@ LAYERS = [
     case(
         "LinearAttention",
         *(X, X, X),
-        q_num_heads=2, kv_num_heads=2, update_rule="linear", outputs=2, opset=29,
+        q_num_heads=2,
+        kv_num_heads=2,
+        update_rule="linear",
+        outputs=2,
+        opset=29,
     ),
     case("NegativeLogLikelihoodLoss", X[0], ints([0, 3, 1]), ignore_index=1),
     case("SoftmaxCrossEntropyLoss", X[0], ints([0, 3, 1]), POSITIVE[0, 0]),

@@ -29,7 +29,8 @@ def network(height="H"):
     ]
     scale, shift = b.parameter("norm.weight", floats(4)), b.parameter("norm.bias", floats(4))
     y = b.Relu(b.BatchNormalization(y, scale, shift, *statistics))
-    y = b.Resize(y, None, None, b.vector(b.shape(y, 0, 2), b.shape(x, 2)), mode="cubic")
+    sizes = b.vector(b.shape(y, 0, 2), b.shape(x, 2))
+    y = b.Resize(y, None, None, sizes, mode="linear", coordinate_transformation_mode="asymmetric")
     steps = b.reshape(b.transpose(y, [2, 3, 0, 1]), -1, b.dim(x, 0), 4)
     weights = [
         b.parameter(f"lstm.{i}", w.value) for i, w in enumerate(recurrent("LSTM").inputs[1:])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from modelport.errors import ModelportError, listing, no_such, quoted
 from modelport.graph.registry import registry
+from modelport.nn.cutting import needed
 from modelport.options import Options
 from modelport.readers.caffe.prototxt import DATA, Layer
 
@@ -66,11 +67,8 @@ def plan(layers: Sequence[Layer], options: Options) -> Plan:
     fed = dict.fromkeys([*asked, *declared.values()])
     left_out = [] if options.outputs else [s for s in steps if is_for_training(s.layer)]
     outputs = [latest[name] for name in dict.fromkeys(options.outputs)] or _ends(latest, left_out)
-    needed, running = set(outputs), []
-    for step in reversed(steps):
-        if any(top in needed and top not in fed for top in step.tops):
-            needed.update(step.bottoms)
-            running.append(step)
+    running = needed(steps, lambda step: (step.bottoms, step.tops), outputs, fed)
+    used = {*outputs, *(blob for step in running for blob in step.bottoms)}
     if stale := next((blob for blob in outputs if blob.overwritten_by), None):
         stale.step.fault = _overwritten(stale)
 
@@ -79,8 +77,8 @@ def plan(layers: Sequence[Layer], options: Options) -> Plan:
         readers = {reader.layer.type for reader in blob.readers}
         return blob.step.layer.type == "Input" and readers <= {"Silence"}
 
-    inputs = [blob for blob in fed if blob in needed or is_idle(blob)]
-    return Plan(inputs, running[::-1], outputs, [step.layer for step in left_out])
+    inputs = [blob for blob in fed if blob in used or is_idle(blob)]
+    return Plan(inputs, running, outputs, [step.layer for step in left_out])
 
 
 def _connect(layers: Sequence[Layer]) -> tuple[list[Step], dict[str, Blob]]:

@@ -6,113 +6,75 @@ import struct
 from typing import Any
 
 import numpy as np
-from flatbuffers import number_types
-from flatbuffers.table import Table
 
 from modelport.errors import ModelportError, quoted
 from modelport.graph import Array
 from modelport.ml.predictor import output_count
 from modelport.readers.catboost import document
 from modelport.readers.catboost.document import Counts, Document, Feature, Projection, Tree
+from modelport.readers.flatbuffer import Reader
 
 MAGIC = b"CBM1"
 
-# The fields of each table, in the order of CatBoost's schema.
-_CORE = "version trees info parts"
-_TREES = (
-    "dimension splits sizes starts categoricals floats one_hots statistics leaf_values "
-    "leaf_weights steps node_leaves texts estimated scale bias biases repacked embeddings"
-)
-_FLOAT = "has_nans index column borders name nan_treatment"
-_CATEGORICAL = "index column name"
-_BASE = "projection kind classifier"
-_STATISTIC = "base target_border prior_numerator prior_denominator shift scale"
-_COUNTS = "base buckets blob denominator classes"
-
-_SCALARS = {
-    "b": number_types.Int8Flags,
-    "i": number_types.Int32Flags,
-    "f": number_types.Float32Flags,
-    "d": number_types.Float64Flags,
+_TABLES = {
+    "Core": "version text, trees table, info [Pair]",
+    "Pair": "key text, value text",
+    "Trees": "dimension int, splits [int], sizes [int], _, categoricals [Categorical], "
+    "floats [Float], one_hots [OneHot], statistics [Binned], leaf_values [double], _, "
+    "steps [ushort,ushort], node_leaves [uint], _, estimated [uint], scale double=1, bias double, "
+    "biases [double]",
+    "Float": "has_nans bool, _, column int=-1, borders [float], name text, nan_treatment byte",
+    "Categorical": "_, column int=-1, name text",
+    "OneHot": "index int=-1, values [int]",
+    "Binned": "statistic Statistic, borders [float]",
+    "Statistic": "base Base, target_border int, prior_numerator float, "
+    "prior_denominator float=1, shift float, scale float=1",
+    "Base": "projection Projection, kind byte, classifier int",
+    "Projection": "categories [int], borders [int,float], values [int,int]",
+    "Counts": "base Base, buckets [ubyte], blob [ubyte], denominator int, classes int",
 }
 _NAN_AS_TRUE = 2
 
+_Record = dict[str, Any]
 
-class _Record:
-    """A FlatBuffers table whose fields have names."""
 
-    def __init__(self, content: bytes, position: int, fields: str) -> None:
-        self._content, self._table = content, Table(content, position)
-        self._fields = fields.split()
-
-    @staticmethod
-    def root(content: bytes, fields: str) -> _Record:
-        return _Record(content, struct.unpack_from("<I", content)[0], fields)
-
-    def _offset(self, name: str) -> int:
-        return int(self._table.Offset(4 + 2 * self._fields.index(name)))
-
-    def number(self, name: str, code: str = "i", default: float = 0) -> Any:
-        offset = self._offset(name)
-        return self._table.Get(_SCALARS[code], self._table.Pos + offset) if offset else default
-
-    def array(self, name: str, dtype: Any) -> Array:
-        if not (offset := self._offset(name)):
-            return np.zeros(0, dtype)
-        length, start = self._table.VectorLen(offset), self._table.Vector(offset)
-        return np.frombuffer(self._content, dtype, length, start)
-
-    def text(self, name: str) -> str:
-        return self.array(name, np.uint8).tobytes().decode(errors="replace")
-
-    def record(self, name: str, fields: str) -> _Record:
-        if not (offset := self._offset(name)):
-            raise KeyError(name)
-        return _Record(self._content, self._table.Indirect(self._table.Pos + offset), fields)
-
-    def records(self, name: str, fields: str) -> list[_Record]:
-        count = len(self.array(name, "<u4"))
-        start = self._table.Vector(self._offset(name)) if count else 0
-        places = (self._table.Indirect(start + 4 * i) for i in range(count))
-        return [_Record(self._content, place, fields) for place in places]
+def _part(record: _Record, name: str) -> Any:
+    """A table that must be there."""
+    if record[name] is None:
+        raise KeyError(name)
+    return record[name]
 
 
 def parse(content: bytes) -> Document:
     block, end = _sized(content, len(MAGIC))
-    core = _Record.root(block, _CORE)
-    if core.text("version") != "FlabuffersModel_v1":
-        raise ModelportError(f"the CatBoost format {quoted(core.text('version'))} is not supported")
-    model = core.record("trees", _TREES)
-    if len(model.array("estimated", "<u4")):
+    reader = Reader(block, _TABLES)
+    core = reader.root(_TABLES["Core"])
+    if core["version"] != "FlabuffersModel_v1":
+        raise ModelportError(f"the CatBoost format {quoted(core['version'])} is not supported")
+    model = reader.table(_part(core, "trees"), _TABLES["Trees"])
+    if len(model["estimated"]):
         raise document.no_text_features()
-    statistics = model.records("statistics", "statistic borders")
+    statistics = model["statistics"]
     tables = _tables(content, end) if statistics else {}
-    dimension = output_count(model.number("dimension"))
-    biases = model.array("biases", "<f8")
+    dimension = output_count(model["dimension"])
+    biases = model["biases"]
     return Document(
         floats=[
             Feature(
-                entry.number("column", default=-1),
-                entry.text("name"),
-                entry.array("borders", "<f4"),
-                entry.number("has_nans", "b")
-                and entry.number("nan_treatment", "b") == _NAN_AS_TRUE,
+                entry["column"],
+                entry["name"],
+                entry["borders"],
+                entry["has_nans"] and entry["nan_treatment"] == _NAN_AS_TRUE,
             )
-            for entry in model.records("floats", _FLOAT)
+            for entry in model["floats"]
         ],
-        categoricals=[
-            Feature(entry.number("column", default=-1), entry.text("name"))
-            for entry in model.records("categoricals", _CATEGORICAL)
-        ],
-        one_hots=[
-            (entry.number("index", default=-1), entry.array("values", "<i4").tolist())
-            for entry in model.records("one_hots", "index values")
-        ],
+        categoricals=[Feature(entry["column"], entry["name"]) for entry in model["categoricals"]],
+        one_hots=[(entry["index"], entry["values"].tolist()) for entry in model["one_hots"]],
         statistics=[_statistic(entry, tables) for entry in statistics],
         trees=_trees(model, dimension),
-        scale=model.number("scale", "d", 1),
-        bias=biases if len(biases) else np.full(dimension, model.number("bias", "d")),
-        info={pair.text("key"): pair.text("value") for pair in core.records("info", "key value")},
+        scale=model["scale"],
+        bias=biases if len(biases) else np.full(dimension, model["bias"]),
+        info={pair["key"]: pair["value"] for pair in core["info"]},
         spellings=[],
     )
 
@@ -126,13 +88,13 @@ def _sized(content: bytes, start: int) -> tuple[bytes, int]:
 
 
 def _key(base: _Record) -> tuple[Projection, str, int]:
-    parts = base.record("projection", "categories borders values")
+    parts = _part(base, "projection")
     projection = Projection(
-        tuple(parts.array("categories", "<i4").tolist()),
-        tuple(parts.array("borders", "<i4,<f4").tolist()),
-        tuple(parts.array("values", "<i4,<i4").tolist()),
+        tuple(parts["categories"].tolist()),
+        tuple(parts["borders"].tolist()),
+        tuple(parts["values"].tolist()),
     )
-    return projection, document.STATISTICS[base.number("kind", "b")], base.number("classifier")
+    return projection, document.STATISTICS[base["kind"]], base["classifier"]
 
 
 def _tables(content: bytes, start: int) -> dict[Any, Counts]:
@@ -140,41 +102,41 @@ def _tables(content: bytes, start: int) -> dict[Any, Counts]:
     tables = {}
     for _ in range(count):
         block, start = _sized(content, start)
-        table = _Record.root(block, _COUNTS)
-        key, blob = _key(table.record("base", _BASE)), table.array("blob", np.uint8)
-        buckets = table.array("buckets", np.uint8).view("<u8,<u4")
+        table = Reader(block, _TABLES).root(_TABLES["Counts"])
+        key, blob = _key(_part(table, "base")), table["blob"]
+        buckets = table["buckets"].view("<u8,<u4")
         buckets = buckets[buckets["f0"] != document.EMPTY_BUCKET]
         if key[1].endswith("MeanValue"):
             rows = np.c_[blob.view("<f4")[::2], blob.view("<i4")[1::2]]
         else:
-            width = table.number("classes") if key[1] in ("Borders", "Buckets") else 1
+            width = table["classes"] if key[1] in ("Borders", "Buckets") else 1
             rows = blob.view("<i4").reshape(-1, width)
-        tables[key] = Counts(buckets["f0"], rows[buckets["f1"]], table.number("denominator"))
+        tables[key] = Counts(buckets["f0"], rows[buckets["f1"]], table["denominator"])
     return tables
 
 
 def _statistic(entry: _Record, tables: dict[Any, Counts]) -> document.Statistic:
-    settings = entry.record("statistic", _STATISTIC)
-    key = _key(settings.record("base", _BASE))
+    settings = _part(entry, "statistic")
+    key = _key(_part(settings, "base"))
     if key not in tables:
         raise ValueError("it lacks the table of one of its target statistics")
     return document.Statistic(
         key[0],
         key[1],
         tables[key],
-        settings.number("target_border"),
-        (settings.number("prior_numerator", "f"), settings.number("prior_denominator", "f", 1)),
-        settings.number("shift", "f"),
-        settings.number("scale", "f", 1),
-        entry.array("borders", "<f4"),
+        settings["target_border"],
+        (settings["prior_numerator"], settings["prior_denominator"]),
+        settings["shift"],
+        settings["scale"],
+        entry["borders"],
     )
 
 
 def _trees(model: _Record, dimension: int) -> list[Tree]:
-    splits, sizes = model.array("splits", "<i4"), model.array("sizes", "<i4").tolist()
-    values = model.array("leaf_values", "<f8").reshape(-1, dimension)
-    steps = model.array("steps", "<u2,<u2")
-    rows = model.array("node_leaves", "<u4") // dimension
+    splits, sizes = model["splits"], model["sizes"].tolist()
+    values = model["leaf_values"].reshape(-1, dimension)
+    steps = model["steps"]
+    rows = model["node_leaves"] // dimension
     if sum(sizes) != len(splits) or min(sizes, default=0) < 0:
         raise ValueError("the sizes of its trees do not match their splits")
     trees, start, leaf = [], 0, 0

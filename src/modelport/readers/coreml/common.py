@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from modelport.errors import Refusal
 from modelport.graph import BOOL, INT64, Array, Builder, Val
 from modelport.graph.registry import registry
-from modelport.graph.types import shape_text
+from modelport.nn.axes import axis_of, merge_axes
 
 F = TypeVar("F", bound=Callable[..., Any])
 T = TypeVar("T")
@@ -36,28 +35,6 @@ def pick(table: dict[str, T], key: str, what: str) -> T:
     return table[key]
 
 
-def needed(
-    steps: Sequence[T],
-    wiring: Callable[[T], tuple[Iterable[str], Iterable[str]]],
-    wanted: Iterable[str],
-    cut: Collection[str],
-) -> list[T]:
-    """The steps that lead to `wanted` from `cut`. `wiring` gives what one reads and writes."""
-    names, kept = set(wanted), []
-    for step in reversed(steps):
-        reads, writes = wiring(step)
-        if any(name in names and name not in cut for name in writes):
-            names.update(reads)
-            kept.append(step)
-    return kept[::-1]
-
-
-def axis_of(x: Val, axis: int) -> int:
-    if not -x.rank <= axis < x.rank:
-        raise Refusal(f"its input {shape_text(x.dims)} has no axis {axis}")
-    return axis % x.rank
-
-
 def along(x: Val, axis: int, item: Any) -> Val:
     """`x` indexed on one axis."""
     return x[(slice(None),) * axis_of(x, axis) + (item,)]
@@ -65,11 +42,6 @@ def along(x: Val, axis: int, item: Any) -> Val:
 
 def pairs(amounts: Ints) -> list[tuple[int, int]]:
     return list(zip(amounts[::2], amounts[1::2], strict=True))
-
-
-def fixed_count(dims: Iterable[Any]) -> int | None:
-    sizes = list(dims)
-    return math.prod(sizes) if all(isinstance(size, int) for size in sizes) else None
 
 
 def expanded_from(x: Val, axes: Ints) -> Val | None:
@@ -91,9 +63,7 @@ def merge_last(b: Builder, x: Val, count: int) -> Val:
     start = axis_of(x, -count)
     if all(dim == 1 for dim in x.dims[start + 1 :]):
         return drop_axes(b, x, range(start + 1, x.rank))
-    if start == 1:
-        return b.Flatten(x)
-    return b.reshape(x, b.shape(x, 0, start), fixed_count(x.dims[start:]) or -1)
+    return merge_axes(b, x, start)
 
 
 def on_images(b: Builder, x: Val, compute: Callable[[Val], Val]) -> Val:
@@ -127,11 +97,6 @@ def integers(b: Builder, x: Val) -> Val:
 
 def truth(b: Builder, x: Val) -> Val:
     return b.cast(_uncast(x), BOOL)
-
-
-def affine(x: Val, scale: float, shift: float) -> Val:
-    x = x if scale == 1 else x * scale
-    return x + shift if shift else x
 
 
 def unpack_bits(data: Array, bits: int, count: int, *, high_first: bool = False) -> Array:

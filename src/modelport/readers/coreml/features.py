@@ -20,7 +20,8 @@ from modelport.graph import (
     Val,
 )
 from modelport.graph.types import MapType
-from modelport.readers.coreml.common import drop_axes, fixed_count
+from modelport.nn.axes import fixed_count
+from modelport.readers.coreml.common import drop_axes
 from modelport.readers.coreml.schema import chosen, label, text
 
 _SCALARS = {"int64Type": INT64, "doubleType": DOUBLE, "stringType": STRING}

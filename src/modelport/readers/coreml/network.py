@@ -15,7 +15,9 @@ from modelport.errors import ModelportError, Refusal, quoted
 from modelport.graph import FLOAT, Builder, Val
 from modelport.graph.types import Dim
 from modelport.ml.heads import labels
-from modelport.readers.coreml.common import drop_axes, fixed_count, merge_last, needed
+from modelport.nn.axes import fixed_count
+from modelport.nn.cutting import needed
+from modelport.readers.coreml.common import drop_axes, merge_last
 from modelport.readers.coreml.features import Declared, Feature, class_labels, conform
 from modelport.readers.coreml.schema import chosen, fields, label, text
 from modelport.readers.coreml.scope import Scope, wiring

@@ -12,8 +12,9 @@ from typing import Any
 from modelport.errors import ModelportError, Refusal, no_such, quoted
 from modelport.graph import Builder, DataType, Val, tensors
 from modelport.graph.inference import MAX_IMMEDIATE
+from modelport.nn.cutting import needed
 from modelport.readers.coreml import values
-from modelport.readers.coreml.common import MIL, coreml, needed
+from modelport.readers.coreml.common import MIL, coreml
 from modelport.readers.coreml.container import Container
 from modelport.readers.coreml.features import Declared, Dims, Feature, conform, declared
 from modelport.readers.coreml.schema import text

@@ -7,8 +7,8 @@ from typing import Any
 
 from modelport.graph import Builder
 from modelport.graph.types import Dim
+from modelport.nn.cutting import needed
 from modelport.readers.coreml.classical.stage import Classical
-from modelport.readers.coreml.common import needed
 from modelport.readers.coreml.container import Container
 from modelport.readers.coreml.features import Declared, Feature, conform
 from modelport.readers.coreml.network import Network

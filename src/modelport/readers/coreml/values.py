@@ -11,7 +11,8 @@ import numpy as np
 
 from modelport.errors import ModelportError, Refusal, quoted
 from modelport.graph import FLOAT, INT8, STRING, UINT8, Array, DataType, tensors
-from modelport.readers.coreml.common import fixed_count, unpack_bits
+from modelport.nn.axes import fixed_count
+from modelport.readers.coreml.common import unpack_bits
 from modelport.readers.coreml.container import Container
 from modelport.readers.coreml.features import MAX_SIZE, Dims
 from modelport.readers.coreml.schema import chosen, label, text

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelport.graph import Array, Builder, Val
 from modelport.ml.forest import Forest, set_bits
-from modelport.ml.numerics import truncate
+from modelport.nn.arithmetic import truncate
 from modelport.readers.lightgbm.document import Document
 
 ZERO = float(np.float32(1e-35))  # LightGBM reads all that is this small as 0

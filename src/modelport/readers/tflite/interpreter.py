@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from modelport.graph import FLOAT, Array, Builder, DataType, Val
 from modelport.graph.inference import MAX_IMMEDIATE
 from modelport.graph.registry import registry
 from modelport.graph.tensors import to_array
+from modelport.nn.cutting import needed
 from modelport.nn.fourier import Complex
 from modelport.options import Options
 from modelport.readers.tflite import constants, custom, quantization
@@ -80,13 +81,13 @@ def layer_name(tensor: Tensor) -> str:
 def needed_operators(
     program: Program, graph: Subgraph, wanted: Collection[Tensor], given: Collection[Tensor]
 ) -> list[Operator]:
-    needed, chosen = set(wanted), []
-    for operator in reversed(graph.operators):
-        is_read = any(y in needed and y not in given for y in operator.outputs)
-        if is_read or any(inner.name in _WRITES for inner in program.reached_from([operator])):
-            chosen.append(operator)
-            needed.update(filter(None, operator.inputs))
-    return chosen[::-1]
+    def wiring(operator: Operator) -> tuple[Iterable[Tensor], Iterable[Tensor]]:
+        return filter(None, operator.inputs), operator.outputs
+
+    def writes_state(operator: Operator) -> bool:
+        return any(inner.name in _WRITES for inner in program.reached_from([operator]))
+
+    return needed(graph.operators, wiring, wanted, given, writes_state)
 
 
 class Frame:

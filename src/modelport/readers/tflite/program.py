@@ -13,8 +13,8 @@ import numpy as np
 
 from modelport.errors import ModelportError, printable, quoted
 from modelport.graph import Array
+from modelport.readers.flatbuffer import Reader, Span
 from modelport.readers.tflite import schema
-from modelport.readers.tflite.flatbuffer import Reader, Span
 
 MAX_NESTING = 16
 MAX_OPERATORS = 500_000  # with each subgraph counted as often as it is called
@@ -119,7 +119,8 @@ def _pick(items: Sequence[Any], index: Any, what: str) -> Any:
 
 class _Parser:
     def __init__(self, path: Path, content: Any) -> None:
-        self.path, self.content, self.reader = path, content, Reader(content)
+        self.path, self.content = path, content
+        self.reader = Reader(content, schema.TABLES, schema.ENUMS)
         self.model = self.reader.root(schema.TABLES["Model"])
 
     def program(self) -> Program:

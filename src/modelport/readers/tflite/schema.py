@@ -1,7 +1,7 @@
 """The fields of a TFLite file that are read, and the meaning of its numbers.
 
-A table lists its fields in order, as `NAME TYPE` or `NAME TYPE=DEFAULT`. `[TYPE]` is a vector, and
-`_` a field that cannot change a result, or whose content the operator's tensors repeat.
+`readers/flatbuffer.py` explains the notation. Here `_` is a field that cannot change a result, or
+whose content the operator's tensors repeat.
 """
 
 from __future__ import annotations

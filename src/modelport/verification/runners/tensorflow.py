@@ -149,7 +149,8 @@ def _check_harmless(graph_def: Any, roots: list[str]) -> None:
     """TensorFlow has operators that write files or call Python. Only known ones run untrusted."""
     nodes = {node.name: node for node in graph_def.node}
     functions = {function.signature.name: function for function in graph_def.library.function}
-    pending, seen, foreign = [nodes.get(root.partition(":")[0]) for root in roots], set(), set()
+    pending: list[Any] = [nodes.get(root.partition(":")[0]) for root in roots]
+    seen, foreign = set(), set()
     while pending:
         node = pending.pop()
         if node is None or id(node) in seen:

@@ -18,8 +18,8 @@ from modelport.writers.paddle.module import has_spec
 
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
 _NOTES = {
-    "loaded": "The inference model loads, but was not run on a made-up input.",
-    "plain": "Paddle's oneDNN kernels fail on this model. On a CPU, call config.disable_onednn().",
+    "loaded": "The inference model loads, but was not run. Compare it with model.py on real data.",
+    "plain": "Paddle's oneDNN gets this model wrong. On a CPU, call config.disable_onednn().",
 }
 
 

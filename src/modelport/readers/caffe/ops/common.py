@@ -6,11 +6,10 @@ for `blobs` (its weights), `tops` (how many there are) and `phase`.
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from modelport.errors import Refusal
-from modelport.graph import Builder, Val
+from modelport.graph import Val
 from modelport.graph.registry import registry
 from modelport.graph.types import shape_text
 
@@ -20,30 +19,6 @@ caffe.harmless |= {"engine", "filler", "weight_filler", "bias_filler", "scale_fi
 op = caffe.op
 
 Sizes = Sequence[int]
-
-
-def axis_of(x: Val, axis: int) -> int:
-    """The axis, counted from the front."""
-    if not -x.rank <= axis < x.rank:
-        raise Refusal(f"its input {shape_text(x.dims)} has no axis {axis}")
-    return axis % x.rank
-
-
-def count(x: Val, start: int, end: int | None = None) -> int | None:
-    """The number of elements in a run of axes, if it is fixed."""
-    dims = x.dims[start:end]
-    sizes = [dim for dim in dims if isinstance(dim, int)]
-    return math.prod(sizes) if len(sizes) == len(dims) else None
-
-
-def merge_axes(b: Builder, x: Val, start: int, end: int | None = None) -> Val:
-    """Axes `start` to `end` as one."""
-    end = x.rank if end is None else end
-    if end - start == 1:
-        return x
-    if (start, end) == (1, x.rank):
-        return b.Flatten(x, axis=1)
-    return b.reshape(x, b.shape(x, 0, start), count(x, start, end) or -1, b.shape(x, end))
 
 
 def need_rank(x: Val, rank: int) -> None:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import itertools
-import math
 from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import INT64, Builder, Val
+from modelport.nn.axes import axis_of, fixed_count, merge_axes
 from modelport.nn.convolution import conv, conv_transpose
 from modelport.nn.padding import Window
-from modelport.readers.caffe.ops.common import Sizes, axis_of, count, merge_axes, op, per_axis
+from modelport.nn.patches import taps
+from modelport.readers.caffe.ops.common import Sizes, op, per_axis
 from modelport.readers.caffe.weights import Blobs
 
-MAX_PATCH = 4096
 _DEPTHWISE = ("ConvolutionDepthwise", "DepthwiseConvolution")
 
 
@@ -64,7 +63,7 @@ def convolution(
     def convolve(x: Val) -> Val:
         y = merge_axes(b, x, 0, axis)
         if op_type == "Im2col":
-            y = _patches(b, y, window, pads)
+            y = merge_axes(b, b.stack(taps(b, y, window, attrs["padding"]), 2), 1, 3)
         else:
             y = (conv_transpose if op_type == "Deconvolution" else conv)(
                 b, y, kernel, bias, **attrs
@@ -74,19 +73,6 @@ def convolution(
         return y if axis == 1 else b.reshape(y, b.shape(x, 0, axis), b.shape(y, 1))
 
     return [convolve(x) for x in (first, *others)]
-
-
-def _patches(b: Builder, x: Val, window: Window, pads: list[int]) -> Val:
-    if math.prod(window.kernel) > MAX_PATCH:
-        raise Refusal(f"its kernel has over {MAX_PATCH} cells")
-    x = b.pad(x, pads, pads, axes=window.axes)
-    cuts = [
-        [slice(i * dilation, i * dilation + 1 - span or None, stride) for i in range(size)]
-        for size, dilation, span, stride in zip(
-            window.kernel, window.dilations, window.spans, window.strides, strict=True
-        )
-    ]
-    return merge_axes(b, b.stack([x[..., *cut] for cut in itertools.product(*cuts)], 2), 1, 3)
 
 
 @op("InnerProduct")
@@ -101,7 +87,9 @@ def inner_product(
     transpose: bool = False,
 ) -> Val:
     axis = axis_of(x, axis)
-    weight = blobs.take(0, "weight", [num_output, count(x, axis)][:: -1 if transpose else 1])
+    weight = blobs.take(
+        0, "weight", [num_output, fixed_count(x.dims[axis:])][:: -1 if transpose else 1]
+    )
     bias = blobs.take(1, "bias", [num_output]) if bias_term else None
     x = merge_axes(b, x, axis)
     if axis == 1:

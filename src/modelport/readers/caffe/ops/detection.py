@@ -10,7 +10,9 @@ import numpy as np
 
 from modelport.errors import Refusal, listing
 from modelport.graph import BOOL, FLOAT, Builder, Val
-from modelport.readers.caffe.ops.common import count, need_rank, op
+from modelport.nn import anchors
+from modelport.nn.axes import fixed_count
+from modelport.readers.caffe.ops.common import need_rank, op
 
 MAX_CLASSES = 2**20
 
@@ -88,8 +90,7 @@ def _decode(b: Builder, offsets: Val, priors: Val, code_type: str) -> Val:
     if code_type != "CENTER_SIZE":
         raise Refusal(f"the code type {code_type} is not supported")
     shift, growth = b.split(offsets, 2, -1)
-    centre, half = shift * size + (low + high) * 0.5, b.Exp(growth) * (size * 0.5)
-    return b.concat([centre - half, centre + half], -1)
+    return anchors.corners(b, shift, growth, (low + high) * 0.5, size)
 
 
 def _best(b: Builder, scores: Val, most: int) -> Val:
@@ -130,7 +131,8 @@ def detection_output(
     images, sets = b.dim(offsets, 0), 1 if share_location else num_classes
     labels = np.flatnonzero(np.arange(num_classes) != background_label_id)
     table = b.reshape(priors[0], 2, -1, 4)
-    if (held := count(scores, 1)) and (known := count(table, 1, 2)) and held != known * num_classes:
+    held, known = fixed_count(scores.dims[1:]), fixed_count(table.dims[1:2])
+    if held and known and held != known * num_classes:
         raise Refusal(f"it has {held} scores for {known} priors and {num_classes} classes")
     offsets = b.transpose(b.reshape(offsets, images, -1, sets, 4), [0, 2, 1, 3])
     offsets = offsets if share_location else b.Gather(offsets, labels, axis=1)

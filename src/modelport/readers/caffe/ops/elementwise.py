@@ -11,8 +11,10 @@ import numpy as np
 
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, Builder, Val
+from modelport.nn.arithmetic import affine
+from modelport.nn.axes import axis_of
 from modelport.nn.layout import per_channel
-from modelport.readers.caffe.ops.common import axis_of, op
+from modelport.readers.caffe.ops.common import op
 from modelport.readers.caffe.weights import Blobs
 
 _PLAIN = {"AbsVal": "Abs", "BNLL": "Softplus", "Sigmoid": "Sigmoid", "TanH": "Tanh"}
@@ -49,7 +51,7 @@ def elu(b: Builder, x: Val, *, alpha: float = 1.0) -> Val:
 
 @op("Swish")
 def swish(b: Builder, x: Val, *, beta: float = 1.0) -> Val:
-    return x * b.Sigmoid(_affine(x, beta, 0))
+    return x * b.Sigmoid(affine(x, beta, 0))
 
 
 @op("Clip")
@@ -76,11 +78,6 @@ def dropout(b: Builder, x: Val, *, phase: str, dropout_ratio: float = 0.5) -> Va
     return b.Dropout(x, np.float32(dropout_ratio))
 
 
-def _affine(x: Val, scale: float, shift: float) -> Val:
-    x = x if scale == 1 else x * scale
-    return x + shift if shift else x
-
-
 def _log_of(base: float) -> float:
     if base != -1 and not base > 0:
         raise Refusal(f"a base of {base} is not positive")
@@ -94,20 +91,20 @@ def raised(
     if power * scale == 0:
         with np.errstate(all="ignore"):
             return b.full(b.shape(x), np.float32(shift) ** np.float32(power), FLOAT)
-    y = _affine(x, scale, shift)
+    y = affine(x, scale, shift)
     return y if power == 1 else b.Pow(y, np.float32(power))
 
 
 @op("Exp")
 def exp(b: Builder, x: Val, *, base: float = -1.0, scale: float = 1.0, shift: float = 0.0) -> Val:
-    return b.Exp(_affine(x, scale * _log_of(base), shift * _log_of(base)))
+    return b.Exp(affine(x, scale * _log_of(base), shift * _log_of(base)))
 
 
 @op("Log")
 def log(b: Builder, x: Val, *, base: float = -1.0, scale: float = 1.0, shift: float = 0.0) -> Val:
     if base == 1:
         raise Refusal("a logarithm cannot have the base 1")
-    return _affine(b.Log(_affine(x, scale, shift)), 1 / _log_of(base), 0)
+    return affine(b.Log(affine(x, scale, shift)), 1 / _log_of(base), 0)
 
 
 @op("Eltwise", harmless=["stable_prod_grad"])
@@ -126,9 +123,9 @@ def eltwise(
     if operation != "SUM":
         raise Refusal(f"the operation {operation} is not supported")
     factors = coeff or [1.0] * len(terms)
-    total = _affine(first, factors[0], 0)
+    total = affine(first, factors[0], 0)
     for x, factor in zip(others, factors[1:], strict=True):
-        total = total - x if factor == -1 else total + _affine(x, factor, 0)
+        total = total - x if factor == -1 else total + affine(x, factor, 0)
     return total
 
 
@@ -204,4 +201,4 @@ def reduction(
     b: Builder, x: Val, *, operation: str = "SUM", axis: int = 0, coeff: float = 1.0
 ) -> Val:
     axes = list(range(axis_of(x, axis), x.rank))
-    return _affine(b.node(_REDUCTIONS[operation], x, axes, keepdims=0)[0], coeff, 0)
+    return affine(b.node(_REDUCTIONS[operation], x, axes, keepdims=0)[0], coeff, 0)

@@ -6,9 +6,11 @@ import numpy as np
 
 from modelport.errors import Refusal
 from modelport.graph import Builder, Val
+from modelport.nn.axes import axis_of
 from modelport.nn.layout import per_channel
+from modelport.nn.normalization import across_channels
 from modelport.nn.pooling import average_pool
-from modelport.readers.caffe.ops.common import axis_of, need_rank, op
+from modelport.readers.caffe.ops.common import need_rank, op
 from modelport.readers.caffe.weights import Blobs
 
 
@@ -74,9 +76,7 @@ def local_response(
     if norm_region == "WITHIN_CHANNEL":  # Caffe ignores k here
         mean = average_pool(b, x * x, [local_size] * 2, padding=[reach] * 2, count_padding=True)
         return x * b.Pow(mean * alpha + 1.0, np.float32(-beta))
-    if not alpha * beta:  # ONNX Runtime takes neither as 0
-        return x * float(k**-beta)
-    return b.LRN(x, size=local_size, alpha=alpha, beta=beta, bias=k)
+    return across_channels(b, x, local_size, alpha, beta, k)
 
 
 @op("Normalize")

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, Builder, Val
-from modelport.readers.caffe.ops.common import count, merge_axes, op
+from modelport.nn.axes import fixed_count, merge_axes
+from modelport.readers.caffe.ops.common import op
 from modelport.readers.caffe.weights import Blobs
 
 
@@ -41,10 +42,12 @@ def recurrent(
     def matrix(index: int, name: str, rows: int, columns: int | None) -> Val:
         return b.transpose(blobs.take(index, name, [rows, columns]), [1, 0])
 
-    fed = merge_axes(b, x, 2) @ matrix(0, "weight", width, count(x, 2))
+    fed = merge_axes(b, x, 2) @ matrix(0, "weight", width, fixed_count(x.dims[2:]))
     fed += blobs.take(1, "bias", [width])
     if statics:
-        fed += merge_axes(b, others[0], 1) @ matrix(2, "static_weight", width, count(others[0], 1))
+        fed += merge_axes(b, others[0], 1) @ matrix(
+            2, "static_weight", width, fixed_count(others[0].dims[1:])
+        )
     recurrent_weight = matrix(2 + statics, "recurrent_weight", width, num_output)
     markers = b.unsqueeze(going_on, [2])
     if expose_hidden:

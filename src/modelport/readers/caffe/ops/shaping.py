@@ -8,7 +8,8 @@ from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import BOOL, FLOAT, INT64, Builder, Val
-from modelport.readers.caffe.ops.common import Sizes, axis_of, merge_axes, op
+from modelport.nn.axes import axis_of, merge_axes
+from modelport.readers.caffe.ops.common import Sizes, op
 from modelport.readers.caffe.prototxt import DATA
 from modelport.readers.caffe.weights import Blobs
 

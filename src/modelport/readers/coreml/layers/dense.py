@@ -5,8 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from modelport.graph import Builder, Val
+from modelport.nn.axes import axis_of
 from modelport.nn.einsum import matmul
-from modelport.readers.coreml.common import Ints, axis_of, drop_axes, integers, merge_last, op
+from modelport.readers.coreml.common import Ints, drop_axes, integers, merge_last, op
 from modelport.readers.coreml.ops.linear import linear
 from modelport.readers.coreml.weights import weight
 

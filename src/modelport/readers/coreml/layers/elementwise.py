@@ -11,8 +11,10 @@ import numpy as np
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, Builder, Val
 from modelport.nn import arithmetic
+from modelport.nn.arithmetic import affine
+from modelport.nn.axes import axis_of
 from modelport.nn.layout import per_channel
-from modelport.readers.coreml.common import Ints, affine, axis_of, op, truth
+from modelport.readers.coreml.common import Ints, op, truth
 from modelport.readers.coreml.ops import elementwise as ops
 from modelport.readers.coreml.schema import fields
 from modelport.readers.coreml.weights import vector, weight

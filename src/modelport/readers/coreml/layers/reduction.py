@@ -6,8 +6,9 @@ from typing import Any
 
 from modelport.graph import Builder, Val
 from modelport.nn import reduction
+from modelport.nn.axes import axis_of
 from modelport.nn.layout import per_channel
-from modelport.readers.coreml.common import Ints, axis_of, expanded_from, integers, on_images, op
+from modelport.readers.coreml.common import Ints, expanded_from, integers, on_images, op
 from modelport.readers.coreml.ops import reduction as ops
 from modelport.readers.coreml.weights import weight
 

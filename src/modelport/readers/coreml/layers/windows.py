@@ -6,7 +6,8 @@ from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import Builder, Val
-from modelport.readers.coreml.common import MIL, Ints, axis_of, on_images, op
+from modelport.nn.axes import axis_of
+from modelport.readers.coreml.common import MIL, Ints, on_images, op
 from modelport.readers.coreml.ops import linear
 from modelport.readers.coreml.schema import label
 from modelport.readers.coreml.weights import weight

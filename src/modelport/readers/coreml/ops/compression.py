@@ -12,7 +12,8 @@ import numpy as np
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, Array, Builder, DataType, Val
 from modelport.graph.tensors import Deferred
-from modelport.readers.coreml.common import axis_of, fixed_count, mil, unpack_bits
+from modelport.nn.axes import axis_of, fixed_count
+from modelport.readers.coreml.common import mil, unpack_bits
 
 MAX_WEIGHT = 2**32  # elements
 Shapes = Sequence[Any]

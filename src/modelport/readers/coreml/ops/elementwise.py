@@ -9,8 +9,9 @@ import numpy as np
 from modelport.graph import FLOAT, Builder, DataType, Val
 from modelport.graph.types import data_type
 from modelport.nn import arithmetic
+from modelport.nn.arithmetic import affine
 from modelport.nn.layout import per_channel
-from modelport.readers.coreml.common import MIL, affine, mil, pick
+from modelport.readers.coreml.common import MIL, mil, pick
 
 _SAME_NAME = "Abs Acos Asin Atan Atanh Ceil Cos Cosh Erf Exp Floor Identity Relu Round Sigmoid "
 _SAME_NAME += "Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh"

@@ -5,7 +5,9 @@ from __future__ import annotations
 from modelport.errors import Refusal
 from modelport.graph import Builder, Val
 from modelport.nn import reduction
-from modelport.readers.coreml.common import MIL, Ints, axis_of, mil, on_images
+from modelport.nn.axes import axis_of
+from modelport.nn.normalization import across_channels, normalize_axes
+from modelport.readers.coreml.common import MIL, Ints, mil, on_images
 
 REDUCTIONS = {
     "reduce_l1_norm": "ReduceL1",
@@ -99,11 +101,8 @@ def layer_norm(
     epsilon: float = 1e-5,
 ) -> Val:
     chosen = sorted({axis_of(x, axis) for axis in (range(x.rank) if axes is None else axes)})
-    order = [axis for axis in range(x.rank) if axis not in chosen] + chosen
-    y = b.transpose(x, order)
-    gamma = gamma or b.full(b.shape(y, -len(chosen)), 1.0)
-    y = b.LayerNormalization(y, gamma, beta, axis=-len(chosen), epsilon=epsilon)
-    return b.transpose(y, [order.index(axis) for axis in range(x.rank)])
+    gamma = gamma or b.full([b.dim(x, axis) for axis in chosen], 1.0)
+    return normalize_axes(b, x, chosen, gamma, beta, epsilon)
 
 
 @mil("l2_norm")
@@ -117,10 +116,6 @@ def local_response_norm(
 ) -> Val:
     if size % 2 == 0:
         raise Refusal(f"Core ML does not say where a window of the even size {size} lies")
-    if not alpha * beta:  # ONNX Runtime takes neither as 0
-        return x * float(k**-beta)
     spare = [3] * (x.rank == 3)
-    y = on_images(
-        b, b.unsqueeze(x, spare), lambda y: b.LRN(y, size=size, alpha=alpha, beta=beta, bias=k)
-    )
+    y = on_images(b, b.unsqueeze(x, spare), lambda y: across_channels(b, y, size, alpha, beta, k))
     return b.squeeze(y, spare)

@@ -8,10 +8,11 @@ import numpy as np
 
 from modelport.errors import Refusal
 from modelport.graph import INT32, Builder, Val, symbolic
-from modelport.nn import blocks, gathering
+from modelport.nn import blocks, gathering, rearranging
+from modelport.nn.axes import axis_of
 from modelport.nn.layout import to_channels_first, to_channels_last
 from modelport.nn.reduction import flip
-from modelport.readers.coreml.common import Ints, axis_of, drop_axes, mil, pick
+from modelport.readers.coreml.common import Ints, drop_axes, mil, pick
 
 
 @mil("const")
@@ -156,16 +157,14 @@ def reverse(b: Builder, x: Val, *, axes: Ints | None = None) -> Val:
 def reverse_sequence(
     b: Builder, x: Val, lengths: Val, *, seq_axis: int = 0, batch_axis: int = 0
 ) -> Val:
-    front = [axis_of(x, batch_axis), axis_of(x, seq_axis)]
-    order = front + [axis for axis in range(x.rank) if axis not in front]
-    y = b.ReverseSequence(b.transpose(x, order), b.vector(lengths), batch_axis=0, time_axis=1)
-    return b.transpose(y, [order.index(axis) for axis in range(x.rank)])
+    return rearranging.reverse_prefixes(
+        b, x, b.vector(lengths), axis_of(x, seq_axis), axis_of(x, batch_axis)
+    )
 
 
 @mil("band_part")
 def band_part(b: Builder, x: Val, *, lower: int = -1, upper: int = -1) -> Val:
-    x = x if lower < 0 else b.Trilu(x, -lower, upper=1)
-    return x if upper < 0 else b.Trilu(x, upper, upper=0)
+    return rearranging.keep_band(b, x, b.const(lower), b.const(upper))
 
 
 @mil("depth_to_space")

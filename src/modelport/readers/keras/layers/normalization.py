@@ -9,6 +9,7 @@ import numpy as np
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, FLOAT16, Builder, Val
 from modelport.nn.layout import per_channel
+from modelport.nn.normalization import normalize_axes
 from modelport.readers.keras.context import Context, mask_of, op
 
 EPSILON = 1e-7  # keras.config.epsilon()
@@ -115,16 +116,10 @@ def layer_norm(
         wide = _at_least_float32(b, x)
         y = wide / b.Sqrt(moments(b, wide, axes=axes, keepdims=True)[1] + epsilon)
         return _shifted(b, b.cast(y, x.dtype), gamma, None, axes)
-    order = [i for i in range(x.rank) if i not in axes] + axes
     sizes = [x.size(i) for i in axes]
-    y = b.LayerNormalization(
-        b.transpose(x, order),
-        np.ones(sizes, x.dtype.numpy()) if gamma is None else b.reshape(gamma, sizes),
-        None if beta is None else b.reshape(beta, sizes),
-        axis=-len(axes),
-        epsilon=epsilon,
-    )
-    return b.transpose(y, np.argsort(order).tolist())
+    scale = b.const(np.ones(sizes, x.dtype.numpy())) if gamma is None else b.reshape(gamma, sizes)
+    shift = None if beta is None else b.reshape(beta, sizes)
+    return normalize_axes(b, x, axes, scale, shift, epsilon)
 
 
 @op("LayerNormalization", harmless=_IN_WEIGHTS)

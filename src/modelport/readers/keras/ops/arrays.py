@@ -8,6 +8,7 @@ import numpy as np
 
 from modelport.errors import Refusal, quoted
 from modelport.graph import INT32, Builder, Val
+from modelport.nn import rearranging
 from modelport.nn.padding import pad_symmetric
 from modelport.nn.reduction import flip
 from modelport.nn.slicing import split_sized, unstack
@@ -147,13 +148,9 @@ def flip_(b: Builder, x: Val, axis: Any = None) -> Val:
 def roll(b: Builder, x: Val, shift: Any, axis: Any = None) -> Val:
     if axis is None:
         return b.reshape(roll(b, b.reshape(x, -1), shift, 0), b.shape(x))
-    y = x
     for step, along in np.broadcast(shift, axis):
-        cut = b.Mod([-int(step)], b.dim(x, along))
-        y = b.concat(
-            [b.slice(y, cut, 2**62, int(along)), b.slice(y, 0, cut, int(along))], int(along)
-        )
-    return b.declare(y, shape=x.shape)
+        x = rearranging.roll(b, x, int(step), int(along))
+    return x
 
 
 @op(*names("Pad pad"))

@@ -9,6 +9,7 @@ import numpy as np
 from modelport.errors import Refusal
 from modelport.graph import BOOL, FLOAT, INT64, Builder, Val
 from modelport.nn.gathering import gather, one_hot, scatter_nd
+from modelport.nn.rearranging import overwrite
 from modelport.nn.slicing import slice_sized
 from modelport.readers.keras.context import keras_type, op
 from modelport.readers.keras.network import WAYS_OUT
@@ -85,10 +86,7 @@ def tf_slice(b: Builder, x: Val, begin: Any, size: Any) -> Val:
 @op("ops.SliceUpdate")
 def slice_update(b: Builder, x: Any, start_indices: Any, updates: Any) -> Val:
     x, updates = promoted(b, x, updates)
-    before = b.vector(start_indices)
-    after = b.shape(x) - before - b.shape(updates)
-    inside = b.pad(b.full(b.shape(updates), True, BOOL), before, after)
-    return b.declare(b.Where(inside, b.pad(updates, before, after), x), shape=x.shape)
+    return overwrite(b, x, updates, b.vector(start_indices))
 
 
 @op("ops.ScatterUpdate")

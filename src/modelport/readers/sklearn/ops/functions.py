@@ -12,8 +12,9 @@ import numpy as np
 
 from modelport.errors import Refusal, listing
 from modelport.graph import Builder, Val
-from modelport.ml.numerics import expm1, log1p, sigmoid, truncate
+from modelport.ml.numerics import expm1, log1p, sigmoid
 from modelport.ml.table import Table
+from modelport.nn.arithmetic import truncate
 from modelport.readers.sklearn.ops.scaling import floats
 from modelport.readers.sklearn.steps import not_callable, op
 

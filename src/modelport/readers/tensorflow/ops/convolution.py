@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from modelport.errors import Refusal
 from modelport.graph import Builder, Val
@@ -19,6 +16,7 @@ from modelport.nn.convolution import (
 )
 from modelport.nn.layout import with_rank
 from modelport.nn.padding import Window
+from modelport.nn.patches import taps
 from modelport.nn.pooling import lowest
 from modelport.readers.tensorflow.interpreter import Interpreter, op
 from modelport.readers.tensorflow.ops.dilation import follow_spread
@@ -161,23 +159,6 @@ def shuffle_depth(
 ) -> Val:
     layout = Layout(b, data_format, 4)
     return layout.leave(b.node(op_type, layout.enter(x), blocksize=block_size)[0])
-
-
-def taps(b: Builder, x: Val, window: Window, padding: Any, fill: Any = None) -> list[Val]:
-    """For each cell of a window over `[N, C, *space]`, the pixels that it sees."""
-    if math.prod(window.kernel) > 4096:
-        raise Refusal("its window has more than 4096 cells")
-    pads = window.fixed_pads(x, padding)
-    amounts = (
-        window.run_time_pads(b, x, padding) if pads is None else tuple(zip(*pads, strict=True))
-    )
-    padded = b.pad(x, amounts[0], amounts[1], axes=window.axes, value=fill)
-    result = []
-    for cell in itertools.product(*map(range, window.kernel)):
-        starts = np.multiply(cell, window.dilations).tolist()
-        ends = [start - span + 1 or None for start, span in zip(starts, window.spans, strict=True)]
-        result.append(padded[(..., *map(slice, starts, ends, window.strides))])
-    return result
 
 
 @op("ExtractImagePatches", "ExtractVolumePatches")

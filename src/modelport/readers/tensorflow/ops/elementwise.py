@@ -67,7 +67,7 @@ _FORMULAS: dict[str, Callable[..., Val]] = {
     "Rsqrt": arithmetic.rsqrt,
     "SelectV2": lambda b, condition, x, y: b.Where(condition, x, y),
     "Square": lambda b, x: x * x,
-    "SquaredDifference": lambda b, x, y: (difference := x - y) * difference,
+    "SquaredDifference": arithmetic.squared_difference,
     "TruncateDiv": lambda b, x, y: arithmetic.truncate(b, x / y) if is_float(x) else x / y,
     "TruncateMod": arithmetic.truncate_mod,
     "Xdivy": lambda b, x, y: _unless_zero(b, x, x / y),

@@ -14,9 +14,9 @@ from modelport.nn.convolution import conv, conv_transpose
 from modelport.nn.einsum import einsum
 from modelport.nn.layout import per_channel
 from modelport.nn.padding import Window
+from modelport.nn.patches import taps
 from modelport.readers.tensorflow.interpreter import op
 from modelport.readers.tensorflow.ops import resizing, shapes
-from modelport.readers.tensorflow.ops.convolution import taps
 from modelport.readers.tensorflow.ops.indexing import sliced_places
 from modelport.readers.tensorflow.ops.normalization import norm_layout
 from modelport.readers.tensorflow.ops.pooling import winners

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelport.errors import Refusal
-from modelport.graph import INT64, Builder, DataType, Val
+from modelport.graph import Builder, DataType, Val
 from modelport.nn import einsum
 from modelport.nn.layout import with_rank
+from modelport.nn.rearranging import keep_band
 from modelport.readers.tensorflow.interpreter import Interpreter, op
 from modelport.readers.tensorflow.ops.fusion import apply_fused
 
@@ -81,13 +82,7 @@ def inverse(b: Builder, x: Val, *, adjoint: bool = False, graph: Interpreter) ->
 
 @op("MatrixBandPart")
 def band_part(b: Builder, x: Val, lower: Val, upper: Val) -> Val:
-    """A negative count keeps the whole triangle."""
-    for count, is_upper in ((lower, True), (upper, False)):
-        if not count.is_const or count.ints("")[0] >= 0:
-            width = b.cast(count, INT64)
-            reach = b.Where(width < 0, 2**31, width)
-            x = b.Trilu(x, -reach if is_upper else reach, upper=is_upper)
-    return x
+    return keep_band(b, x, lower, upper)
 
 
 @op("Diag")

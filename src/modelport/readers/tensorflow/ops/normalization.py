@@ -5,6 +5,7 @@ from __future__ import annotations
 from modelport.graph import INT64, Builder, Val
 from modelport.nn import gathering
 from modelport.nn.layout import per_channel
+from modelport.nn.normalization import across_channels
 from modelport.readers.tensorflow.interpreter import op
 from modelport.readers.tensorflow.ops.windows import Layout
 
@@ -63,7 +64,7 @@ def local_response(
     beta: float = 0.5,
 ) -> Val:
     layout, size = Layout(b, "NHWC", 4), 2 * depth_radius + 1
-    return layout.leave(b.LRN(layout.enter(x), size=size, alpha=alpha * size, beta=beta, bias=bias))
+    return layout.leave(across_channels(b, layout.enter(x), size, alpha * size, beta, bias))
 
 
 @op("SoftmaxCrossEntropyWithLogits")

@@ -8,8 +8,8 @@ from modelport.errors import Refusal
 from modelport.graph import INT64, Builder, DataType, Val
 from modelport.nn import gathering, pooling
 from modelport.nn.padding import Padding, Window
+from modelport.nn.patches import taps
 from modelport.readers.tensorflow.interpreter import op
-from modelport.readers.tensorflow.ops.convolution import taps
 from modelport.readers.tensorflow.ops.windows import Layout
 
 Ints = Sequence[int]

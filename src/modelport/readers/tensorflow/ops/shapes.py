@@ -6,7 +6,7 @@ from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import INT32, INT64, Builder, DataType, Val
-from modelport.nn import gathering, slicing
+from modelport.nn import gathering, rearranging, slicing
 from modelport.nn.fourier import Complex
 from modelport.nn.padding import pad_symmetric
 from modelport.nn.reduction import flip
@@ -210,25 +210,14 @@ def reverse_flagged(b: Builder, x: Val, flags: Val) -> Val:
 
 @op("ReverseSequence")
 def reverse_sequence(b: Builder, x: Val, lengths: Val, *, seq_dim: int, batch_dim: int = 0) -> Val:
-    if {seq_dim, batch_dim} == {0, 1}:
-        return b.ReverseSequence(x, lengths, batch_axis=batch_dim, time_axis=seq_dim)
-    order = [
-        seq_dim,
-        batch_dim,
-        *(axis for axis in range(x.rank) if axis not in (seq_dim, batch_dim)),
-    ]
-    y = b.ReverseSequence(b.transpose(x, order), lengths, batch_axis=1, time_axis=0)
-    return b.transpose(y, [order.index(axis) for axis in range(x.rank)])
+    return rearranging.reverse_prefixes(b, x, lengths, seq_dim, batch_dim)
 
 
 @op("Roll")
 def roll(b: Builder, x: Val, shifts: Val, axes: Val) -> Val:
     amounts = b.vector(shifts)
     for index, axis in enumerate(axes.ints("its axes")):
-        length = b.dim(x, axis)
-        cut = length - b.Mod(amounts[index], b.Max(length, 1))
-        rolled = b.concat([b.slice(x, cut, length, axis), b.slice(x, 0, cut, axis)], axis)
-        x = b.declare(rolled, shape=x.shape)
+        x = rearranging.roll(b, x, amounts[index], axis)
     return x
 
 

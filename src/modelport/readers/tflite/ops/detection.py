@@ -6,8 +6,9 @@ import numpy as np
 
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, INT32, Builder, Val
-from modelport.nn.fourier import fit
+from modelport.nn.anchors import corners
 from modelport.nn.gathering import sort_order
+from modelport.nn.slicing import fit
 from modelport.nn.suppression import soft_suppress, suppress, suppress_batch
 from modelport.readers.tflite.interpreter import op
 
@@ -65,9 +66,7 @@ def detection_postprocess(
     moves = b.squeeze(encodings, [0])[:, :4] / np.array(
         [y_scale, x_scale, h_scale, w_scale], np.float32
     )
-    centres = moves[:, :2] * anchors[:, 2:] + anchors[:, :2]
-    halves = b.Exp(moves[:, 2:]) * anchors[:, 2:] * 0.5
-    boxes = b.concat([centres - halves, centres + halves], 1)
+    boxes = corners(b, moves[:, :2], moves[:, 2:], anchors[:, :2], anchors[:, 2:])
     scores = b.squeeze(predictions, [0])[:, -num_classes:]
     # ONNX keeps scores above the threshold, and TFLite also those that equal it.
     floor = np.nextafter(np.float32(nms_score_threshold), np.float32(-np.inf))

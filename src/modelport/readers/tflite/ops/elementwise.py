@@ -11,12 +11,6 @@ from modelport.nn import arithmetic, reduction
 from modelport.nn.fourier import Complex
 from modelport.readers.tflite.interpreter import Site, op
 
-
-def _squared_difference(b: Builder, x: Val, y: Val) -> Val:
-    difference = x - y
-    return difference * difference
-
-
 _ONNX = {
     **{name.upper(): name for name in ("Abs", "Ceil", "Cos", "Elu", "Exp", "Floor", "Log", "Neg")},
     **{name.upper(): name for name in ("Relu", "Round", "Sign", "Sin", "Sqrt", "Tanh")},
@@ -53,7 +47,7 @@ _COMPOSED: dict[str, Any] = {
     "RELU_N1_TO_1": lambda b, x: b.Clip(x, -1, 1),
     "RSQRT": arithmetic.rsqrt,
     "SQUARE": lambda b, x: x * x,
-    "SQUARED_DIFFERENCE": _squared_difference,
+    "SQUARED_DIFFERENCE": arithmetic.squared_difference,
 }
 for _name, _function in _COMPOSED.items():
     op(_name)(_function)

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from modelport.errors import Refusal
-from modelport.graph import BOOL, INT64, STRING, UINT8, Builder, Val
+from modelport.graph import INT64, STRING, UINT8, Builder, Val
 from modelport.nn import gathering
 from modelport.nn.lookup import find
+from modelport.nn.rearranging import overwrite
 from modelport.readers.tflite.interpreter import Site, op
 from modelport.readers.tflite.quantization import rows
 
@@ -101,6 +102,4 @@ def dynamic_update_slice(b: Builder, x: Val, update: Val, start: Val) -> Val:
             b.slice(x, (first + sizes)[axis], 2**62, axis),
         )
         return b.declare(b.concat([before, update, after], axis), shape=x.shape)
-    last = b.shape(x) - sizes - first
-    inside = b.pad(b.full(sizes, True, BOOL), first, last)
-    return b.declare(b.Where(inside, b.pad(update, first, last), x), shape=x.shape)
+    return overwrite(b, x, update, first)

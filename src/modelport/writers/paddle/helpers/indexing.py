@@ -165,9 +165,11 @@ def unique(x: paddle.Tensor, axis: Any, in_order: bool) -> list[paddle.Tensor]:
         x, axis = x.flatten(), 0
     axis = axis % x.ndim
     along = None if x.ndim == 1 else axis
-    _, inverse, counts = paddle.unique(x, False, True, True, along)
-    by_value = paddle.argsort(inverse, stable=True)
-    first = paddle.gather(by_value, counts.cumsum(0) - counts)
+    _, _, inverse, counts = paddle.unique(x, True, True, True, along)
+    # Along an axis, Paddle's own places are not always the first ones.
+    first = paddle.gather(
+        paddle.argsort(inverse, stable=True), counts.cumsum(0) - counts
+    )
     if not in_order:
         order = paddle.argsort(first)
         first, counts = paddle.gather(first, order), paddle.gather(counts, order)

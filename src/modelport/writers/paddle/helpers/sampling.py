@@ -136,7 +136,8 @@ def roi_align(
     order = paddle.argsort(images, stable=True)
     owners = images.unsqueeze(1) == paddle.arange(x.shape[0], dtype="int64")
     counts, rois = owners.sum(0).astype("int32"), paddle.gather(rois, order)
-    y = paddle.vision.ops.roi_align(x, rois, counts, shape, scale, samples, aligned)
+    size = tuple(shape)
+    y = paddle.vision.ops.roi_align(x, rois, counts, size, scale, samples, aligned)
     return paddle.gather(y, paddle.argsort(order))
 
 

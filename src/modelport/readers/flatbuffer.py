@@ -1,7 +1,13 @@
-"""Reads the tables that `schema.py` describes into dicts, through the flatbuffers library."""
+"""Reads FlatBuffers tables into dicts, through the flatbuffers library.
+
+A table's description lists its fields in order, as `NAME TYPE` or `NAME TYPE=DEFAULT`, and `_` for
+one that is not read. A type is a scalar, an enum, a table's name, `text`, `span` or `table` (only
+its position). `[TYPE]` is a vector, and `[TYPE,TYPE]` a vector of packed structs.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
@@ -9,8 +15,6 @@ from typing import Any
 import numpy as np
 from flatbuffers import number_types
 from flatbuffers.table import Table
-
-from modelport.readers.tflite.schema import ENUMS, TABLES
 
 _SCALARS = {
     "bool": number_types.BoolFlags,
@@ -22,6 +26,7 @@ _SCALARS = {
     "long": number_types.Int64Flags,
     "ulong": number_types.Uint64Flags,
     "float": number_types.Float32Flags,
+    "double": number_types.Float64Flags,
 }
 _FIRST_SLOT = 4  # a table's list of fields starts with two sizes
 
@@ -47,8 +52,11 @@ def _fields(description: str) -> list[tuple[str, str, int]]:
 class Reader:
     """Raises ValueError, or the library's own errors, for a file that is damaged."""
 
-    def __init__(self, content: Any) -> None:
-        self._content = content
+    def __init__(
+        self, content: Any, tables: Mapping[str, str], enums: Mapping[str, str] = {}
+    ) -> None:
+        self._content, self._tables = content, tables
+        self._enums = {kind: names.split() for kind, names in enums.items()}
         # Offsets may share their targets, so a small file could describe an endless model.
         self._allowance = 4 * len(content)
 
@@ -82,30 +90,39 @@ class Reader:
             raise ValueError("it describes more than a file of its size can hold")
 
     def _value(self, table: Table, offset: int, kind: str, default: int) -> Any:
-        if kind in _SCALARS or kind in ENUMS:
+        if kind in _SCALARS or kind in self._enums:
             flags = _SCALARS.get(kind, number_types.Uint8Flags)
             value = table.Get(flags, table.Pos + offset) if offset else flags.py_type(default)
-            names = _names(kind)
+            names = self._enums.get(kind)
             return value if not names else names[value] if value < len(names) else f"{kind} {value}"
-        if kind == "table" or kind in TABLES:
+        if kind == "table" or kind in self._tables:
             position = table.Indirect(table.Pos + offset) if offset else None
-            return self.table(position, TABLES[kind]) if position and kind != "table" else position
+            return (
+                self.table(position, self._tables[kind])
+                if position and kind != "table"
+                else position
+            )
         item = kind.strip("[]")
-        width = _SCALARS[item].bytewidth if item in _SCALARS else 4 if item in TABLES else 1
+        width = 4 if item in self._tables else _element_type(item).itemsize
         start, count = (table.Vector(offset), table.VectorLen(offset)) if offset else (0, 0)
         if start + count * width > len(self._content):
             raise ValueError("a list reaches beyond its end")
         if kind == "span":
             return Span(start, count)
         self._spend(count * width)
-        if item in TABLES:
-            return [self.table(table.Indirect(start + 4 * i), TABLES[item]) for i in range(count)]
+        if item in self._tables:
+            return [
+                self.table(table.Indirect(start + 4 * i), self._tables[item]) for i in range(count)
+            ]
         data = self._content[start : start + count * width]
         if kind == "text":
             return data.decode("utf-8", "replace")
-        return np.frombuffer(data, number_types.to_numpy_type(_SCALARS[item]))
+        return np.frombuffer(data, _element_type(item))
 
 
 @cache
-def _names(kind: str) -> list[str]:
-    return ENUMS.get(kind, "").split()
+def _element_type(item: str) -> np.dtype[Any]:
+    """Of a vector of scalars or structs. Any other vector is read as bytes."""
+    parts = [_SCALARS.get(part, number_types.Uint8Flags) for part in item.split(",")]
+    types = [np.dtype(number_types.to_numpy_type(part)) for part in parts]
+    return types[0] if len(types) == 1 else np.dtype([("", part) for part in types])
