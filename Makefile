@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 SPARK ?= 4
 JVM := .venv-spark$(SPARK)
+JAVA := .venv-java/lib/jvm/bin
+CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 
 .PHONY: benchmark docs demo test test-slow test-jvm lint
 
@@ -16,10 +18,9 @@ test-slow: .venv/.dev
 
 # SPARK=3 tests that version instead. RECORD=1 also renews the recordings that `make test` uses.
 test-jvm: $(JVM)/.ready
-	@java -version 2>/dev/null || { echo "This needs Java 17 on the PATH. Install it with one of:"; \
-	  echo "  apt-get install openjdk-17-jre-headless"; echo "  brew install openjdk@17"; \
-	  echo "  micromamba install -c conda-forge openjdk=17"; exit 1; }
-	RECORD=$(RECORD) $(JVM)/bin/pytest -q -m jvm tests/readers/sparkml tests/readers/h2o
+	java -version 2>/dev/null || $(MAKE) $(JAVA)/java
+	PATH="$(CURDIR)/$(JAVA):$$PATH" RECORD=$(RECORD) \
+	  $(JVM)/bin/pytest -q -m jvm tests/readers/sparkml tests/readers/h2o
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -45,6 +46,10 @@ benchmark:
 .venv/.dev: pyproject.toml .venv/.pip
 	$(BIN)/pip install -q -e '.[all]' --group test --group lint
 	touch $@
+
+$(JAVA)/java:
+	$(if $(CONDA),,$(error Put Java 17 on the PATH, or micromamba or conda, which will install it))
+	$(CONDA) create -q -y -p $(CURDIR)/.venv-java -c conda-forge openjdk=17
 
 $(JVM)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(JVM)

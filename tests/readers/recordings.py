@@ -9,6 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
+EPOCH = 10**9  # any fixed time that a zip archive can hold
+
 
 @dataclass
 class Recording:
@@ -18,7 +20,7 @@ class Recording:
 
 
 def pack(folder, rows, answers, archive):
-    """The archive holds no owner, no time and no checksum file."""
+    """The archive holds no owner, no real time and no checksum file."""
     listed = {
         title: {name: [column.dtype.str, column.tolist()] for name, column in table.items()}
         for title, table in rows.items()
@@ -28,7 +30,7 @@ def pack(folder, rows, answers, archive):
         for path in sorted(folder.rglob("[!.]*")):
             if path.is_file():
                 entry = tarfile.TarInfo(path.relative_to(folder).as_posix())
-                entry.size = path.stat().st_size
+                entry.size, entry.mtime = path.stat().st_size, EPOCH
                 with path.open("rb") as file:
                     packed.addfile(entry, file)
 

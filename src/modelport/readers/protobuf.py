@@ -87,7 +87,7 @@ def parse_binary(kind: Any, path: Path, what: str) -> Any:
     try:
         return kind.FromString(path.read_bytes())
     except message.DecodeError as error:
-        if "Depth" in str(error):
+        if re.search("Depth|nesting", str(error)):  # as protobuf in C and in Python say it
             raise ModelportError(f"{quoted(path)} is nested too deeply to be a {what}") from error
         raise ModelportError(f"{quoted(path)} is damaged or cut short, or is no {what}") from error
 

@@ -48,7 +48,8 @@ def quantized(model: ir.Model, make: Callable[..., Any], read_back: ReadBack) ->
     types = {
         "weight_qType": quantization.QuantType.QInt8,
         "activation_qType": quantization.QuantType.QUInt8,
-        "reduce_range": False,
+        # Without VNNI, x86 adds two products in 16 bits, which weights of 8 bits overflow.
+        "reduce_range": True,
         "nodes_to_exclude": [],
     }
     before = logging.root.manager.disable

@@ -275,7 +275,7 @@ def test_a_failed_write_leaves_neither_file(tmp_path):
     (tmp_path / "out.onnx.data").write_bytes(b"")
     with pytest.raises(ModelportError, match="has changed"):
         serialization.save(model, tmp_path / "new" / "big.onnx", max_file=1000)
-    assert not list((tmp_path / "new").iterdir())
+    assert not (tmp_path / "new").exists()
 
 
 @pytest.mark.parametrize(

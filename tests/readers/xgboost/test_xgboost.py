@@ -166,8 +166,8 @@ def test_damaged_files(suffix, tmp_path):
     ("content", "message"),
     [
         (b"binf" + bytes(200), "retired binary format"),
-        (b'{"learner":' + b"[" * 100_000, "damaged"),
-        (b"{L\0\0\0\0\0\0\0\1a" + b"[" * 100_000, "damaged"),
+        (b'{"learner":' + b"[" * 100_000, "nested too deeply"),
+        (b"{L\0\0\0\0\0\0\0\1a" + b"[" * 100_000, "nested too deeply"),
         (b"{L\0\0\0\0\0\0\0\1a[$Z#L\0\0\0\x10\0\0\0\0}", "never writes"),
         (b"{L\0\0\0\0\0\0\0\1a[$d#L\0\x10\0\0\0\0\0\0}", "damaged"),
     ],

@@ -13,9 +13,11 @@ from tests.writers.paddle.support import case, paddle
 from tests.writers.paddle.test_folder import EXAMPLES
 
 
-def served(prefix, *arrays):
+def served(prefix, *arrays, onednn=True):
     config = paddle.inference.Config(f"{prefix}.json", f"{prefix}.pdiparams")
     config.disable_glog_info()
+    if not onednn:
+        config.disable_onednn()
     predictor = paddle.inference.create_predictor(config)
     return [y.numpy() for y in predictor.run([paddle.to_tensor(x) for x in arrays])]
 
@@ -45,9 +47,19 @@ def test_the_export_runs_at_two_batch_sizes(tmp_path):
     names = ["inference.json", "inference.pdiparams", "model.pdparams", "model.py"]
     assert sorted(file.name for file in summary.files) == names
     assert sorted(file.name for file in tmp_path.iterdir()) == names
-    assert summary.notes == ()
+    # Whether oneDNN can run it depends on the release of Paddle. The summary must say which.
+    assert all("disable_onednn" in note for note in summary.notes)
     for x in floats(1, 3, 5, 6), floats(3, 3, 8, 6):
-        assert_same(served(tmp_path / "inference", x), run(network(), x))
+        assert_same(served(tmp_path / "inference", x, onednn=not summary.notes), run(network(), x))
+
+
+def test_a_plain_network_is_served_with_the_default_settings(tmp_path):
+    b = modelport.Builder()
+    y = b.Conv(b.input("image", "float32", ["N", 3, 5, 6]), b.parameter("w", floats(4, 3, 3, 3)))
+    b.output(b.Softmax(b.Flatten(b.Relu(y)) @ b.parameter("head", floats(48, 2) / 9)), "scores")
+    assert modelport.convert(b).save_paddle(tmp_path, inference_model=True).notes == ()
+    for x in floats(1, 3, 5, 6), floats(3, 3, 5, 6):
+        assert_same(served(tmp_path / "inference", x), run(b, x))
 
 
 def test_a_model_that_cannot_be_exported_leaves_nothing(tmp_path):
@@ -74,4 +86,4 @@ def test_the_example_trains_and_exports(tmp_path):
     assert done.returncode == 0, done.stderr
     losses = [float(line.split()[-1]) for line in done.stdout.splitlines() if "loss" in line]
     assert losses[-1] < losses[0]
-    assert served(tmp_path / "out" / "tuned", floats(2, 3, 4, 6))[0].shape == (2, 2)
+    assert served(tmp_path / "out" / "tuned", floats(2, 3, 4, 6), onednn=False)[0].shape == (2, 2)

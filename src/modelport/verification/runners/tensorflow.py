@@ -160,7 +160,7 @@ def _check_harmless(graph_def: Any, roots: list[str]) -> None:
         is_known = OPERATORS.is_built_in(node.op)
         if not (is_known or node.op in _BOOKKEEPING or node.op in functions) or b"file" in streams:
             foreign.add(node.op)
-        if nodes.get(node.name) is node:
+        if node.name in nodes and nodes[node.name] is node:
             pending += [nodes.get(text.removeprefix("^").partition(":")[0]) for text in node.input]
         attrs = [node.attr[key] for key in node.attr if not key.startswith("_")]
         for name in (node.op, *(f.name for attr in attrs for f in (attr.func, *attr.list.func))):

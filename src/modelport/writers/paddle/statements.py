@@ -11,7 +11,7 @@ from itertools import pairwise
 WIDTH, INDENT = 88, "    "
 
 _TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_NAME = re.compile(rf"{_TEXT}|(?<![\w.])([A-Za-z_]\w*)\b(?!=[^=])")
+_NAME = re.compile(rf"{_TEXT}|#.*|(?<![\w.])([A-Za-z_]\w*)\b(?!=[^=])")
 _MARK = re.compile(rf"{_TEXT}|[][(){{}},]")
 _OPERATOR = re.compile(rf"{_TEXT}| ([-+*/%&|^<>]|//|\*\*|[<>=]=) ")
 
