@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -58,6 +59,7 @@ def main() -> None:
         received.append(number)
         raise _Stopped
 
+    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
     for number in STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
@@ -65,6 +67,7 @@ def main() -> None:
         try:
             app(prog_name="modelport")
         finally:
+            gc.freeze()  # or Python takes the graph apart, object by object, before it exits
             for number in STOP_SIGNALS:
                 if signal.getsignal(number) is stop:
                     signal.signal(number, signal.SIG_DFL)
