@@ -22,12 +22,18 @@ Row = tuple[int, list[str]]  # a line number and its cells
 _SEPARATORS = ",;\t|"
 _GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
+_PADDED = re.compile(r"0[0-9]+")
 _NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
 _GROUPED = re.compile(r"[+-]?[0-9]{1,3}([,.'\s])[0-9]{3}(\1[0-9]{3})*(?!\1)([.,][0-9]+)?")
 
 
-def read_csv(path: Path, names: Sequence[str], text: Collection[str | int]) -> Sample:
-    """Columns under a header. Numbers with no header above them are a matrix."""
+def read_csv(
+    path: Path, names: Sequence[str], text: Collection[str | int], spelled: Collection[str | int]
+) -> Sample:
+    """Columns under a header, which `names` helps to find. Numbers with no header are a matrix.
+
+    The `text` columns stay text, and so do the `spelled` ones if a number has leading zeros.
+    """
     rows = _table(path, read_text(path), names)
     width = max(len(cells) for _, cells in rows)
     grid = [cells + [""] * (width - len(cells)) for _, cells in rows]
@@ -49,14 +55,15 @@ def read_csv(path: Path, names: Sequence[str], text: Collection[str | int]) -> S
     columns, evidence = {}, {}
     for place, (name, index) in enumerate(zip(header, used, strict=True)):
         cells = [row[index] for row in body]
-        if name in text or place in text:
+        is_spelled = (name in spelled or place in spelled) and any(map(_PADDED.fullmatch, cells))
+        if name in text or place in text or is_spelled:
             columns[name] = _texts(cells)
             continue
         columns[name] = _typed(cells)
         if columns[name].dtype == object:
             at = next(i for i, cell in enumerate(cells) if not _is_numeric(cell.strip()))
             evidence[name] = f" ({quoted(cells[at])} in line {lines[at]} of {quoted(path.name)})"
-    if not has_header and not evidence and not text:
+    if not has_header and all(column.dtype != object for column in columns.values()):
         return Sample(array=np.column_stack(list(columns.values())).astype(float))
     return Sample(columns=columns, evidence=evidence)
 

@@ -71,9 +71,9 @@ class Ensemble:
         if (node := y.value.producer()) is not None:
             for name, array in lists.items():
                 node.attributes.add(ir.AttrInt64s(name, array.astype(np.int64).data))
-            for name, array in (
-                tensors | ({"membership_values": sets} if sets.size else {})
-            ).items():
+            if sets.size:
+                tensors["membership_values"] = sets
+            for name, array in tensors.items():
                 node.attributes.add(ir.AttrTensor(name, ir.Tensor(array)))
         return b.declare(y, x.dtype, (x.dims[0], width))
 
@@ -119,6 +119,8 @@ class Ensemble:
     def _split_bare_leaves(self) -> None:
         """A tree without a fork needs one. ONNX Runtime wants two distinct leaves under it."""
         is_bare = self.roots < 0
+        if not is_bare.any():
+            return
         leaves, added = ~self.roots[is_bare], np.arange(is_bare.sum())
         self.roots[is_bare] = len(self.split) + added
         more = {
@@ -131,8 +133,7 @@ class Ensemble:
             "weights": self.weights[leaves],
             "targets": self.targets[leaves],
         }
-        for name, values in more.items() if len(added) else ():
+        for name, values in more.items():
             old = getattr(self, name)
-            setattr(
-                self, name, np.append(old, np.broadcast_to(values, len(added)).astype(old.dtype))
-            )
+            new = np.broadcast_to(values, len(added)).astype(old.dtype)
+            setattr(self, name, np.append(old, new))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +12,7 @@ from modelport.graph.types import MapType
 from modelport.ml import samples
 from modelport.ml.encoders import is_text
 from modelport.ml.samples import Sample
-from modelport.ml.table import EVIDENCE, SEEN, Table
+from modelport.ml.table import EVIDENCE, IS_SPARSE, SEEN, Table
 
 ROWS = "N"
 MAX_FEATURES = 2**24
@@ -26,6 +26,7 @@ class Features:
     names: Sequence[str] | None = None
     dtype: DataType = DOUBLE  # what the library computes in
     text: Collection[int] = ()  # the columns that hold strings
+    spelled: Collection[int] = ()  # those that may: 007 is then another category than 7
     unused: Collection[int] = ()  # named columns that a sample may lack
     by_column: bool = False  # without a sample, each column is an input even if none is text
     owner: str = "the model"  # who a sample has to match, for messages
@@ -33,8 +34,11 @@ class Features:
     def load(self, given: Any) -> Sample | None:
         if given is None or isinstance(given, Sample):
             return given
-        text = [self.names[i] for i in self.text] if self.names else self.text
-        return samples.load(given, self.names or (), text)
+        text, spelled = (
+            [self.names[i] for i in places] if self.names else places
+            for places in (self.text, self.spelled)
+        )
+        return samples.load(given, self.names or (), text, spelled)
 
 
 def declare_inputs(b: Builder, features: Features, given: Any) -> Table:
@@ -56,6 +60,7 @@ def declare_inputs(b: Builder, features: Features, given: Any) -> Table:
     _check_count(features, array.shape[-1])
     x = b.input("input", array.dtype, [ROWS, array.shape[-1]])
     x.value.meta[SEEN] = array.reshape(-1, array.shape[-1]) if array.size else array
+    x.value.meta[IS_SPARSE] = sample.is_sparse
     return Table([x], features.names, is_array=True, is_sparse=sample.is_sparse)
 
 
@@ -105,17 +110,22 @@ def _from_columns(b: Builder, features: Features, sample: Sample) -> Table:
     return Table([inputs[name] for name in theirs.values()], list(theirs), levels)
 
 
+def spellings_of(names: Iterable[str], given: Sequence[str]) -> dict[str, str]:
+    """The given name for each of a model's that has one. LightGBM stores a space as `_`."""
+    known = {name.replace(" ", "_"): name for name in given} | {name: name for name in given}
+    found = {name: known.get(name, known.get(name.strip())) for name in names}
+    return {name: theirs for name, theirs in found.items() if theirs is not None}
+
+
 def _matched(features: Features, names: Sequence[str], given: list[str]) -> dict[str, str]:
-    """The sample's name for each of the model's. LightGBM stores a space as an underscore."""
-    spellings = {name.replace(" ", "_"): name for name in given} | {name: name for name in given}
-    spellings = {name: spellings.get(name, spellings.get(name.strip(), "")) for name in names}
-    missing = [n for i, n in enumerate(names) if not spellings[n] and i not in features.unused]
+    spellings = spellings_of(names, given)
+    missing = [n for i, n in enumerate(names) if n not in spellings and i not in features.unused]
     if missing:
         raise ModelportError(
             f"{features.owner} needs the column{'s' * (len(missing) > 1)} {listing(missing)}, "
             f"which the sample lacks. It has {listing(given)}."
         )
-    if len(spellings) != len(names):
+    if len(set(names)) != len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ModelportError(f"{features.owner} has two features named {quoted(twice)}")
-    return {name: theirs for name, theirs in spellings.items() if theirs}
+    return spellings

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from modelport.graph import DOUBLE, INT64, Array, Builder, Val
-from modelport.nn.arithmetic import truncate as truncate
 
 _MAX_COMPARED = 256  # above this many edges, a search is cheaper than comparing with all
 

@@ -29,10 +29,19 @@ class Sample:
     is_sparse: bool = False
 
 
-def load(given: Any, names: Sequence[str] = (), text: Collection[str | int] = ()) -> Sample:
-    """`names` helps to find the header of a CSV file, in which the `text` columns stay text."""
+def load(
+    given: Any,
+    names: Sequence[str] = (),
+    text: Collection[str | int] = (),
+    spelled: Collection[str | int] = (),
+) -> Sample:
+    """All but `given` is for a CSV file: see `read_csv`."""
     if isinstance(given, (str, os.PathLike)):
-        return _from_file(Path(given), names, text)
+        path = Path(given)
+        if (given := binary_content(path)) is None:
+            from modelport.ml.csv_samples import read_csv
+
+            return read_csv(path, names, text, spelled)
     if hasattr(given, "iloc") and hasattr(given, "columns"):
         return _from_pandas(given)
     if hasattr(given, "to_arrow") or hasattr(given, "column_names"):
@@ -70,12 +79,13 @@ def _from_array(given: Any) -> Sample:
     return Sample(array=_typed(array))
 
 
-def _typed(array: Array) -> Array:
+def _typed(array: Array, name: str | None = None) -> Array:
     if array.dtype.kind in "biuf":
         return array.astype(array.dtype.newbyteorder("="), copy=False)
     values = (array.astype(str) if array.dtype.kind in "SMm" else array).ravel().tolist()
     if any(isinstance(value, (list, tuple, set, dict, np.ndarray)) for value in values):
-        raise ModelportError("the sample holds a collection where a number or a text belongs")
+        place = "the sample" if name is None else f"the sample's column {quoted(name)}"
+        raise ModelportError(f"{place} holds a collection where a number or a text belongs")
     known = [value for value in values if not is_missing(value)]
     if known and all(isinstance(value, (int, float, np.number, np.bool_)) for value in known):
         return np.array([np.nan if is_missing(v) else v for v in values]).reshape(array.shape)
@@ -96,7 +106,7 @@ def _from_mapping(given: Mapping[Any, Any]) -> Sample:
             raise ModelportError(
                 f"the sample's column {quoted(name)} has the shape {list(array.shape)}, not [N, 1]"
             )
-    return Sample(columns={name: _typed(array.ravel()) for name, array in arrays.items()})
+    return Sample(columns={name: _typed(array.ravel(), name) for name, array in arrays.items()})
 
 
 def _from_pandas(frame: Any) -> Sample:
@@ -109,7 +119,7 @@ def _from_pandas(frame: Any) -> Sample:
         values = series.to_numpy()
         # With nothing but gaps, only the declared type tells text from numbers.
         is_text = levels[name].dtype == object if name in levels else series.dtype.kind == "O"
-        columns[name] = _typed(values.astype(object) if is_text else values)
+        columns[name] = _typed(values.astype(object) if is_text else values, name)
     return Sample(columns=columns, levels=levels)
 
 
@@ -123,7 +133,7 @@ def _from_arrow(table: Any) -> Sample:
         if hasattr(column, "dictionary"):
             levels[name] = _typed(column.dictionary.to_numpy(zero_copy_only=False))
             column = column.dictionary_decode()
-        columns[name] = _typed(column.to_numpy(zero_copy_only=False))
+        columns[name] = _typed(column.to_numpy(zero_copy_only=False), name)
     return Sample(columns=columns, levels=levels)
 
 
@@ -135,39 +145,36 @@ def check_unique(names: Sequence[str]) -> None:
         seen.add(name)
 
 
-def _from_file(path: Path, names: Sequence[str], text: Collection[str | int]) -> Sample:
+def binary_content(path: Path) -> Any:
+    """An Arrow table, an array or a dict of arrays, or None for a file that may be text."""
     with path.open("rb") as file:
         magic = file.read(4)
     if magic == b"PAR1":
-        return _from_parquet(path)
-    if magic in (b"PK\x03\x04", b"\x93NUM"):
-        return _from_numpy_file(path)
-    from modelport.ml.csv_samples import read_csv
-
-    return read_csv(path, names, text)
+        return _parquet(path)
+    return _numpy_file(path) if magic in (b"PK\x03\x04", b"\x93NUM") else None
 
 
-def _from_parquet(path: Path) -> Sample:
+def _parquet(path: Path) -> Any:
     try:
         import pyarrow
         from pyarrow import parquet
     except ImportError as error:
         raise missing_extra("pyarrow", "tables") from error
     try:
-        return _from_arrow(parquet.ParquetFile(path).read())
+        return parquet.ParquetFile(path).read()
     except pyarrow.ArrowException as error:
         raise ModelportError(f"{quoted(path)} is a damaged Parquet file: {error}") from error
 
 
-def _from_numpy_file(path: Path) -> Sample:
+def _numpy_file(path: Path) -> Array | dict[str, Array]:
     try:
         loaded = np.load(path, allow_pickle=False)
         if isinstance(loaded, np.ndarray):
-            return _from_array(loaded)
+            return loaded
         with loaded:
             if "[Content_Types].xml" in loaded or "mimetype" in loaded:
                 raise ModelportError(f"{quoted(path)} is a spreadsheet. Save it as CSV.")
-            return _from_mapping(dict(loaded))
+            return dict(loaded)
     except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise ModelportError(
             f"{quoted(path)} is no NumPy file of numbers or fixed-width text: {error}"

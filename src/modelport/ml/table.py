@@ -15,6 +15,9 @@ from modelport.graph.types import MapType, data_type
 
 # Keys of a block's `meta`: why a column was read as text, and the sample's rows of the block.
 EVIDENCE, SEEN = "evidence", "seen"
+# How the source takes an input, for `verify`: as a sparse matrix, or as a categorical column of
+# pandas. The latter holds the categories if the source takes no others, and else None.
+IS_SPARSE, CATEGORIES = "is_sparse", "categories"
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,8 @@ class Table:
     names: Sequence[str] | None = None
     levels: Mapping[str, Array] = field(default_factory=dict)  # of pandas' categorical columns
     is_array: bool = False  # the model's own input, given as one matrix
-    is_sparse: bool = False  # the source holds it as a sparse matrix, which stores no zeros
+    is_sparse: bool = False  # the source holds it as a sparse matrix, which omits zeros
+    stores_zeros: bool = False  # but this one may also hold some, which a matrix cannot tell apart
 
     @property
     def is_map(self) -> bool:
@@ -47,6 +51,20 @@ class Table:
         if any(block.dtype == STRING for block in self.blocks):
             return STRING
         return data_type(np.result_type(*(block.dtype.numpy() for block in self.blocks)))
+
+    @property
+    def text_columns(self) -> list[int]:
+        is_text = [block.dtype == STRING for block in self.blocks for _ in range(block.size(1))]
+        return np.flatnonzero(is_text).tolist()
+
+    def beside(self, *others: Table) -> Table:
+        """The columns of all, without names. One sparse part makes the whole sparse."""
+        tables = (self, *others)
+        return Table(
+            [block for table in tables for block in table.blocks],
+            is_sparse=any(table.is_sparse for table in tables),
+            stores_zeros=any(table.is_sparse and table.stores_zeros for table in tables),
+        )
 
     def title(self, index: int) -> str:
         """A column, for a message."""

@@ -109,12 +109,22 @@ def runs_of(b: Builder, tokens: Val, length: int) -> list[Val]:
 
 def hash_terms(b: Builder, terms: Sequence[Val], width: int, *, signed: bool) -> Val:
     """Counts by MurmurHash3, `[N, width]`. With `signed`, a negative hash counts as -1."""
-    b.note(f"Terms are hashed by {MICROSOFT}.MurmurHash3, which only ONNX Runtime has.")
     every = b.concat(terms, 1)
-    [hashes] = b.emit("MurmurHash3", [every], {"seed": 0, "positive": 0}, domain=MICROSOFT)
-    hashes = b.cast(b.declare(hashes, INT32, every.dims), INT64)
+    hashes = murmur_hashes(b, every, 0)
     weights = b.cast(~is_among(b, every, [PAD]), DOUBLE)
     if signed:
         weights = b.Where(hashes < 0, -weights, weights)
-    zeros = b.full([b.dim(every, 0), width], 0, weights.dtype)
-    return b.ScatterElements(zeros, b.Mod(b.Abs(hashes), width), weights, axis=1, reduction="add")
+    return summed_at(b, b.Mod(b.Abs(hashes), width), weights, width)
+
+
+def murmur_hashes(b: Builder, terms: Val, seed: int) -> Val:
+    """The signed 32-bit MurmurHash3 of each term, as int64."""
+    b.note(f"Terms are hashed by {MICROSOFT}.MurmurHash3, which only ONNX Runtime has.")
+    [hashes] = b.emit("MurmurHash3", [terms], {"seed": seed, "positive": 0}, domain=MICROSOFT)
+    return b.cast(b.declare(hashes, INT32, terms.dims), INT64)
+
+
+def summed_at(b: Builder, places: Val, weights: Val, width: int) -> Val:
+    """Each row's weights, added up in the columns that `places` names, as `[N, width]`."""
+    zeros = b.full([b.dim(places, 0), width], 0, weights.dtype)
+    return b.ScatterElements(zeros, places, weights, axis=1, reduction="add")

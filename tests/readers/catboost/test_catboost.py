@@ -98,6 +98,13 @@ def test_categories(kind, settings, tmp_path):
     assert_every_form(model, later, tmp_path, sample=frame)
 
 
+def test_a_csv_sample_keeps_the_leading_zeros_of_a_category(tmp_path):
+    frame = pd.DataFrame({"zip": np.array(["007", "7", "07"])[THREE], "month": THREE})
+    model = CatBoostRegressor(**SMALL, one_hot_max_size=3).fit(frame, Y, cat_features=["zip"])
+    frame.assign(month=frame.month.map("{:02}".format)).to_csv(tmp_path / "rows.csv")
+    assert_every_form(model, frame, tmp_path, sample=tmp_path / "rows.csv")
+
+
 def test_categories_that_the_sample_lacks_are_refused(tmp_path):
     frame, y = table()
     pool = Pool(frame, y, cat_features=["home town", "plan", "member"])

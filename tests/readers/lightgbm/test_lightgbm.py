@@ -3,6 +3,7 @@ import re
 
 import lightgbm
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -107,11 +108,28 @@ def test_categories_of_a_dataframe(is_ordered):
     model = LGBMRegressor(**SMALL, min_data_per_group=5).fit(frame, y)
     later = frame.assign(plan=frame.plan.cat.rename_categories({"team": "gold"}))
     assert_faithful(model, later)
-    if is_ordered:
-        with pytest.raises(modelport.ModelportError, match="does not say which"):
-            modelport.convert(model, sample=frame.astype({"plan": object}))
-    else:
-        assert_faithful(model, later, sample=frame.astype({"plan": object, "home town": object}))
+    assert_faithful(model, later, sample=frame.astype({"plan": object, "home town": object}))
+
+
+def test_ordered_categories_are_not_given_to_another_column():
+    frame = pd.DataFrame(
+        {"grade": pd.Categorical(THREE * 10, ordered=True), "zip": np.arange(len(Y)) % 9}
+    )
+    model = LGBMRegressor(**SMALL).fit(frame, Y, categorical_feature=["zip"])
+    assert_faithful(model, frame)
+    with pytest.raises(modelport.ModelportError, match="does not say which"):
+        modelport.convert(model, sample=frame.astype(int))
+
+
+def test_digits_as_numbers_are_not_taken_for_codes():
+    frame = pd.DataFrame({"zip": pd.Categorical((THREE + 10).astype(str))})
+    with pytest.raises(modelport.ModelportError, match="'zip' holds numbers, but its categories"):
+        modelport.convert(LGBMRegressor(**SMALL).fit(frame, Y), sample=frame.astype(int))
+
+
+def test_stopping_early_row_by_row_is_refused():
+    with pytest.raises(modelport.ModelportError, match="pred_early_stop"):
+        modelport.convert(LGBMClassifier(**SMALL, pred_early_stop=True).fit(X, BINARY))
 
 
 def test_files_as_editors_save_them(tmp_path):

@@ -9,6 +9,7 @@ import skops.io
 from catboost import CatBoostRegressor
 from lightgbm import LGBMClassifier, LGBMRegressor
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
+from scipy.sparse import csr_matrix
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline, make_union
@@ -63,6 +64,42 @@ def churn():
 @pytest.mark.parametrize("sparse", [False, True])
 def test_models_behind_dense_and_sparse_columns(model, y, sparse):
     assert_faithful(make_pipeline(prepared(sparse), clone(model)).fit(FRAME, y), FRAME)
+
+
+SPARSE = csr_matrix(np.where(X > 0.3, X, 0))
+
+
+def test_omitted_zeros_stay_omitted():
+    quantiles = new("QuantileTransformer", n_quantiles=20, output_distribution="normal")
+    assert_faithful(quantiles.fit(SPARSE), SPARSE)
+    projection = new("SparseRandomProjection", n_components=4, random_state=0)
+    assert_faithful(make_pipeline(projection, XGBRegressor(**BOOSTER)).fit(SPARSE, Y), SPARSE)
+
+
+@pytest.mark.parametrize(
+    ("step", "x"),
+    [
+        (new("QuantileTransformer", n_quantiles=20), SPARSE),
+        (make_union(new("FunctionTransformer", np.rint), new("MaxAbsScaler")), SPARSE),
+        (new("HashingVectorizer", n_features=4), FRAME["home town"].to_numpy(object) + " ab cd"),
+    ],
+)
+def test_stored_zeros_in_front_of_xgboost(step, x):
+    pipeline = make_pipeline(clone(step), new("MaxAbsScaler"), XGBRegressor(**BOOSTER))
+    with pytest.raises(modelport.UnsupportedError, match="can store zeros"):
+        modelport.convert(pipeline.fit(x, Y), sample=x)
+    assert_faithful(pipeline.set_params(xgbregressor__missing=0).fit(x, Y), x)
+
+
+def test_a_float32_is_not_the_float64_category_beside_it():
+    x = np.array([[0.1], [0.5]])
+    assert_faithful(new("OneHotEncoder", handle_unknown="ignore").fit(x), x.astype(np.float32))
+
+
+@pytest.mark.parametrize(("function", "dtype"), [(np.square, "uint8"), (np.reciprocal, "int64")])
+def test_functions_that_differ_in_integers_are_refused(function, dtype):
+    with pytest.raises(modelport.UnsupportedError, match=f"of {dtype} in that type"):
+        modelport.convert(new("FunctionTransformer", function), sample=np.ones((1, 2), dtype))
 
 
 def test_boosters_that_take_categories_themselves():
@@ -208,6 +245,7 @@ def test_every_refusal_is_listed_with_its_step():
         (churn, X, "sample has 5 columns, but the step 'columntransformer'"),
         (churn, FRAME.assign(age="old"), "pipeline-1/simpleimputer.*column 'age'"),
         (churn, FRAME.assign(plan=1), "pipeline-2/.*column"),
+        (churn, FRAME.assign(tags=[["a"]] * len(FRAME)), "column 'tags' holds a collection"),
         (lambda: new("FunctionTransformer"), None, "Show it with --sample"),
     ],
 )
@@ -283,6 +321,14 @@ def test_skops_files_need_no_trust(name, tmp_path):
     estimator, x = fitted(*next(case for case in CASES if case[0] == name))
     skops.io.dump(estimator, tmp_path / "model.skops")
     assert_faithful(estimator, x, tmp_path / "model.skops")
+
+
+@pytest.mark.parametrize("scoring", ["f1", "neg_mean_squared_error", ["roc_auc", "accuracy"]])
+def test_a_scored_search_needs_no_trust(scoring, tmp_path):
+    search = new("GridSearchCV", new("LogisticRegression"), {"C": [1]}, cv=2, scoring=scoring)
+    search.set_params(refit="accuracy" if isinstance(scoring, list) else True).fit(X, Y > 0)
+    skops.io.dump(search, tmp_path / "model.skops")
+    assert_faithful(search, X, tmp_path / "model.skops")
 
 
 def test_skops_files_with_foreign_code_need_trust(tmp_path):

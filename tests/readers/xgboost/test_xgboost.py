@@ -135,6 +135,14 @@ def test_categories_of_a_dataframe():
         outputs_of(converted, frame.assign(plan="gold"))
 
 
+def test_digits_as_numbers_are_not_taken_for_codes():
+    frame, y = customers()
+    frame = frame[["visits"]].astype(str).astype("category")
+    model = XGBRegressor(enable_categorical=True, **SMALL).fit(frame, y)
+    with pytest.raises(modelport.ModelportError, match="'visits' holds numbers, but its categ"):
+        modelport.convert(model, sample=frame.astype(int))
+
+
 def test_categories_outside_ascii_need_a_sample():
     frame, y = customers()
     frame = frame[["age", "home town"]].replace({"Bonn": "Århus"}).astype({"home town": "category"})

@@ -42,7 +42,8 @@ class Booster:
         words = {category_hash(text) for text in document.spellings if not is_integer(text)}
         listed = listed_hashes(document).items()
         text = [document.categoricals[f].column for f, hashes in listed if hashes & words]
-        return Features(count, names if has_names else None, FLOAT, text)
+        spelled = [feature.column for feature in document.categoricals]
+        return Features(count, names if has_names else None, FLOAT, text, spelled)
 
     def predict(self, b: Builder, table: Table) -> Prediction:
         raw, loss = self._raw(b, table), self._loss

@@ -8,7 +8,8 @@ from modelport.errors import Refusal, quoted
 from modelport.graph import DOUBLE, INT64, Builder, Val
 from modelport.ml import heads
 from modelport.ml.heads import Prediction
-from modelport.ml.numerics import normalize, sigmoid, truncate
+from modelport.ml.numerics import normalize, sigmoid
+from modelport.nn.arithmetic import truncate
 from modelport.readers.h2o.columns import Rows
 from modelport.readers.h2o.decisions import Result, classify
 from modelport.readers.h2o.mojo import Mojo

@@ -13,8 +13,9 @@ from modelport.errors import Refusal, quoted
 from modelport.graph import FLOAT, INT64, Array, Builder, Val
 from modelport.ml import heads
 from modelport.ml.forest import Forest, Split
-from modelport.ml.numerics import sigmoid, truncate
+from modelport.ml.numerics import sigmoid
 from modelport.ml.predictor import output_count
+from modelport.nn.arithmetic import truncate
 from modelport.readers.h2o.columns import Rows
 from modelport.readers.h2o.decisions import Result, classify
 from modelport.readers.h2o.glm import level_starts, weighted

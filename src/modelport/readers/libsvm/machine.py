@@ -18,7 +18,11 @@ from modelport.ml.table import Table
 from modelport.readers.libsvm.document import Document
 
 MAX_VALUES = 2**28  # of the support vectors as a dense matrix
-_SETTINGS = {"polynomial": ("gamma", "coef0", "degree"), "sigmoid": ("gamma", "coef0")}
+_SETTINGS = {
+    "polynomial": ("gamma", "coef0", "degree"),
+    "rbf": ("gamma",),
+    "sigmoid": ("gamma", "coef0"),
+}
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,6 @@ class Machine:
             vectors = np.zeros((len(document.vectors), width))
             for row, columns, pairs in zip(vectors, self._columns, document.vectors, strict=True):
                 row[columns] = pairs[:, 1]
-        needed = _SETTINGS.get(document.kernel, ("gamma",) * (document.kernel == "rbf"))
+        needed = _SETTINGS.get(document.kernel, ())
         kernel = Kernel(document.kernel, **{key: document.fields[key][0] for key in needed})
         return svm.SVM(kernel, vectors, document.coefficients.T, -document.fields["rho"], counts)

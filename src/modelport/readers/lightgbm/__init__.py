@@ -32,6 +32,11 @@ def load(source: Any) -> Booster:
         raise ModelportError(f"a LightGBM {type(source).__name__} is no model")
     if not source.__sklearn_is_fitted__():
         raise ModelportError(f"the {type(source).__name__} is not fitted")
+    if source.get_params().get("pred_early_stop"):
+        raise ModelportError(
+            f"the {type(source).__name__} has pred_early_stop, which leaves out trees row by row "
+            "and is not supported. Turn it off with set_params."
+        )
     # With an objective of the user's own, even the classifier predicts raw scores.
     classifies = hasattr(source, "predict_proba") and not callable(source.objective_)
     return replace(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from modelport.ml.heads import Prediction
 from modelport.ml.inputs import Features
 from modelport.ml.numerics import argmax, sigmoid, softplus
 from modelport.ml.predictor import output_count
-from modelport.ml.table import Table
+from modelport.ml.table import CATEGORIES, Table
 from modelport.readers.lightgbm.document import Document
 from modelport.readers.lightgbm.trees import raw_scores
 
@@ -40,7 +41,7 @@ class Booster:
         if len(names) != count:
             raise ValueError(f"it names {len(names)} of its {count} features")
         is_unnamed = all(name in (f"Column_{i}", str(i)) for i, name in enumerate(names))
-        levels = self._levels([]) or {}
+        levels = self._levels() or {}
         text = [index for index, values in levels.items() if is_text(values)]
         return Features(count, None if is_unnamed else names, text=text, by_column=bool(levels))
 
@@ -59,20 +60,35 @@ class Booster:
         index = argmax(b, probabilities)
         return heads.classify(b, classes, probabilities=probabilities, scores=raw, index=index)
 
-    def _levels(self, shown: list[int]) -> dict[int, list[Any]] | None:
-        """The categories by column. The file does not say whose they are, so the count decides."""
-        infos = self.document.header.get("feature_infos", "").split()
-        split_by_set = [i for i, info in enumerate(infos) if info[0] != "[" and info != "none"]
-        for columns in (shown, self.document.categorical, split_by_set):
-            if len(columns) == len(self.document.levels):
-                return dict(zip(columns, self.document.levels, strict=True))
+    def _levels(
+        self, shown: Collection[int] = (), texts: Collection[int] = ()
+    ) -> dict[int, list[Any]] | None:
+        """The categories by column. The file does not say whose they are.
+
+        They belong to the first of these sets of columns that fits the values seen in training:
+        those that the sample shows as categorical, or those that the model treats so. An ordered
+        column is not among the latter, but may be among the sample's `texts`.
+        """
+        levels, stated = self.document.levels, self.document.categorical
+        infos = self.document.header["feature_infos"].split()
+        by_set = [i for i, info in enumerate(infos) if info[0] != "[" and info != "none"]
+        for columns in (shown, stated, by_set, {*stated, *by_set, *shown, *texts}):
+            if len(columns) == len(levels):
+                found = dict(zip(sorted(columns), levels, strict=True))
+                if all(_are_codes(infos[i], len(values)) for i, values in found.items()):
+                    return found
         return None
 
     def _matrix(self, b: Builder, table: Table) -> Val:
         if table.is_array and table.dtype != STRING:
+            if self.document.levels:
+                b.note("In the matrix, a category is its place among those of training.")
             # LightGBM takes an array's categories as codes, and its integers as float32.
             return b.cast(table.matrix(b, DOUBLE if table.dtype == DOUBLE else FLOAT), DOUBLE)
-        levels = self._levels([i for i, n in enumerate(table.names or ()) if n in table.levels])
+        if not self.document.levels:
+            return table.matrix(b)
+        shown = [i for i, name in enumerate(table.names or ()) if name in table.levels]
+        levels = self._levels(shown, table.text_columns)
         if levels is None:
             raise Refusal(
                 f"it was trained on {len(self.document.levels)} categorical columns, and does not "
@@ -81,9 +97,17 @@ class Booster:
         columns = {}
         for index, values in levels.items():
             x = table.column(b, index)
-            if x.dtype == STRING or not is_text(values):
-                columns[index] = codes_or_nan(b, x, values, DOUBLE)
-        return (table.replaced(b, columns) if columns else table).matrix(b)
+            if x.dtype != STRING and is_text(values):
+                raise Refusal(f"{table.title(index)} holds numbers, but its categories are text")
+            x.value.meta[CATEGORIES] = None
+            columns[index] = codes_or_nan(b, x, values, DOUBLE)
+        return table.replaced(b, columns).matrix(b)
+
+
+def _are_codes(info: str, count: int) -> bool:
+    """Whether a feature's values in training, `[low:high]` or `a:b:c`, can number categories."""
+    seen = [] if info == "none" else map(float, info.strip("[]").split(":"))
+    return all(-1 <= value < count and value.is_integer() for value in seen)
 
 
 def _link(b: Builder, raw: Val, objective: str, settings: dict[str, str]) -> Val:

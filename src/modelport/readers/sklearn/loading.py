@@ -30,7 +30,7 @@ _PLAIN_DATA = (
     "sklearn.gaussian_process._gpc._BinaryGaussianProcessClassifierLaplace",
     "sklearn.impute._iterative._ImputerTriplet",
     "sklearn.metrics._dist_metrics.",
-    "sklearn.metrics._scorer._PassthroughScorer",
+    "sklearn.metrics._scorer.",
     "sklearn.model_selection._split.",
     "sklearn.multiclass._ConstantPredictor",
     "sklearn.neighbors._ball_tree.BallTree",
@@ -39,6 +39,8 @@ _PLAIN_DATA = (
     "sklearn.tree._tree.Tree",
     "sklearn.utils._bunch.Bunch",
 )
+# A search keeps the function that it was scored with.
+_METRICS = tuple(f"sklearn.metrics._{name}" for name in ("classification", "ranking", "regression"))
 
 
 def load(b: Builder, path: Path, trust: bool) -> Any:
@@ -114,10 +116,13 @@ def _is_sound(tree: Any) -> bool:
 
 def _is_plain_data(name: str) -> bool:
     """Only a class that a listed module defines itself, not whatever that module imports."""
-    if name in _PLAIN_DATA or not name.startswith(_PLAIN_DATA):
-        return name in _PLAIN_DATA
     module, _, attribute = name.rpartition(".")
-    if "tests" in module:
+    if name in _PLAIN_DATA:
+        return True
+    if module in _METRICS:
+        metric = getattr(import_module("sklearn.metrics"), attribute, None)
+        return getattr(metric, "__module__", None) == module
+    if not name.startswith(_PLAIN_DATA) or "tests" in module:
         return False
     kind = getattr(import_module(module), attribute, None)
     return isinstance(kind, type) and kind.__module__ in (module, "_loss")

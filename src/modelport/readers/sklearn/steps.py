@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -98,9 +99,7 @@ def _survey(b: Builder, estimator: Any, transforming: bool) -> None:
         table = None
         with suppress(ModelportError):  # it does not know its input
             known, sample = features_of(estimator), implied_sample(estimator)
-            is_simple = not hasattr(estimator, "steps") and not hasattr(
-                estimator, "transformer_list"
-            )
+            is_simple = not any(hasattr(estimator, key) for key in ("steps", "transformer_list"))
             if sample is None and known.count is None and is_simple:
                 sample = np.zeros((1, 1))
             table = declare_inputs(b, known, sample)
@@ -156,6 +155,8 @@ def _convert(b: Builder, estimator: Any, table: Table, transforming: bool) -> An
         return heads.regress(b, result)
     if not isinstance(result, Table if transforming else Prediction):
         raise Refusal(f"it cannot {'transform' if transforming else 'predict'}")
+    if isinstance(result, Table) and result.is_sparse and table.is_sparse and table.stores_zeros:
+        return replace(result, stores_zeros=True)
     return result
 
 
@@ -163,9 +164,8 @@ def _check_width(estimator: Any, table: Table) -> None:
     expected = getattr(estimator, "n_features_in_", None)
     if not expected or table.is_map or expected == table.width:
         return
-    if table.names is None or not set(table.names) <= set(
-        getattr(estimator, "feature_names_in_", ())
-    ):
+    known = set(getattr(estimator, "feature_names_in_", ()))
+    if table.names is None or not known.issuperset(table.names):
         raise Refusal(f"it was fitted on {expected} columns, and is given {table.width}")
 
 
@@ -193,11 +193,8 @@ def _from_outputs(b: Builder, estimator: Any, outputs: Mapping[str, Val]) -> Pre
         distances = outputs.get("distances")
         value = outputs["prediction"]
         return Prediction(value, probabilities, scores, distances, is_detector=scores is not None)
-    if not hasattr(estimator, "classes_") or not outputs.keys() & {
-        "label",
-        "probabilities",
-        "scores",
-    }:
+    classifies = any(name in outputs for name in ("label", "probabilities", "scores"))
+    if not classifies or not hasattr(estimator, "classes_"):
         raise Refusal("its function must give a 'prediction', or a classifier's outputs")
     index = lookup(b, outputs["label"], estimator.classes_) if "label" in outputs else None
     return heads.classify(

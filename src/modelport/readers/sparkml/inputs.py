@@ -66,7 +66,7 @@ def _by_name(given: Any) -> Mapping[str, Any] | None:
         kinds = {name: np.float32 if kind == "float" else None for name, kind in given.dtypes}
         return {name: _cells([row[name] for row in rows], kind) for name, kind in kinds.items()}
     if isinstance(given, (str, os.PathLike)):
-        given = _from_file(Path(given))
+        given = samples.binary_content(Path(given))
     if hasattr(given, "column_names"):
         given = given.slice(0, _SAMPLE_ROWS)
         return {name: given[name].to_numpy() for name in given.column_names}
@@ -77,24 +77,6 @@ def _by_name(given: Any) -> Mapping[str, Any] | None:
 
 def _cells(cells: list[Any], dtype: Any) -> Array:
     return np.array(cells, dtype) if dtype else np.fromiter(cells, object, len(cells))
-
-
-def _from_file(path: Path) -> Any:
-    """A Parquet or .npz file. Any other, or a damaged one, is left to `samples.load`."""
-    with path.open("rb") as file:
-        magic = file.read(4)
-    try:
-        if magic == b"PK\x03\x04" and path.suffix == ".npz":
-            with np.load(path, allow_pickle=False) as loaded:
-                return dict(loaded)
-        if magic == b"PAR1":
-            from pyarrow import parquet
-
-            return parquet.ParquetFile(path).read()
-    except Exception:
-        samples.load(path)
-        raise
-    return None
 
 
 def _as_matrix(name: str, cells: Any) -> Array | None:

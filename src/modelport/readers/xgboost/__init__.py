@@ -9,7 +9,6 @@ from typing import Any
 import onnx_ir as ir
 
 from modelport.errors import ModelportError
-from modelport.graph import Builder, Val
 from modelport.ml import predictor
 from modelport.options import Options
 from modelport.readers.xgboost.booster import Booster
@@ -38,9 +37,3 @@ def load(source: Any) -> Booster:
         role="classifier" if hasattr(source, "predict_proba") else "regressor",
         missing=source.missing,
     )
-
-
-def margins(b: Builder, content: bytes, x: Val) -> Val:
-    """The values before the link, `[N, outputs]`, for a format that embeds a booster."""
-    with predictor.well_formed(TITLE):
-        return load(content).margins(b, x)

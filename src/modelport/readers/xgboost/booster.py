@@ -56,14 +56,19 @@ class Booster:
         missing = self._estimator.get("missing") if self.missing is None else self.missing
         if missing is not None and not np.isnan(missing):
             x = b.Where(b.Equal(x, float(missing)), np.nan, x)
+        if table.is_sparse and table.stores_zeros and missing != 0:
+            raise Refusal(
+                "an earlier step can store zeros in its sparse matrix. XGBoost tells those from "
+                "the omitted ones, which are missing, and a dense graph cannot. Train with "
+                "missing=0, or on a dense matrix"
+            )
         if table.is_sparse:
             b.note("XGBoost was given a sparse matrix, so a zero counts as a missing value.")
             x = b.Where(b.Equal(x, 0), np.nan, x)
-        return self._head(b, self.margins(b, x))
+        return self._head(b, self._margins(b, x))
 
-    def margins(self, b: Builder, x: Val) -> Val:
-        x, base = b.cast(x, FLOAT), self._base()
-        booster = self.learner["gradient_booster"]
+    def _margins(self, b: Builder, x: Val) -> Val:
+        base, booster = self._base(), self.learner["gradient_booster"]
         if booster["name"] == "gblinear":
             weights = np.array(self._model["weights"], np.float32).reshape(-1, len(base))
             bias = weights[-1] + base[0]  # XGBoost starts every output of this booster alike

@@ -12,7 +12,7 @@ from modelport.errors import Refusal
 from modelport.graph import FLOAT, STRING, Builder
 from modelport.ml.encoders import lookup
 from modelport.ml.numerics import fail_where
-from modelport.ml.table import SEEN, Table
+from modelport.ml.table import CATEGORIES, SEEN, Table
 
 
 def stored(model: Any) -> dict[int, Any]:
@@ -34,14 +34,17 @@ def as_codes(b: Builder, table: Table, model: Any, kinds: Sequence[str]) -> Tabl
         levels: Any = table.levels.get(table.names[index]) if table.names else None
         if index in known and "offsets" not in known[index]:
             levels = known[index]["values"]
-        elif index in known and x.dtype == STRING:
+        elif index in known and x.dtype != STRING:
+            raise Refusal(f"{table.title(index)} holds numbers, but its categories are text")
+        elif index in known:
             shown = [] if levels is None else [levels]
             shown.append(np.unique(x.value.meta.get(SEEN, [])))
             levels = _texts(known[index], shown, table.title(index))
-        elif index in known or levels is None:
+        elif levels is None:
             continue
         else:
             b.note("The model holds no categories, so they are numbered as in the sample.")
+        x.value.meta[CATEGORIES] = levels
         codes = lookup(b, x, [np.nan, *levels], range(-1, len(levels)), default=-2)
         coded = b.Where(codes < 0, np.nan, b.cast(codes, FLOAT))
         columns[index] = fail_where(b, coded, codes < -1, "unknown_category")

@@ -70,10 +70,8 @@ def thresholded(b: Builder, model: Any, *, table: Table) -> Prediction:
         threshold, positive = model.best_threshold_, model._curve_scorer._get_pos_label()
     else:
         usual = 0.5 if method == "predict_proba" else 0.0
-        threshold, positive = (
-            usual if model.threshold == "auto" else model.threshold,
-            model.pos_label,
-        )
+        threshold = usual if model.threshold == "auto" else model.threshold
+        positive = model.pos_label
     is_first = positive is not None and positive == inner.classes_[0]
     y = steps.response(b, result, method)
     if method == "predict_proba":

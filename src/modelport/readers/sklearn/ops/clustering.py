@@ -59,9 +59,8 @@ def feature_agglomeration(b: Builder, model: Any, x: Val) -> Val:
     groups = np.unique(model.labels_)[:, None] == model.labels_
     pooling = model.pooling_func
     if pooling in (np.mean, np.sum):
-        return Linear(groups / (groups.sum(1, keepdims=True) if pooling is np.mean else 1)).scores(
-            b, x
-        )
+        weights = groups / (groups.sum(1, keepdims=True) if pooling is np.mean else 1)
+        return Linear(weights).scores(b, x)
     reduce = {np.max: b.ReduceMax, np.min: b.ReduceMin}.get(pooling)
     if reduce is None and pooling is not np.median:
         not_callable("pooling_func", pooling)

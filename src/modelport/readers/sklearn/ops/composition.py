@@ -45,8 +45,7 @@ def _side_by_side(
         if weights and weights.get(name) is not None and table.blocks:
             table = replace(table, blocks=[floats(b, table) * float(weights[name])])
         tables.append(table)
-    blocks = [block for table in tables for block in table.blocks]
-    return Table(blocks, is_sparse=any(table.is_sparse for table in tables))
+    return Table([]).beside(*tables)
 
 
 @op("FeatureUnion")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from modelport.graph import Builder, Val
+from modelport.graph import FLOAT, Builder, Val
 from modelport.ml.linear import Linear
 from modelport.ml.numerics import nonzero, row_sum
 from modelport.ml.table import Table
@@ -15,10 +15,17 @@ from modelport.readers.sklearn.distances import kernel
 from modelport.readers.sklearn.steps import dense, op
 
 
-@op("TruncatedSVD", "NeighborhoodComponentsAnalysis")
-@op("GaussianRandomProjection", "SparseRandomProjection")
+@op("TruncatedSVD", "NeighborhoodComponentsAnalysis", "GaussianRandomProjection")
 def projection(b: Builder, model: Any, x: Val) -> Val:
     return Linear(dense(model.components_)).scores(b, x)
+
+
+@op("SparseRandomProjection")
+def sparse_projection(b: Builder, model: Any, *, table: Table) -> Table:
+    y = projection(b, model, table.matrix(b))
+    if table.dtype == FLOAT and model.components_.dtype == np.float32:
+        y = b.cast(y, FLOAT)
+    return Table([y], is_sparse=table.is_sparse and not model.dense_output)
 
 
 @op("PCA", "IncrementalPCA")
@@ -85,7 +92,7 @@ def additive_chi2(b: Builder, model: Any, *, table: Table) -> Table:
     for step in range(1, model.sample_steps):
         height = root * math.sqrt(2 / math.cosh(math.pi * step * interval))
         blocks += [height * b.Cos(angles * step), height * b.Sin(angles * step)]
-    return Table(blocks, is_sparse=table.is_sparse)
+    return Table(blocks, is_sparse=table.is_sparse, stores_zeros=True)  # the sine of log(1)
 
 
 @op("PolynomialCountSketch")

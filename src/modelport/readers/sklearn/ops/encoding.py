@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelport.errors import Refusal
-from modelport.graph import DOUBLE, INT64, STRING, Array, Builder, Val
+from modelport.graph import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
 from modelport.ml import heads, text
 from modelport.ml.encoders import from_map, lookup, one_hot
 from modelport.ml.numerics import fail_where
@@ -26,8 +26,10 @@ def _grouped(model: Any, index: int) -> Array:
 def _codes(
     b: Builder, model: Any, table: Table, index: int, codes: Any = None, unknown: int = _UNKNOWN
 ) -> Val:
+    x = table.column(b, index)
+    x = b.cast(x, DOUBLE) if x.dtype == FLOAT else x  # 0.1 in float32 is not the category 0.1
     try:
-        found = lookup(b, table.column(b, index), model.categories_[index], codes, unknown)
+        found = lookup(b, x, model.categories_[index], codes, unknown)
     except Refusal as refusal:
         raise Refusal(f"in {table.title(index)}, {refusal}") from refusal
     is_strict = getattr(model, "handle_unknown", None) == "error"
@@ -115,9 +117,8 @@ def dict_vectorizer(b: Builder, model: Any, *, table: Table) -> Table:
         column, prefix = table.column(b, index), f"{key}{model.separator}"
         if column.dtype == STRING:
             own = {n[len(prefix) :]: i for i, n in enumerate(names) if str(n).startswith(prefix)}
-            y = y + one_hot(
-                b, lookup(b, column, list(own), own.values()), range(len(names)), DOUBLE
-            )
+            places = lookup(b, column, list(own), own.values())
+            y = y + one_hot(b, places, range(len(names)), DOUBLE)
         elif key in model.vocabulary_:
             y = b.Where(np.arange(len(names)) == model.vocabulary_[key], b.cast(column, DOUBLE), y)
     return Table([b.cast(y, model.dtype)], is_sparse=model.sparse)
@@ -131,4 +132,4 @@ def feature_hasher(b: Builder, model: Any, *, table: Table) -> Table:
             "input_type='string', from a matrix of strings"
         )
     counts = text.hash_terms(b, table.blocks, model.n_features, signed=model.alternate_sign)
-    return Table([b.cast(counts, model.dtype)], is_sparse=True)
+    return Table([b.cast(counts, model.dtype)], is_sparse=True, stores_zeros=model.alternate_sign)

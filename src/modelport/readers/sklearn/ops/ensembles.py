@@ -101,9 +101,7 @@ def voting_classifier(
 def stacking(b: Builder, model: Any, *, table: Table, transforming: bool) -> Table | Prediction:
     results = zip(_named(b, model, table), model.stack_method_, strict=True)
     blocks = [steps.positive_response(b, result, method) for result, method in results]
-    stacked = Table(blocks)
-    if model.passthrough:
-        stacked = Table([*blocks, *table.blocks], is_sparse=table.is_sparse)
+    stacked = Table(blocks).beside(table) if model.passthrough else Table(blocks)
     if transforming:
         return stacked
     final = steps.predict(b, model.final_estimator_, stacked, "final_estimator")

@@ -64,9 +64,8 @@ def splines(b: Builder, model: Any, *, table: Table) -> Table:
     edges = _ragged([np.r_[own[:-1], np.nextafter(own[-1], np.inf)] for own in knots])
     starts, widths, coefficients = _pieces(model, knots, edges.shape[1] + 1)
     piece = count_below(b, x, edges)
-    along = (x - take_per_column(b, starts, piece, x.dtype)) / take_per_column(
-        b, widths, piece, x.dtype
-    )
+    start, width = (take_per_column(b, each, piece, x.dtype) for each in (starts, widths))
+    along = (x - start) / width
     places, along = piece + np.arange(len(knots)) * starts.shape[1], b.unsqueeze(along, [2])
     y = b.Gather(coefficients[-1], places)
     for term in coefficients[-2::-1]:

@@ -36,6 +36,7 @@ _OPERATORS = {
     "tanh": "Tanh",
 }
 _RESHAPING = ("array", "asarray", "copy", "ravel", "squeeze")
+_ROUNDING = ("ceil", "floor", "rint", "round", "trunc")
 
 
 def _operator(kind: str, b: Builder, x: Val) -> Val:
@@ -78,6 +79,11 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
 }
 
 
+def _differs_in_integers(name: str, dtype: np.dtype[Any]) -> bool:
+    overflows = {"square": dtype.itemsize < 4, "negative": dtype.kind == "u"}
+    return name == "reciprocal" or overflows.get(name, False)
+
+
 def applied(b: Builder, function: Any, settings: Any, table: Table) -> Table:
     if function is None:
         return table
@@ -90,11 +96,17 @@ def applied(b: Builder, function: Any, settings: Any, table: Table) -> Table:
         return Table(table.blocks)
     if not is_known or name not in FUNCTIONS:
         not_callable("function", function)
+    for block in table.blocks:
+        if block.dtype.is_integer() and _differs_in_integers(name, block.dtype.numpy()):
+            raise Refusal(
+                f"NumPy computes {name} of {block.dtype.numpy()} in that type, where it overflows "
+                "or rounds. Train on floats"
+            )
     try:
         y = FUNCTIONS[name](b, floats(b, table), **(settings or {}))
     except (TypeError, KeyError) as error:
         raise Refusal(f"the arguments {listing(settings)} of {name} are not supported") from error
-    return Table([y], is_sparse=table.is_sparse)
+    return Table([y], is_sparse=table.is_sparse, stores_zeros=name in _ROUNDING)
 
 
 @op("FunctionTransformer")

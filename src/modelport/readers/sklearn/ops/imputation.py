@@ -57,7 +57,7 @@ def simple_imputer(b: Builder, model: Any, *, table: Table) -> Table:
         own, start = kept[start : start + x.size(1)], start + x.size(1)
         blocks.append(_filled(b, model, x, [fills[i] for i in own], table.title(own[0])))
     blocks += _indicator(b, model.indicator_, table, model.missing_values)
-    return Table(blocks, is_sparse=table.is_sparse)
+    return Table(blocks, is_sparse=table.is_sparse, stores_zeros=0 in fills)
 
 
 def _filled(b: Builder, model: Any, x: Val, fills: list[Any], title: str) -> Val:

@@ -91,7 +91,7 @@ def chain(b: Builder, model: Any, *, table: Table) -> Prediction:
     for index, member in enumerate(model.estimators_):
         results.append(steps.predict(b, member, table, str(index)))
         column = b.cast(positive_response(b, results[-1], link), DOUBLE)
-        table = Table([*table.blocks, column], is_sparse=table.is_sparse)
+        table = table.beside(Table([column]))
     ordered = [results[place] for place in np.argsort(model.order_)]
 
     def outputs(method: str) -> Any:

@@ -105,7 +105,8 @@ def nearest_graph(b: Builder, model: Any, x: Val) -> Table:
     gaps, indices = _nearest(b, model, x, model.n_neighbors + has_gaps)
     zeros = b.full([b.dim(x, 0), model.n_samples_fit_], 0, x.dtype)
     values = gaps if has_gaps else weights_of(b, "uniform", gaps)
-    return Table([b.ScatterElements(zeros, indices, values, axis=1)], is_sparse=True)
+    graph = b.ScatterElements(zeros, indices, values, axis=1)
+    return Table([graph], is_sparse=True, stores_zeros=has_gaps)
 
 
 @op("RadiusNeighborsTransformer")
@@ -113,7 +114,7 @@ def radius_graph(b: Builder, model: Any, x: Val) -> Table:
     gaps = _to_all(b, model, x)
     is_near = gaps <= float(model.radius)
     graph = b.Where(is_near, gaps, 0) if model.mode == "distance" else b.cast(is_near, DOUBLE)
-    return Table([graph], is_sparse=True)
+    return Table([graph], is_sparse=True, stores_zeros=model.mode == "distance")
 
 
 @op("LocalOutlierFactor")

@@ -27,9 +27,8 @@ def perceptron(b: Builder, model: Any, *, table: Table) -> Prediction:
     x = table.matrix(b, FLOAT if is_float32 else DOUBLE)
     for index, (weights, bias) in enumerate(zip(model.coefs_, model.intercepts_, strict=True)):
         with b.layer(b.scoped(f"layer{index}")):
-            x = Linear(weights.T, bias).scores(
-                b, _activated(b, x, model.activation) if index else x
-            )
+            x = _activated(b, x, model.activation) if index else x
+            x = Linear(weights.T, bias).scores(b, x)
     y = _activated(b, x, model.out_activation_)
     if not hasattr(model, "classes_"):
         return heads.regress(b, y, x)

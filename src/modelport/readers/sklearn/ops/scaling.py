@@ -109,7 +109,16 @@ def unpowered(b: Builder, model: Any, y: Val) -> Val:
 
 
 @op("QuantileTransformer")
-def quantile_transformer(b: Builder, model: Any, x: Val) -> Val:
+def quantile_transformer(b: Builder, model: Any, *, table: Table) -> Table:
+    x = table.matrix(b)
+    y = _ranked(b, model, x)
+    if table.is_sparse:  # only the stored values are transformed
+        y = b.Where(b.Equal(x, 0), 0, y)
+    y = b.cast(y, FLOAT) if table.dtype == FLOAT else y
+    return Table([y], is_sparse=table.is_sparse, stores_zeros=True)
+
+
+def _ranked(b: Builder, model: Any, x: Val) -> Val:
     quantiles, ranks = model.quantiles_.T.astype(float), model.references_[None]
     # Where quantiles repeat, the mean of both directions is the middle of their ranks.
     rising = interpolate(b, x, quantiles, ranks)

@@ -80,4 +80,4 @@ def hashing_vectorizer(b: Builder, model: Any, *, table: Table) -> Table:
     counts = b.Min(counts, 1) if model.binary else counts
     y = normalize(b, counts, model.norm) if model.norm else counts
     is_whole = model.norm and np.dtype(model.dtype).kind != "f"
-    return Table([y if is_whole else b.cast(y, model.dtype)], is_sparse=True)
+    return Table([y if is_whole else b.cast(y, model.dtype)], is_sparse=True, stores_zeros=signed)

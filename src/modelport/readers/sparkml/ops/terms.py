@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelport.errors import Refusal, quoted
-from modelport.graph import BOOL, DOUBLE, INT32, INT64, STRING, Builder, Val
+from modelport.graph import BOOL, DOUBLE, STRING, Builder, Val
 from modelport.ml import text
 from modelport.ml.encoders import lookup
 from modelport.ml.inputs import MAX_FEATURES
@@ -18,18 +18,10 @@ from modelport.readers.sparkml.stages import op
 _SEED = 42
 
 
-def _summed(b: Builder, places: Val, weights: Val, width: int) -> Val:
-    zeros = b.full([b.dim(places, 0), width], 0, weights.dtype)
-    return b.ScatterElements(zeros, places, weights, axis=1, reduction="add")
-
-
 def _hashed(b: Builder, terms: Val, weights: Val, width: int) -> Val:
     if not 0 < width <= MAX_FEATURES:
         raise Refusal(f"numFeatures is not between 1 and {MAX_FEATURES}")
-    b.note(f"Terms are hashed by {text.MICROSOFT}.MurmurHash3, which only ONNX Runtime has.")
-    [hashes] = b.node("MurmurHash3", terms, seed=_SEED, positive=0, domain=text.MICROSOFT)
-    places = b.Mod(b.cast(b.declare(hashes, INT32, terms.dims), INT64), width)
-    return _summed(b, places, weights, width)
+    return text.summed_at(b, b.Mod(text.murmur_hashes(b, terms, _SEED), width), weights, width)
 
 
 @op("CountVectorizerModel")
