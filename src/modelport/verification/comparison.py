@@ -25,11 +25,8 @@ def usual_tolerance(models: Sequence[ir.Model]) -> float:
     nodes = [node for model in models for node in all_nodes(model.graph)]
     if any(word in node.op_type for node in nodes for word in _QUANTIZED):
         return INTEGER
-    return (
-        HALF
-        if any(v and v.dtype in (FLOAT16, BFLOAT16) for node in nodes for v in node.inputs)
-        else EXACT
-    )
+    has_halves = any(v and v.dtype in (FLOAT16, BFLOAT16) for node in nodes for v in node.inputs)
+    return HALF if has_halves else EXACT
 
 
 def _plain(y: Any) -> Array:
@@ -46,34 +43,35 @@ def _plain(y: Any) -> Array:
 
 
 def compare(
-    name: str, pairs: Sequence[tuple[Any, Any]], tolerance: float, is_table: bool
+    name: str,
+    pairs: Sequence[tuple[Any, Any]],
+    tolerance: float,
+    *,
+    is_table: bool,
+    is_label: bool,
 ) -> OutputError:
     """Judge an output by its (result, source) pairs. At full precision, labels must be equal."""
     deviation, is_close = Deviation(name), True
     for got, want in ((_plain(got), _plain(want)) for got, want in pairs):
         if is_table and got.size == want.size and got.shape[:1] == want.shape[:1]:
             got = got.reshape(want.shape)  # a column is [N] or [N, 1]
+        is_quantized = tolerance >= INTEGER and want.itemsize <= 2 and want.dtype != bool
         if object in (got.dtype, want.dtype):
             got, want = _plain(got.astype(str)), _plain(want.astype(str))
-        elif "f" in (got.dtype.kind, want.dtype.kind) or (
-            tolerance >= INTEGER and want.itemsize <= 2 and want.dtype != bool
-        ):
+        elif is_label:
+            got, want = got.astype(object), want.astype(object)  # exact, even as floats
+        elif "f" in (got.dtype.kind, want.dtype.kind) or is_quantized:
             got, want = got.astype(np.float64), want.astype(np.float64)
         single = Deviation(name)
         for total in (single, deviation):
             total.add(got, want)
         if single.is_float and tolerance <= EXACT:  # a norm would hide one wrong row among many
-            is_close &= single.largest <= NEGLIGIBLE + tolerance * np.abs(
-                want[np.isfinite(want)]
-            ).max(initial=0)
+            scale = np.abs(want[np.isfinite(want)]).max(initial=0)
+            is_close &= single.largest <= NEGLIGIBLE + tolerance * scale
     limit = tolerance if deviation.is_float or tolerance > EXACT else 0
     is_tiny = deviation.is_float and deviation.largest <= NEGLIGIBLE
-    return OutputError(
-        name,
-        deviation.error,
-        deviation.largest,
-        bool(is_tiny or (is_close and deviation.error <= limit)),
-    )
+    passed = bool(is_tiny or (is_close and deviation.error <= limit))
+    return OutputError(name, deviation.error, deviation.largest, passed)
 
 
 def error_in_any_layout(got: Any, want: Any) -> float | None:

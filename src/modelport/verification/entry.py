@@ -14,7 +14,9 @@ from modelport.graph.origin import all_forms
 from modelport.options import Options
 from modelport.source import Source
 from modelport.summary import Summary, operator_counts, ports, source_operator_counts
+from modelport.verification.comparison import usual_tolerance
 from modelport.verification.folders import check_is_ours
+from modelport.verification.pairing import Pairing
 from modelport.verification.report import write_report
 from modelport.verification.results import Verification
 from modelport.verification.trial import Trial
@@ -34,39 +36,25 @@ def verify_result(
     """`write(path, to_paddle)` writes `graph`, the conversion that the source's options give."""
     if tolerance is not None and not tolerance >= 0:
         raise ModelportError("--tolerance takes a relative error of 0 or more, such as 0.01")
-    with tempfile.TemporaryDirectory(prefix="modelport-") as scratch:
-        title, notes = (
-            _name(source) + (f" \u2192 {converted.name}" if converted else ""),
-            tuple[str, ...](),
-        )
+    title = _name(source) + (f" \u2192 {converted.name}" if converted else "")
+    notes: tuple[str, ...] = ()
+    with tempfile.TemporaryDirectory(prefix="modelport-") as folder:
+        scratch = Path(folder)
         if converted is None:
-            converted = Path(scratch, "model.onnx")
+            converted = scratch / "model.onnx"
             notes = write(converted, False).notes
         if (converted / "model.py").is_file():
-            summary = write(Path(scratch, "paddle"), True)
-            result, after = graph, summary.operators
+            result, after = graph, write(scratch / "paddle", True).operators
             if not source.options.trust:
-                check_is_ours(converted, Path(scratch, "paddle"))
+                check_is_ours(converted, scratch / "paddle")
         else:
-            written = Source(converted, Options())
-            if written.format.name != "onnx":
-                raise ModelportError(
-                    f"{quoted(converted)} is neither an ONNX file nor a Paddle folder"
-                )
-            result = all_forms(written.read())[-1]
+            result = _read_onnx(converted)
             after = operator_counts(result)
         reference = source.read()
-        trial = Trial(
-            source.given,
-            source.format.name,
-            source.options,
-            reference,
-            result,
-            converted,
-            channels_first,
-            data,
-            tolerance,
-        )
+        if tolerance is None:
+            tolerance = usual_tolerance([reference, result])
+        pairing = Pairing(reference, graph, result, channels_first)
+        trial = Trial(source, reference, result, converted, pairing, data, tolerance, scratch)
         verification = trial.run(with_layers=report is not None)
     if report is not None:
         ends = ports(result.graph.inputs), ports(result.graph.outputs)
@@ -74,6 +62,13 @@ def verify_result(
             report, title, verification, *ends, source_operator_counts(reference), after, notes
         )
     return verification
+
+
+def _read_onnx(path: Path) -> ir.Model:
+    written = Source(path, Options())
+    if written.format.name != "onnx":
+        raise ModelportError(f"{quoted(path)} is neither an ONNX file nor a Paddle folder")
+    return all_forms(written.read())[-1]
 
 
 def _name(source: Source) -> str:

@@ -23,22 +23,12 @@ from modelport.verification.results import CannotRunError
 # models that reject small inputs.
 SIZES = ((1, 7), (3, 16), (2, 33), (9, 9), (1, 64), (2, 96), (1, 224), (1, 1024))
 MAX_ELEMENTS = 2**25
+RECORDS = 16  # for a map, of which each is a run of its own
 _PASSING = {"Cast", "Concat", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose"}
-_PASSING |= {
-    "Gather",
-    "Split",
-    "StringNormalizer",
-    "Unsqueeze",
-    "Where",
-    "com.microsoft::Tokenizer",
-}
-_VOCABULARIES = (
-    "keys_strings",
-    "keys_int64s",
-    "keys_floats",
-    "string_vocabulary",
-    "int64_vocabulary",
-)
+_PASSING |= {"Gather", "Split", "Unsqueeze", "Where"}
+_PASSING |= {"StringNormalizer", "com.microsoft::Tokenizer"}
+_VOCABULARIES = ["keys_strings", "keys_int64s", "keys_floats", "keys_tensor"]
+_VOCABULARIES += ["string_vocabulary", "int64_vocabulary"]
 
 
 @dataclass
@@ -84,22 +74,26 @@ def values_for(
         words = hints.words or ["one", "Two", "drei"]
         sentences = [" ".join(rng.choice(words, rng.integers(1, 9))) for _ in range(64)]
         keys = [key for key in hints.keys if isinstance(key, str)] if not hints.words else []
-        return rng.choice(
-            np.array(keys + ["unseen"] * (run == 2) if keys else sentences, object), shape
-        )
+        choices = keys + ["unseen"] * (run == 2) if keys else sentences
+        return rng.choice(np.array(choices, object), shape)
     numbers = [key for key in hints.keys if not isinstance(key, str)]
     if numbers and (dtype.kind != "f" or x.shape is None or x.dims[1:] in ((), (1,))):
         return np.asarray(rng.choice(numbers, shape), dtype)
     if hints.rows:
         return np.asarray(rng.integers(0, hints.rows, shape), dtype)
     if dtype.kind in "iu":
-        low, high = (
-            (np.iinfo(dtype).min, np.iinfo(dtype).max + 1) if dtype.itemsize == 1 else (run % 2, 4)
-        )
+        limits = np.iinfo(dtype)
+        low, high = (limits.min, limits.max + 1) if dtype.itemsize == 1 else (run % 2, 4)
         return np.asarray(rng.integers(low, high, shape), dtype)
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.7)
     return np.asarray(rng.random(shape) if run % 2 else rng.normal(size=shape), dtype)
+
+
+def _record(keys: list[Any], rng: np.random.Generator) -> dict[Any, float]:
+    """Some of the keys, and at least one, since ONNX Runtime takes no empty map."""
+    chosen = [key for key in keys if rng.random() < 0.6] or keys[:1]
+    return {key: float(np.float32(rng.normal())) for key in chosen}
 
 
 def _as_in_tables(values: Array, seen: Array | None, rng: np.random.Generator, run: int) -> Array:
@@ -135,10 +129,7 @@ def generate(
         fixed = next((s[0] for s in shapes if s and isinstance(s[0], int) and len(s) > 1), None)
         for x, known, shape in zip(inputs, hints, shapes, strict=True):
             if isinstance(x.value.type, MapType):
-                feed[x.name] = [
-                    {k: float(np.float32(rng.normal())) for k in known.keys if rng.random() < 0.6}
-                    for _ in range(16)
-                ]
+                feed[x.name] = [_record(known.keys, rng) for _ in range(RECORDS)]
                 continue
             shape = [None] * (run % 3) if shape is None else shape  # the source may take any rank
             if not isinstance(x.value.type, ir.TensorType):

@@ -30,6 +30,9 @@ class Job:
     options: Options = field(default_factory=Options)
     layers: list[str] = field(default_factory=list)  # inner tensors to give too, where it can
     enough: int | None = None  # stop after this many runs that the model accepts
+    # The inputs that are categorical columns of pandas, with their categories if these are fixed.
+    categories: dict[str, Any] = field(default_factory=dict)
+    is_sparse: bool = False  # the input is a sparse matrix
 
 
 @dataclass

@@ -89,10 +89,8 @@ def _layers(result: Verification) -> str:
         return ""
     parts = ["<h2>Relative error by layer</h2>", _plot(result)]
     if result.tolerance > EXACT or not result.passed:
-        costliest = sorted((x for x in result.layers if x.added > 0), key=lambda x: -x.added)[
-            :COSTLIEST
-        ]
-        rows = [(x.name, ", ".join(x.fused_with), x.added, x.error) for x in costliest]
+        costly = sorted((x for x in result.layers if x.added > 0), key=lambda x: -x.added)
+        rows = [(x.name, ", ".join(x.fused_with), x.added, x.error) for x in costly[:COSTLIEST]]
         parts += [
             "<h2>Layers that cost most</h2>",
             _table(("Layer", "Fused with", "Error added", "Error after"), rows),

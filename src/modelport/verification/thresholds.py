@@ -48,9 +48,8 @@ def hard_rows(
     for node, name in zip(forests, names, strict=True):
         features = np.asarray(python_value(node.attributes["nodes_featureids"]))
         splits = np.asarray(python_value(node.attributes[_SPLITS[node.op_type]]), np.float64)
-        for feature, (column, slope, offset) in _lines(
-            given, (base | seen)[name].astype(np.float64)
-        ).items():
+        tested = (base | seen)[name].astype(np.float64)
+        for feature, (column, slope, offset) in _lines(given, tested).items():
             found.setdefault(column, []).append((splits[features == feature] - offset) / slope)
     for column, parts in found.items():
         (name, i), pool = columns[column], np.concatenate(parts)

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from modelport.detect import detect
+from modelport.graph import Array
 from modelport.verification.job import Arrays, Job, Run
-from modelport.verification.runners.sklearn import table_of
+from modelport.verification.runners.tables import Methods, columns_of, runner, table_of
 
 
 def load(job: Job) -> tuple[str, Run]:
@@ -17,68 +20,63 @@ def load(job: Job) -> tuple[str, Run]:
     return loaders[detect(job.source).name](job)
 
 
-def _named(job: Job, values: Any, classes: Any = None) -> Arrays:
-    """A library's one result under the names of the converted model's outputs."""
-    values = np.asarray(values)
-    if "prediction" in job.outputs:
-        return {"prediction": values}
-    if "probabilities" not in job.outputs:
-        return {"scores" if job.options.raw_scores else "label": values}
-    matrix = np.stack([1 - values, values], 1) if values.ndim == 1 else values
-    is_exclusive = np.allclose(matrix.sum(1), 1, atol=1e-3)
-    labels = (np.arange(matrix.shape[1]) if classes is None else np.asarray(classes))[
-        matrix.argmax(1)
-    ]
-    return {"probabilities": matrix} | ({"label": labels} if is_exclusive else {})
+def _each_class(values: Array) -> Array:
+    return np.stack([1 - values, values], 1) if values.ndim == 1 else values
 
 
 def _xgboost(job: Job) -> tuple[str, Run]:
     import xgboost
+    from scipy.special import softmax
 
-    source = job.source
-    booster = (
-        xgboost.Booster(model_file=bytearray(source.read_bytes()))
-        if isinstance(source, Path)
-        else source
-    )
-    booster = booster.get_booster() if hasattr(booster, "get_booster") else booster
+    source = booster = job.source
+    if isinstance(source, Path):
+        content = source.read_bytes()
+        if not content.startswith(b"{L"):  # XGBoost itself reads no JSON that an editor saved
+            content = source.read_text("utf-8-sig").lstrip().encode()
+        booster = xgboost.Booster(model_file=bytearray(content))
+    elif hasattr(source, "get_booster"):
+        booster = source.get_booster()
     best = None if booster is source else booster.attr("best_iteration")
+    trees = (0, 0 if best is None else int(best) + 1)
+    objective = json.loads(booster.save_config())["learner"]["objective"]["name"]
+    values = partial(booster.predict, validate_features=False, iteration_range=trees)
+    margins = partial(values, output_margin=True)
 
-    def run(feed: Arrays) -> Arrays:
-        x = table_of(feed, categorical=True)
-        kinds = booster.feature_types if isinstance(x, np.ndarray) else None
-        matrix = xgboost.DMatrix(
-            x,
+    def prepare(feed: Arrays) -> Any:
+        return xgboost.DMatrix(
+            table_of(job, feed, booster.feature_names),
             missing=getattr(source, "missing", np.nan),
-            feature_types=kinds,
+            feature_types=booster.feature_types,
             enable_categorical=True,
         )
-        trees = (0, 0 if best is None else int(best) + 1)
-        values = booster.predict(
-            matrix, job.options.raw_scores, validate_features=False, iteration_range=trees
-        )
-        if "probabilities" in job.outputs and b"multi:softmax" in booster.save_config().encode():
-            return {"label": values}
-        return _named(job, values, getattr(source, "classes_", None))
 
-    return f"XGBoost {xgboost.__version__}", run
+    def probabilities(x: Any) -> Any:
+        return softmax(margins(x), 1) if objective == "multi:softmax" else _each_class(values(x))
+
+    def label(x: Any) -> Any:
+        return probabilities(x).argmax(1) if objective.startswith("multi:") else values(x) > 0.5
+
+    methods: Methods = {"label": label, "probabilities": probabilities, "scores": margins}
+    methods["prediction"] = margins if job.options.raw_scores else values
+    return f"XGBoost {xgboost.__version__}", runner(job, prepare, methods)
 
 
 def _lightgbm(job: Job) -> tuple[str, Run]:
     import lightgbm
 
-    source = job.source
-    booster = (
-        lightgbm.Booster(model_str=source.read_text("utf-8-sig"))
-        if isinstance(source, Path)
-        else source
-    )
-
-    def run(feed: Arrays) -> Arrays:
-        x = table_of(feed, categorical=True)
-        values = getattr(booster, "booster_", booster).predict(x, raw_score=job.options.raw_scores)
-        return _named(job, values, getattr(source, "classes_", None))
-
+    model = job.source
+    if isinstance(model, Path):
+        model = lightgbm.Booster(model_str=model.read_text("utf-8-sig"))
+    names = getattr(model, "booster_", model).feature_name()
+    methods: Methods = {
+        "prediction": partial(model.predict, raw_score=job.options.raw_scores),
+        "scores": partial(model.predict, raw_score=True),
+        "probabilities": lambda x: _each_class(model.predict(x)),
+        "label": lambda x: _each_class(model.predict(x)).argmax(1),
+    }
+    if hasattr(model, "predict_proba"):
+        methods |= {"label": model.predict, "probabilities": model.predict_proba}
+    run = runner(job, lambda feed: table_of(job, feed, names), methods)
     return f"LightGBM {lightgbm.__version__}", run
 
 
@@ -88,37 +86,41 @@ def _catboost(job: Job) -> tuple[str, Run]:
     model = job.source
     if isinstance(model, Path):
         is_binary = model.read_bytes().startswith(b"CBM1")
-        model = catboost.CatBoost().load_model(str(model), "cbm" if is_binary else "json")
-    categories = model.get_cat_feature_indices()
+        kind = catboost.CatBoostRegressor if "prediction" in job.outputs else catboost.CatBoost
+        model = kind().load_model(str(model), "cbm" if is_binary else "json")
 
-    def run(feed: Arrays) -> Arrays:
-        x = np.hstack([column.astype(object) for column in feed.values()])
-        for column in categories:
+    def prepare(feed: Arrays) -> Any:
+        inputs = columns_of(feed, model.feature_names_).values()
+        x = np.hstack([feed[name].astype(object) for name in inputs])
+        for column in model.get_cat_feature_indices():
             if any(not isinstance(v, str) and v != int(v) for v in x[:, column]):
                 raise ValueError("a category is a string or an integer")
-            x[:, column] = [v if isinstance(v, str) else str(int(v)) for v in x[:, column]]
-        if "probabilities" in job.outputs:
-            return _named(job, model.predict(x, prediction_type="Probability"), model.classes_)
-        is_logged = str(model.get_all_params().get("loss_function")).startswith(
-            ("Poisson", "Tweedie")
-        )
-        kind = "Exponent" if is_logged and not job.options.raw_scores else "RawFormulaVal"
-        return _named(job, model.predict(x, prediction_type=kind))
+            x[:, column] = [int(v) if isinstance(v, float) else v for v in x[:, column]]
+        return x
 
-    return f"CatBoost {catboost.__version__}", run
+    kinds = {"label": "Class", "probabilities": "Probability", "scores": "RawFormulaVal"}
+    methods: Methods = {
+        name: partial(model.predict, prediction_type=kind) for name, kind in kinds.items()
+    }
+    methods["prediction"] = methods["scores"] if job.options.raw_scores else model.predict
+    return f"CatBoost {catboost.__version__}", runner(job, prepare, methods)
 
 
 def _libsvm(job: Job) -> tuple[str, Run]:
     from libsvm import svmutil
 
     model = svmutil.svm_load_model(str(job.source)) if isinstance(job.source, Path) else job.source
-    main = "probabilities" if "probabilities" in job.outputs else "scores"
 
-    def run(feed: Arrays) -> Arrays:
-        rows = np.hstack(list(feed.values())).astype(float).tolist()
-        labels, _, values = svmutil.svm_predict(
-            [], rows, model, "-q" + " -b 1" * (main == "probabilities")
-        )
-        return {"label": np.array(labels), "prediction": np.array(labels), main: np.array(values)}
+    def predict(rows: Any, *, probable: bool) -> Any:
+        """The labels, the accuracy, and the probabilities or else the decision values."""
+        return svmutil.svm_predict([], rows, model, f"-q -b {int(probable)}")
 
+    is_probable = model.is_probability_model() and model.get_svm_type() in (0, 1)  # a classifier
+    methods = {
+        "label": lambda rows: predict(rows, probable=is_probable)[0],
+        "prediction": lambda rows: predict(rows, probable=False)[0],
+        "probabilities": lambda rows: predict(rows, probable=True)[2],
+        "scores": lambda rows: predict(rows, probable=False)[2],
+    }
+    run = runner(job, lambda feed: np.hstack(list(feed.values())).astype(float).tolist(), methods)
     return "LIBSVM", run

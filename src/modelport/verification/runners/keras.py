@@ -66,7 +66,7 @@ def load(job: Job) -> tuple[str, Run]:
         try:
             for state, start in states:
                 state.assign(np.zeros_like(start))
-            results = model(arrays[0] if len(arrays) == 1 else arrays, training=False)
+            results = model(arrays if inputs or len(arrays) > 1 else arrays[0], training=False)
         finally:
             for state, start in states:
                 state.assign(start)

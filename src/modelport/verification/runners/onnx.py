@@ -27,9 +27,8 @@ def session_of(source: Path | onnx.ModelProto, exposed: list[str]) -> Any:
         options.add_session_config_entry(folder, str(source.resolve().parent))
     else:
         proto = onnx.ModelProto.FromString(source.SerializeToString())
-    inner = {name for node in proto.graph.node for name in node.output} - {
-        y.name for y in proto.graph.output
-    }
+    inner = {name for node in proto.graph.node for name in node.output}
+    inner -= {y.name for y in proto.graph.output}
     proto.graph.output.extend(
         onnx.ValueInfoProto(name=name) for name in dict.fromkeys(exposed) if name in inner
     )

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import runpy
-import sys
 
 import paddle
 
@@ -11,8 +10,7 @@ from modelport.verification.job import Arrays, Job, Run
 
 
 def load(job: Job) -> tuple[str, Run]:
-    sys.dont_write_bytecode = True
-    sys.path.append(str(job.source))
+    # The folder stays off the module path, so that no other file in it can be imported.
     net = runpy.run_path(str(job.source / "model.py"))["load"]()
 
     def run(feed: Arrays) -> Arrays:

@@ -1,14 +1,20 @@
-"""scikit-learn, and the estimators of the boosting libraries."""
+"""scikit-learn, and whatever else a pickle holds."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from modelport.graph import Builder
+from modelport.readers.sklearn import loading
+from modelport.readers.sklearn.boosters import reader_of
+from modelport.readers.sklearn.features import implied_sample
 from modelport.verification.job import Arrays, Job, Run
+from modelport.verification.runners import boosters
+from modelport.verification.runners.tables import runner, table_of
 
 _METHODS = {
     "distances": "transform",
@@ -20,42 +26,33 @@ _METHODS = {
 }
 
 
-def table_of(feed: Arrays, names: Any = None, categorical: bool = False) -> Any:
-    """The inputs as the library takes them: one array, or a DataFrame of the columns."""
-    if list(feed) == ["input"] and (names is None or np.ndim(feed["input"]) != 2):
-        return feed["input"]
-    import pandas
-
-    if list(feed) == ["input"]:
-        return pandas.DataFrame(feed["input"], columns=names)
-    frame = pandas.DataFrame({name: x[:, 0] for name, x in feed.items()})
-    for name in (name for name, x in feed.items() if x.dtype == object):
-        frame[name] = (
-            frame[name].mask(frame[name] == "").astype("category" if categorical else object)
-        )
-    return frame if names is None or not set(feed) <= set(names) else frame.reindex(columns=names)
-
-
 def load(job: Job) -> tuple[str, Run]:
-    import sklearn
-
-    from modelport.readers.sklearn import loading
-
     estimator = job.source
     if isinstance(estimator, Path):
         estimator = loading.load(Builder(), estimator, job.options.trust)
-    methods = {
-        name: getattr(estimator, _METHODS[name], None) for name in job.outputs if name in _METHODS
-    }
-    if job.options.raw_scores and "scores" not in methods:
-        methods = {}  # a regressor has no method for its value before the link
+    if reader_of(estimator):
+        return boosters.load(replace(job, source=estimator))
+    import sklearn
 
-    def run(feed: Arrays) -> Arrays:
-        x = table_of(feed, getattr(estimator, "feature_names_in_", None))
-        results = {name: method(x) for name, method in methods.items() if method}
-        return {
-            name: y.toarray() if hasattr(y, "toarray") else np.asarray(y)
-            for name, y in results.items()
-        }
+    names = getattr(estimator, "feature_names_in_", None)
+    methods = {output: getattr(estimator, name, None) for output, name in _METHODS.items()}
+    if job.options.raw_scores and "scores" not in job.outputs:
+        methods["prediction"] = None  # a regressor has no method for its value before the link
 
-    return f"scikit-learn {sklearn.__version__}", run
+    implied = implied_sample(estimator)
+
+    def prepare(feed: Arrays) -> Any:
+        if isinstance(implied, np.ndarray) and len(feed) == 1:  # documents or labels
+            [x] = feed.values()
+            return x[:, 0] if x.shape[1:] == (1,) else x
+        x = table_of(job, feed, names)
+        if isinstance(implied, list):  # dicts
+            return x if isinstance(x, list) else [row.dropna().to_dict() for _, row in x.iterrows()]
+        if names is None or job.is_sparse or np.ndim(x) != 2:
+            return x
+        import pandas
+
+        # A column that the model does not read is no input, and is filled with gaps.
+        return pandas.DataFrame(x, columns=names)
+
+    return f"scikit-learn {sklearn.__version__}", runner(job, prepare, methods)

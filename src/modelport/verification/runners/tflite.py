@@ -26,10 +26,8 @@ def load(job: Job) -> tuple[str, Run]:
         )
         subgraph = 0
         if key is None:
-            inputs, outputs = (
-                {d["name"]: d for d in ds}
-                for ds in (interpreter.get_input_details(), interpreter.get_output_details())
-            )
+            inputs = {details["name"]: details for details in interpreter.get_input_details()}
+            outputs = {details["name"]: details for details in interpreter.get_output_details()}
             results = _invoke(interpreter, inputs, feed, outputs)
         else:
             runner = interpreter.get_signature_runner(key)
@@ -70,9 +68,8 @@ def _stored(x: Any, details: Arrays) -> Any:
     (scale, zero), dtype = details["quantization"], details["dtype"]
     if not scale or x.dtype.kind != "f" or np.dtype(dtype).kind == "f":
         return x
-    return np.clip(np.rint(x / scale) + zero, np.iinfo(dtype).min, np.iinfo(dtype).max).astype(
-        dtype
-    )
+    limits = np.iinfo(dtype)
+    return np.clip(np.rint(x / scale) + zero, limits.min, limits.max).astype(dtype)
 
 
 def _real(y: Any, details: Arrays) -> Any:

@@ -1,0 +1,86 @@
+"""Matches the inputs and outputs of a result with those of its source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from modelport.errors import ModelportError, listing
+from modelport.graph.types import from_ir_shape
+from modelport.verification.job import Arrays
+
+
+def fed(model: ir.Model) -> list[ir.Value]:
+    """The inputs that have no default."""
+    return [x for x in model.graph.inputs if not x.is_initializer()]
+
+
+class Pairing:
+    """`inputs` and `outputs` hold the result's value under each of the source's names.
+
+    `renamed` is the source under the names that the options give it. `channels_first` names the
+    source's inputs and outputs whose channels the options move.
+    """
+
+    def __init__(
+        self, source: ir.Model, renamed: ir.Model, result: ir.Model, channels_first: frozenset[str]
+    ) -> None:
+        models = (source, renamed, result)
+        self.inputs = _paired("inputs", *map(fed, models))
+        self.outputs = _paired("outputs", *(model.graph.outputs for model in models))
+        self._source, self._result, self._channels_first = source, result, channels_first
+
+    def input_shapes(self) -> list[Sequence[Any] | None]:
+        """In the source's layout, with the sizes that either side fixes."""
+        return [self._shape(x) for x in fed(self._source)]
+
+    def _shape(self, x: ir.Value) -> Sequence[Any] | None:
+        own, other = from_ir_shape(x.shape), from_ir_shape(self.inputs[x.name or ""].shape)
+        if other and x.name in self._channels_first:
+            other = (other[0], *other[2:], other[1])
+        if own is None:
+            return other
+        if other is None or len(own) != len(other):
+            return own
+        return [a if isinstance(a, int) else z for a, z in zip(own, other, strict=True)]
+
+    def source_feed(self, feed: Arrays) -> Arrays:
+        """A feed of the result, for the source."""
+        return self._as_in_source(self.inputs, feed)
+
+    def source_outputs(self, results: Arrays) -> Arrays:
+        """What the result gave, as the source would give it."""
+        return self._as_in_source(self.outputs, results)
+
+    def result_feed(self, feed: Arrays) -> Arrays:
+        """A feed of the source, for the result and in the order of its inputs."""
+        arrays = {x.name: self._moved(name, feed[name], -1, 1) for name, x in self.inputs.items()}
+        return {x.name or "": arrays[x.name] for x in fed(self._result)}
+
+    def _as_in_source(self, ports: dict[str, ir.Value], arrays: Arrays) -> Arrays:
+        return {name: self._moved(name, arrays[v.name or ""], 1, -1) for name, v in ports.items()}
+
+    def _moved(self, name: str, x: Any, axis: int, target: int) -> Any:
+        return np.moveaxis(x, axis, target) if name in self._channels_first else x
+
+
+def _paired(
+    side: str, source: Sequence[ir.Value], renamed: Sequence[ir.Value], result: Sequence[ir.Value]
+) -> dict[str, ir.Value]:
+    """By name, or else by position."""
+    if len(result) != len(source):
+        raise ModelportError(
+            f"the source has the {side} {listing(v.name for v in source)}, and the result has "
+            f"{listing(v.name for v in result)}. Give the options that it was converted with."
+        )
+    named = {_bare(value): value for value in result}
+    if len(renamed) == len(source) and all(_bare(value) in named for value in renamed):
+        result = [named[_bare(value)] for value in renamed]
+    return {own.name or "": value for own, value in zip(source, result, strict=True)}
+
+
+def _bare(value: ir.Value) -> str:
+    return (value.name or "").removesuffix(":0")

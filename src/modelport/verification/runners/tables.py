@@ -1,0 +1,69 @@
+"""What the runners of the tabular libraries share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from modelport.graph import Array
+from modelport.ml.encoders import MISSING_TEXT
+from modelport.ml.inputs import spellings_of
+from modelport.verification.job import Arrays, Job, Run
+
+Methods = dict[str, Callable[[Any], Any] | None]
+
+
+def runner(job: Job, prepare: Callable[[Arrays], Any], methods: Methods) -> Run:
+    """Calls the method for each output on the prepared feed."""
+    # An output has underscores after its name if an input column has that name.
+    chosen = {name: methods.get(name.rstrip("_")) for name in job.outputs}
+
+    def run(feed: Arrays) -> Arrays:
+        x = prepare(feed)
+        results = {name: method(x) for name, method in chosen.items() if method}
+        return {
+            name: y.toarray() if hasattr(y, "toarray") else np.asarray(y)
+            for name, y in results.items()
+        }
+
+    return run
+
+
+def columns_of(feed: Arrays, names: Sequence[str] | None) -> dict[str, str]:
+    """The input for each of the model's names, in their order, which a sample need not have."""
+    inputs = spellings_of(() if names is None else names, list(feed))
+    return inputs if set(inputs.values()) == set(feed) else {name: name for name in feed}
+
+
+def table_of(job: Job, feed: Arrays, names: Sequence[str] | None) -> Any:
+    """The inputs as the library takes them: one matrix, or a DataFrame of the columns."""
+    if list(feed) == ["input"]:
+        if not job.is_sparse:
+            return feed["input"]
+        from scipy import sparse
+
+        return sparse.csr_matrix(feed["input"])
+    import pandas
+
+    columns = {}
+    for name, given in columns_of(feed, names).items():
+        x = feed[given][:, 0]
+        column = np.where(x == MISSING_TEXT, np.nan, x) if x.dtype == object else x
+        if given in job.categories:
+            columns[name] = _categorical(column, job.categories[given])
+        else:
+            columns[name] = pandas.Series(column, dtype=column.dtype)
+    return pandas.DataFrame(columns)
+
+
+def _categorical(column: Array, levels: Sequence[Any] | None) -> Any:
+    import pandas
+
+    if levels is None:
+        return pandas.Categorical(column)
+    codes = pandas.Index(levels).get_indexer(column)
+    if np.any((codes < 0) & pandas.notna(column)):
+        raise ValueError("a column holds an unknown category")
+    return pandas.Categorical.from_codes(codes, levels)
