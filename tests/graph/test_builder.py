@@ -1,7 +1,7 @@
 import numpy as np
 import onnx
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
@@ -170,3 +170,25 @@ def test_slices_beyond_the_ends_are_numpys(start, stop, step, dynamic):
     b, x = Builder(), floats(4)
     b.output(b.input("x", FLOAT, [None if dynamic else 4])[start:stop:step], "y")
     assert_same(run(b, x), [x[start:stop:step]])
+
+
+@settings(max_examples=150)
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["Add", "Sub", "Mul", "Div"]), st.integers(-3, 4)), max_size=4
+    ),
+    st.integers(1, 4),
+    st.integers(0, 5),
+)
+def test_what_is_inferred_of_arithmetic_on_a_size_holds(steps, factor, size):
+    b = Builder()
+    y = open_size = b.shape(b.input("x", np.float32, ["N"]))
+    want = size
+    for op_type, number in steps:
+        number = number or 1
+        [y] = b.node(op_type, y, number)
+        results = {"Add": want + number, "Sub": want - number, "Mul": want * number}
+        want = results.get(op_type, int(want / number))
+    b.output(y - open_size * factor, "difference")
+    b.output(b.shape(b.arange(y)) - open_size, "length")
+    assert_same(run(b, floats(size)), [[want - size * factor], [max(want, 0) - size]])

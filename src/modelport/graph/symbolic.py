@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,24 @@ def _is_small(shape: Sequence[Any] | None) -> bool:
     return bool(math.prod(shape) <= MAX_ELEMENTS)
 
 
+@dataclass(frozen=True)
+class _Shifted:
+    """A symbol plus a number, as in (H - 1) * 2 + 2. It may be negative, so it is no size."""
+
+    symbol: Dim
+    offset: int
+
+
 def elements(x: Val) -> Array | None:
     """What is known of each element of a small integer tensor."""
+    known = _terms(x)
+    if known is None or x.is_const:
+        return known
+    sizes = [None if isinstance(term, _Shifted) else term for term in known.flat]
+    return np.array(sizes, object).reshape(known.shape)
+
+
+def _terms(x: Val) -> Array | None:
     if x.value.dtype not in (INT32, INT64) or not _is_small(x.shape):
         return None
     if (array := x.const) is not None:
@@ -83,6 +100,29 @@ def _arithmetic(op_type: str, x: Dim | None, y: Dim | None) -> Dim | None:
     return 0 if op_type == "Sub" and x is not None and x == y else None
 
 
+def _term_arithmetic(op_type: str, x: Any, y: Any) -> Any:
+    if not isinstance(x, _Shifted) and not isinstance(y, _Shifted):
+        if (result := _arithmetic(op_type, x, y)) is not None:
+            return result
+    if x is None or y is None:
+        return None
+    if isinstance(x, int) and op_type in ("Add", "Mul"):
+        x, y = y, x
+    if isinstance(x, int):
+        return None
+    left, right = (t if isinstance(t, _Shifted) else _Shifted(t, 0) for t in (x, y))
+    if not isinstance(y, int):
+        is_same = op_type == "Sub" and left.symbol == right.symbol
+        return left.offset - right.offset if is_same else None
+    if op_type == "Div" or (op_type == "Mul" and y < 1):
+        return None
+    symbol = _arithmetic("Mul", left.symbol, y) if op_type == "Mul" else left.symbol
+    offset = _arithmetic(op_type, left.offset, y)
+    if symbol is None or not isinstance(offset, int):
+        return None
+    return _Shifted(symbol, offset) if offset else symbol
+
+
 def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list[Array] | None:
     """The elements of each output of a node whose outputs are small integer tensors."""
     if op_type == "Shape" and (shape := inputs[0].shape) is not None:
@@ -98,7 +138,7 @@ def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list
     if op_type not in MOVEMENT and op_type not in ("Cast", "Add", "Sub", "Mul", "Div"):
         return None
     data = len(inputs) if op_type == "Concat" or op_type not in MOVEMENT else 1
-    known = [elements(x) for x in inputs[:data]]
+    known = [_terms(x) for x in inputs[:data]]
     if any(k is None for k in known) or not all(x is None or x.is_const for x in inputs[data:]):
         return None
     if op_type == "Cast":
@@ -107,7 +147,7 @@ def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list
     if op_type in MOVEMENT:
         result = MOVEMENT[op_type](*known, *(x and x.const for x in inputs[data:]), **attrs)
     else:
-        result = np.frompyfunc(lambda x, y: _arithmetic(op_type, x, y), 2, 1)(*known)
+        result = np.frompyfunc(lambda x, y: _term_arithmetic(op_type, x, y), 2, 1)(*known)
     return [np.array(part, object) for part in (result if op_type == "Split" else [result])]
 
 
@@ -120,6 +160,16 @@ def _quotient(whole: Sequence[Dim | None], part: Sequence[Dim | None]) -> Dim | 
     if below == 0 or above % below or -symbols or symbols.total() > 8:
         return None
     return Product.of(above // below, list(symbols.elements()))
+
+
+def multiples(sizes: Val, dims: Sequence[Dim | None]) -> list[int] | None:
+    """How many whole times each of the sizes holds its dimension, if that is sure for all."""
+    known = _vector(sizes)
+    if known is None or len(known) != len(dims):
+        return None
+    found = [_quotient((size,), (dim,)) for size, dim in zip(known, dims, strict=True)]
+    whole = [factor for factor in found if isinstance(factor, int) and factor > 0]
+    return whole if len(whole) == len(found) else None
 
 
 def _reshape(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
@@ -218,7 +268,10 @@ def _resize(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
     dims, axes = list(x.shape), attrs.get("axes", range(len(x.shape)))
     targets = _vector(sizes)
     if targets is None and scales is not None and scales.is_const and scales.const.size:
-        targets = [dims[a] if s == 1 else None for a, s in zip(axes, scales.const, strict=True)]
+        targets = [
+            _quotient((dims[axis], int(scale)), ()) if scale.is_integer() else None
+            for axis, scale in zip(axes, scales.const.tolist(), strict=True)
+        ]
     for axis, target in zip(axes, targets or [None] * len(axes), strict=True):
         dims[axis] = target
     return tuple(dims)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import onnx_ir as ir
 
@@ -28,6 +28,18 @@ def captured(graph: ir.Graph) -> list[ir.Value]:
     inner = set(map(id, own))
     read = (value for known in own for node in known for value in node.inputs)
     return list(dict.fromkeys(v for v in read if v is not None and id(v.graph) not in inner))
+
+
+def inputs_behind(values: Iterable[ir.Value]) -> set[ir.Value]:
+    """The graph's inputs that these values depend on."""
+    pending = list(values)
+    seen = set(pending)
+    while pending:
+        if (node := pending.pop().producer()) is not None:
+            read = [*node.inputs, *(v for inner in subgraphs(node) for v in captured(inner))]
+            pending += (fresh := {value for value in read if value is not None} - seen)
+            seen |= fresh
+    return {value for value in seen if value.is_graph_input()}
 
 
 def detach(graph: ir.Graph) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from modelport.graph import FLOAT, INT64, Builder, Val
+from modelport.graph import FLOAT, INT64, Builder, Val, symbolic
 
 Mode = Literal["nearest", "linear", "cubic"]
 Coordinates = Literal["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
@@ -37,8 +37,11 @@ def resize(
 
 def _exact_scales(x: Val, sizes: Val) -> list[float] | None:
     """Scales need no Shape node for the batch, but serve only if they lose nothing in float32."""
-    if x.shape is None or (targets := sizes.const) is None:
+    if x.shape is None:
         return None
+    if (targets := sizes.const) is None:
+        factors = symbolic.multiples(sizes, x.dims[2:])
+        return None if factors is None else list(map(float, factors))
     scales = []
     for size, target in zip(x.dims[2:], targets.tolist(), strict=True):
         if (
@@ -59,10 +62,15 @@ def resize_nearest(b: Builder, x: Val, sizes: Any, *, align_corners: bool, half_
     """
     targets = b.vector(sizes)
     axes = range(2, x.rank)
-    if (scales := _exact_scales(x, targets)) and all(s >= 1 and s.is_integer() for s in scales):
-        picks = [_nearest(b, x, a, targets, align_corners, half_pixel).ints("") for a in axes]
-        if all(p == [i // s for i in range(len(p))] for p, s in zip(picks, scales, strict=True)):
-            return repeat(b, x, scales)
+    if factors := symbolic.multiples(targets, x.dims[2:]):
+        if targets.is_const:
+            picks = (_nearest(b, x, a, targets, align_corners, half_pixel).ints("") for a in axes)
+            pairs = zip(picks, factors, strict=True)
+            repeats = all(p == [i // n for i in range(len(p))] for p, n in pairs)
+        else:  # a pixel's centre is never a tie, and a power of two has an exact reciprocal
+            repeats = not align_corners and (half_pixel or all(n.bit_count() == 1 for n in factors))
+        if repeats:
+            return repeat(b, x, factors)
     for axis in axes:
         x = b.Gather(x, _nearest(b, x, axis, targets, align_corners, half_pixel), axis=axis)
     return x

@@ -119,10 +119,10 @@ def _transpose_of_ones(b: Builder, node: Node) -> Val | None:
     if perm is None or x.shape is None:
         return None
     moved = [axis for axis in perm if x.dims[axis] != 1]
-    return _as_reshape(b, x, node.outputs[0]) if moved == sorted(moved) else None
+    return as_reshape(b, x, node.outputs[0]) if moved == sorted(moved) else None
 
 
-def _as_reshape(b: Builder, x: Val, y: Val) -> Val | None:
+def as_reshape(b: Builder, x: Val, y: Val) -> Val | None:
     """`x` in the shape of `y`, if a constant can say that shape."""
     if same_shape(x, y):
         return x
@@ -146,9 +146,9 @@ def _reshapes(b: Builder, node: Node) -> Val | None:
     if y.is_const:
         return None
     if before := made_by(x, *_RESHAPES):
-        return _as_reshape(b, before.inputs[0], y)
+        return as_reshape(b, before.inputs[0], y)
     return (
-        _as_reshape(b, x, y) if node.op_type == "Reshape" and not node.inputs[1].is_const else None
+        as_reshape(b, x, y) if node.op_type == "Reshape" and not node.inputs[1].is_const else None
     )
 
 

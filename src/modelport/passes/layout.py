@@ -40,7 +40,7 @@ _AXIS = {
     "LogSoftmax": -1,
 }
 _AXIS |= {"QuantizeLinear": 1, "DequantizeLinear": 1}
-_CHANNELS_FIRST = (
+CHANNELS_FIRST = (
     "Conv",
     "ConvTranspose",
     "MaxPool",
@@ -48,7 +48,7 @@ _CHANNELS_FIRST = (
     "BatchNormalization",
     "Resize",
 )
-_MOVABLE = UNARY | BROADCASTING | REDUCING | {*_AXIS, "Pad", "Slice", "Tile", "Shape"}
+MOVABLE = UNARY | BROADCASTING | REDUCING | {*_AXIS, "Pad", "Slice", "Tile", "Shape"}
 
 
 def _data(node: Node) -> list[Val]:
@@ -61,7 +61,7 @@ def _data(node: Node) -> list[Val]:
 def _rank(node: Node) -> int:
     """The rank that the node works in, or 0 if it cannot change its layout."""
     op_type = node.op_type
-    if op_type not in _MOVABLE or any(x.shape is None or x.value.type is None for x in _data(node)):
+    if op_type not in MOVABLE or any(x.shape is None or x.value.type is None for x in _data(node)):
         return 0
     if all(x.is_const for x in _data(node)) or not isinstance(
         node.inputs[0].value.type, ir.TensorType
@@ -154,7 +154,9 @@ def _best_perm(region: list[Node]) -> list[int] | None:
             gain += not x.value.is_graph_output() and all(
                 reader in members for reader in x.consumers
             )
-            is_beside_kernel |= made_by(before[x][0].inputs[0], *_CHANNELS_FIRST) is not None
+            is_beside_kernel |= made_by(before[x][0].inputs[0], *CHANNELS_FIRST) is not None
+        elif made_by(x, "Conv", "ConvTranspose") and not _moves_data(x, back):
+            gain -= 1  # even a Transpose that moves nothing would part a kernel from its bias
         elif x not in before and not _is_weight(x) and _moves_data(x, back):
             gain -= not any(r.op_type == "Transpose" and perm_of(r) == back for r in x.consumers)
     for node, y in leaving:
@@ -163,7 +165,7 @@ def _best_perm(region: list[Node]) -> list[int] | None:
         cancelled = [r for r in outside if result == perm and after.get(r) == back]
         gain += bool(cancelled)
         is_beside_kernel |= any(
-            k.op_type in _CHANNELS_FIRST for r in cancelled for k in r.outputs[0].consumers
+            k.op_type in CHANNELS_FIRST for r in cancelled for k in r.outputs[0].consumers
         )
         is_read = y.value.is_graph_output() or any(r not in after for r in outside)
         gain -= is_read and bool(result) and _moves_data(y, inverse(result))
@@ -247,7 +249,7 @@ def cancel_transposes(editor: Editor, graph: ir.Graph) -> bool:
                 if perm := _best_perm(region):
                     chosen.update(dict.fromkeys(region, perm))
     rules = Rules()
-    rules.on(*_MOVABLE)(lambda b, node: _moved(b, node, chosen[node]) if node in chosen else None)
+    rules.on(*MOVABLE)(lambda b, node: _moved(b, node, chosen[node]) if node in chosen else None)
     if chosen:
         editor.apply(rules, again=False)
     return bool(chosen)

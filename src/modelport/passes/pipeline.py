@@ -17,6 +17,7 @@ from modelport.passes import (
     layout,
     normalization,
     recurrent,
+    repeats,
 )
 
 
@@ -39,7 +40,7 @@ def optimize_for_training(model: ir.Model) -> None:
 
 def _restructured(model: ir.Model, first: Rules) -> Editor:
     editor = Editor(model)
-    editor.apply(Rules(first, folding.one_dimensional, duplicates.merging()))
+    editor.apply(Rules(repeats.rules, first, folding.one_dimensional, duplicates.merging()))
     editor.apply(
         Rules(cleanup.rules, activations.rules, normalization.rules, layout.beside_convolutions)
     )
