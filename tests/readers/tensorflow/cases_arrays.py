@@ -289,6 +289,28 @@ CASES = [
     raw("StaticRegexFullMatch", WORDS, pattern=r".*\pL"),
     raw("RegexFullMatch", WORDS, "H.*"),
     raw("StaticRegexReplace", WORDS, pattern="([lo])", rewrite=r"<\1>", options=CONTRIB),
+    *(
+        raw("StaticRegexReplace", texts("a.b,, c-d]", "", "é^\\.", "..."), pattern=old, rewrite=new)
+        for old, new in [(r"[,-\.\]\\^]", ""), (r"\.", " . "), ("[a-c-]", "_"), (" ", "")]
+    ),
+    *(
+        raw(
+            "StringNGrams",
+            texts(*"abcdéf")[: splits[-1]],
+            np.array(splits, dtype),
+            separator=" ",
+            ngram_widths=widths,
+            left_pad="",
+            right_pad="",
+            pad_width=0,
+            preserve_short_sequences=False,
+        )
+        for splits, dtype, widths in [
+            ([0, 1, 1, 4, 6], "int64", [2, 1, 3]),
+            ([0, 2, 3], "int32", [4]),
+            ([0, 0], "int64", [1, 2]),
+        ]
+    ),
     raw("RegexReplace", WORDS, ",", ";", replace_global=False, options=CONTRIB),
     raw("StringStrip", WORDS, options=CONTRIB),
     *(

@@ -164,6 +164,8 @@ CASES = [
     ),
     raw("Bincount", IDS, 4, Const(np.int32([]))),
     raw("Bincount", IDS, np.int32(7), floats(6)),
+    raw("RaggedBincount", np.int64([0, 2, 2, 6]), IDS, 4, floats(6)),
+    raw("RaggedBincount", np.int64([0, 6, 6]), IDS, 6, Const(f32([])), binary_output=True),
     raw("DenseBincount", IDS.reshape(2, 3), 4, floats(2, 3)),
     raw("DenseBincount", IDS.reshape(2, 3), 6, Const(f32([])), binary_output=True),
     # Matrices

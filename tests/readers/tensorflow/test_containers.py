@@ -334,3 +334,12 @@ def test_a_long_chain_needs_no_recursion():
     for index in range(3000):
         graph_def.node.add(name=f"n{index}", op="Sin", input=[graph_def.node[-1].name])
     assert operators(modelport.convert(graph_def))["Sin"] == 3000
+
+
+def test_the_seed_of_a_dropout_that_is_off_is_no_state(tmp_path):
+    import keras
+
+    model = keras.Sequential([keras.Input((3, 2), name="x"), keras.layers.GRU(2, dropout=0.5)])
+    model.export(tmp_path, verbose=False)
+    converted = modelport.convert(tmp_path)
+    assert_same(run(converted, x=floats(2, 3, 2)), [model(floats(2, 3, 2))])

@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from modelport.errors import ModelportError, Refusal, quoted
 from modelport.graph import STRING, Builder, DataType, Val, tensors
+from modelport.graph.traversal import inputs_behind
 from modelport.nn.fourier import Complex
 from modelport.options import Options, pin
 from modelport.readers.tensorflow.boundary import PLACEHOLDERS, Boundary, find_boundary
@@ -49,18 +50,31 @@ def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> ir.Mo
     for name, label in states.items():
         saved = resources.saved(name)
         resources.state[name] = b.input(label, saved.dtype, saved.shape.numpy())
-    function = boundary.function(graph.program.graph)
+    given, function = dict(resources.state), boundary.function(graph.program.graph)
     for name, value in zip(
         boundary.outputs, graph.run(function, args, function.results), strict=True
     ):
         with b.layer(name):
             _output(graph, name, value)
+    for name in _idle(graph, given):
+        b.open_graph.inputs.remove(given[name].value)
+        del states[name]
     for name in states:
         b.output(resources.state[name], f"{name}_out")
     starts = dict(_describe_state(graph, name, label) for name, label in states.items())
     model = b.finish()
     model.metadata_props.update({key: text for key, text in starts.items() if text})
     return model
+
+
+def _idle(graph: Interpreter, given: dict[str, Val]) -> list[str]:
+    """The variables that only count for themselves, as the seed of a dropout that is off does."""
+    if not given:
+        return []
+    sources = {name: inputs_behind([y.value]) for name, y in graph.resources.state.items()}
+    read = inputs_behind(graph.b.open_graph.outputs)
+    read = read.union(*(sources[name] - {x.value} for name, x in given.items()))
+    return [name for name, x in given.items() if sources[name] == {x.value} and x.value not in read]
 
 
 def _describe_state(graph: Interpreter, name: str, label: str) -> tuple[str, str]:

@@ -75,6 +75,11 @@ _REASONS = {
         ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"),
         "no ONNX runtime has TensorFlow's hash of strings. Hash before the model, and cut it there",
     ),
+    **dict.fromkeys(
+        ("StatelessRandomGetKeyCounter", "StatelessRandomUniformV2", "StatelessRandomNormalV2"),
+        "it draws TensorFlow's own random numbers. If Keras exported its augmentation layers in "
+        "training mode, convert the .keras file instead",
+    ),
     "Merge": "its inputs are not the two branches of one condition",
 }
 _UNKNOWN = "not supported. Add it with modelport.register, or keep it with --custom-ops"

@@ -10,6 +10,7 @@ import numpy as np
 from modelport.errors import Refusal, quoted
 from modelport.graph import FLOAT, INT64, STRING, Builder, Val
 from modelport.nn.lookup import find
+from modelport.nn.strings import replace
 from modelport.readers.keras.context import Context, op
 from modelport.readers.keras.layers.categories import encode, terms_of, weigh
 from modelport.readers.keras.network import WAYS_OUT
@@ -17,32 +18,17 @@ from modelport.readers.keras.network import WAYS_OUT
 _STANDARDIZATIONS = (None, "lower", "strip_punctuation", "lower_and_strip_punctuation")
 
 
-def _replace(b: Builder, texts: Val, old: str, new: str) -> Val:
-    """ONNX has no replacement, so each text of a vector is split and joined again."""
-    # The empty text has no pieces, and a batch of them would have no first piece.
-    pieces, counts = b.node("StringSplit", b.StringConcat(texts, old), outputs=2, delimiter=old)
-
-    def join(step: Val, joined: Val) -> tuple[None, list[Val], list[Val]]:
-        piece = pieces[:, step + 1]
-        if new:
-            piece = b.Where(step + 2 < counts, b.StringConcat(new, piece), piece)
-        return None, [b.StringConcat(joined, piece)], []
-
-    [joined] = b.loop(join, [pieces[:, 0]], trips=b.dim(pieces, 1) - 2)
-    return b.declare(joined, shape=texts.dims)
-
-
 def _lower(b: Builder, texts: Val) -> Val:
     """Only ASCII letters, as in Keras. ONNX's StringNormalizer would lower all."""
     flat = b.reshape(texts, -1)
     for letter in string.ascii_uppercase:
-        flat = _replace(b, flat, letter, letter.lower())
+        flat = replace(b, flat, letter, letter.lower())
     return b.reshape(flat, b.shape(texts))
 
 
 def _words(b: Builder, texts: Val) -> tuple[Val, Val]:
     for space in "\t\n\v\f\r":
-        texts = _replace(b, texts, space, " ")
+        texts = replace(b, texts, space, " ")
     words, counts = b.node("StringSplit", texts, outputs=2)
     return words, counts
 
@@ -93,7 +79,7 @@ def text_vectorization(
     words = b.reshape(x, -1)
     if "strip" in (standardize or ""):
         for mark in string.punctuation:
-            words = _replace(b, words, mark, "")
+            words = replace(b, words, mark, "")
     words, counts = _words(b, words) if split else (b.reshape(words, b.shape(x)), None)
     if "lower" in (standardize or ""):
         words = _lower(b, words)

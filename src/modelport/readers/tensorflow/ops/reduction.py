@@ -9,6 +9,7 @@ from modelport.graph import INT64, Builder, DataType, Val
 from modelport.nn import gathering, reduction
 from modelport.nn.arithmetic import log1p
 from modelport.readers.tensorflow.interpreter import op
+from modelport.readers.tensorflow.ops.ragged import rows_and_columns
 
 _REDUCTIONS = {
     "Sum": "ReduceSum",
@@ -113,9 +114,32 @@ def bincount(
     b: Builder, x: Val, size: Val, weights: Val, *, binary_output: bool = False, op_type: str
 ) -> Val:
     """Values of `size` and more are left out. No weights at all means ones."""
+    if op_type == "Bincount" or x.rank != 2:
+        return _counted(b, x, size, weights, binary_output)
+    rows = b.dim(x, 0)
+    return _counted(b, x, size, weights, binary_output, rows, b.unsqueeze(b.arange(rows), [1]))
+
+
+@op("RaggedBincount")
+def ragged_bincount(
+    b: Builder, splits: Val, x: Val, size: Val, weights: Val, *, binary_output: bool = False
+) -> Val:
+    owners, _ = rows_and_columns(b, splits)
+    return _counted(b, x, size, weights, binary_output, b.dim(splits, 0) - 1, owners)
+
+
+def _counted(
+    b: Builder,
+    x: Val,
+    size: Val,
+    weights: Val,
+    binary_output: bool,
+    rows: Val | None = None,
+    owners: Val | None = None,
+) -> Val:
+    """With `rows`, each value counts in the row that `owners` gives for it."""
     bins, ids = b.vector(size), b.cast(x, INT64)
-    rows = b.dim(x, 0) if op_type == "DenseBincount" and x.rank == 2 else None
-    placed = ids if rows is None else ids + b.unsqueeze(b.arange(rows), [1]) * bins
+    placed = ids if owners is None else ids + owners * bins
     flat = b.reshape(b.Where(ids < bins, placed, -1), -1)
     given = b.reshape(weights, -1)[: 0 if binary_output else None]
     amounts = b.pad(given, [0], b.dim(flat, 0) - b.dim(given, 0), value=1)

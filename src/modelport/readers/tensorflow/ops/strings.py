@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import math
+import re
+from collections.abc import Sequence
 from functools import reduce
 from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import BOOL, DOUBLE, FLOAT, INT64, STRING, Builder, DataType, Val
-from modelport.nn import gathering
+from modelport.nn import gathering, strings
 from modelport.readers.tensorflow.interpreter import Interpreter, op
+from modelport.readers.tensorflow.ops.ragged import rows_and_columns, splits_of
 
 CONTRIB = "ai.onnx.contrib"
 WHITESPACE = " \t\n\v\f\r"
+MAX_GRAM = 100
+_CHARACTER = r"\\[!-/:-@\[-`{-~]|[ -Z^-~]"  # in a pattern: an escaped sign, or a plain character
 
 
 def _join(b: Builder, *parts: Any) -> Val:
@@ -163,6 +168,36 @@ def split_at_any(b: Builder, x: Val, delimiter: Val, *, skip_empty: bool = True)
     return _split(b, b.declare(x, shape=[None]), list(characters), True)
 
 
+@op("StringNGrams", harmless=("left_pad", "right_pad"))
+def n_grams(
+    b: Builder,
+    words: Val,
+    splits: Val,
+    *,
+    separator: str,
+    ngram_widths: Sequence[int],
+    pad_width: int,
+    preserve_short_sequences: bool,
+) -> list[Val]:
+    """Each row gets its n-grams of the first width, then those of the next."""
+    if pad_width or preserve_short_sequences or not 0 < sum(ngram_widths) <= MAX_GRAM:
+        raise Refusal(f"only unpadded n-grams of up to {MAX_GRAM} words in all are supported")
+    rows, _ = rows_and_columns(b, splits)
+    places, ends = b.arange(b.dim(rows, 0)), b.Gather(b.vector(splits), rows + 1)
+    grams, owners = [], []
+    for width in ngram_widths:
+        starts = b.NonZero(places + width <= ends)[0]
+        grams.append(
+            join(b, *(b.Gather(words, starts + i) for i in range(width)), separator=separator)
+        )
+        owners.append(b.Gather(rows, starts))
+    owner = b.concat(owners)
+    ones = b.full(b.shape(owner), 1, INT64)
+    lengths = gathering.segment_reduce(b, ones, owner, b.dim(splits, 0) - 1, "add")
+    ordered = b.Gather(b.concat(grams), gathering.sort_order(b, owner))
+    return [ordered, b.cast(splits_of(b, lengths), splits.dtype)]
+
+
 @op("StaticRegexFullMatch", "RegexFullMatch")
 def full_match(b: Builder, x: Val, given: Val | None = None, *, pattern: str = "") -> Val:
     return b.RegexFullMatch(
@@ -177,6 +212,17 @@ def _contrib(
     return b.reshape(b.declare(y, dtype, [None]), b.shape(x))
 
 
+def _plain_matches(pattern: str) -> list[str]:
+    """All that a pattern matches, if it is one character or a class that lists ASCII ones."""
+    if re.fullmatch(_CHARACTER, pattern):
+        return [] if pattern in "$()*+.?^{|}" else [pattern[-1]]
+    if not re.fullmatch(rf"\[(?!\^)(?:{_CHARACTER})+\]", pattern):
+        return []
+    runs = re.findall(rf"({_CHARACTER})(?:-({_CHARACTER}))?", pattern[1:-1])
+    codes = (range(ord(first[-1]), ord((last or first)[-1]) + 1) for first, last in runs)
+    return sorted({chr(code) for run in codes for code in run})
+
+
 @op("StaticRegexReplace", "RegexReplace")
 def replace(
     b: Builder,
@@ -187,6 +233,13 @@ def replace(
     replace_global: bool = True,
     graph: Interpreter,
 ) -> Val:
+    plain = [] if given or not replace_global else _plain_matches(pattern)
+    is_simple = plain and "\\" not in rewrite and (len(plain) == 1 or not set(rewrite) & set(plain))
+    if is_simple and CONTRIB not in graph.options.extra_opset:
+        flat = b.concat([b.reshape(x, -1), ["x"]])  # StringSplit takes no empty list
+        for old in plain:
+            flat = strings.replace(b, flat, old, rewrite)
+        return b.reshape(flat[:-1], b.shape(x))
     texts = [b.reshape(b.const(text), 1) for text in given or (pattern, rewrite)]
     return _contrib(
         b, graph, "StringRegexReplace", x, *texts, dtype=STRING, global_replace=int(replace_global)
