@@ -101,9 +101,9 @@ def _arithmetic(op_type: str, x: Dim | None, y: Dim | None) -> Dim | None:
 
 
 def _term_arithmetic(op_type: str, x: Any, y: Any) -> Any:
-    if not isinstance(x, _Shifted) and not isinstance(y, _Shifted):
-        if (result := _arithmetic(op_type, x, y)) is not None:
-            return result
+    is_plain = not isinstance(x, _Shifted) and not isinstance(y, _Shifted)
+    if is_plain and (result := _arithmetic(op_type, x, y)) is not None:
+        return result
     if x is None or y is None:
         return None
     if isinstance(x, int) and op_type in ("Add", "Mul"):

@@ -265,6 +265,18 @@ def _where(b: Builder, node: Node) -> Val | None:
     return chosen if chosen and same_shape(chosen, node.outputs[0]) else None
 
 
+@rules.on("Where")
+def _sizes_that_are_kept(b: Builder, node: Node) -> Val | None:
+    """PyTorch's `expand` turns each -1 among its sizes into 1. A tensor's size is never -1."""
+    test, ones, sizes = made_by(node.inputs[0], "Equal"), *node.inputs[1:]
+    if test is None or test.inputs[0] != sizes or not same_shape(sizes, node.outputs[0]):
+        return None
+    known = symbolic.elements(sizes)
+    if known is None or None in known or not is_all(test.inputs[1], -1) or not is_all(ones, 1):
+        return None
+    return sizes + b.const(2 * (known == -1), sizes.dtype)
+
+
 @rules.on("Max", "Min")
 def _clip(b: Builder, node: Node) -> Val | None:
     """Max(Min(x, high), low) is one Clip."""

@@ -336,3 +336,23 @@ def test_the_standard_s_own_cases(opset):
             assert_same(got, list(expected), case.rtol, 1e-5)
             passed += 1
     assert passed > 1100
+
+
+def test_a_real_signal_without_its_last_axis():
+    text = "g (float[1, T] x) => (float[1, F, 5, 2] y) { y = STFT (x, step, window) }"
+    source = parsed(text, 17, step=np.array(4), window=floats(8))
+    for opset in (None, 13):
+        got = run(modelport.convert(source, opset=opset), floats(1, 20))
+        spectra = np.fft.rfft([floats(1, 20)[0, i : i + 8] * floats(8) for i in (0, 4, 8, 12)])
+        assert_same(got, [np.stack([spectra.real, spectra.imag], -1)[None]])
+
+
+def test_the_sizes_of_pytorchs_expand_need_no_test():
+    text = """g (float[N, T] x, float[1, 3, 1] z) => (float[N, 3, T] y) {
+        s = Shape (x)  n, t = Split (s)  sizes = Concat <axis = 0> (n, keep, t)
+        is_kept = Equal (sizes, keep)  given = Where (is_kept, ones, sizes)  y = Expand (z, given)
+    }"""
+    source = parsed(text, keep=np.array([-1]), ones=np.ones(3, np.int64))
+    model, inputs = modelport.convert(source), (floats(2, 5), floats(1, 3, 1))
+    assert_same(run(model, *inputs), run(source, *inputs))
+    assert not {"Equal", "Where"} & set(operators(model))

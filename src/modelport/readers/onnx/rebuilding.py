@@ -127,6 +127,9 @@ class Rebuilder(Replay):
             return [RETIRED[name](self.b, *inputs, **attrs)]
         if name == "Scan" and scope.opset < 9:
             return self._batched_scan(node, inputs, attrs, scope)
+        if name == "STFT" and len(inputs[0].shape or ()) == 2:
+            # PyTorch leaves out the last axis of a real signal, and ONNX Runtime lets it.
+            inputs = [self.b.unsqueeze(inputs[0], [2]), *inputs[1:]]
         changed, convert = OLD_FORMS.get(name, (0, None))
         if convert is not None and scope.opset < changed:
             results = convert(self.b, name, count_outputs(node), scope.opset, *inputs, **attrs)
