@@ -190,6 +190,12 @@ def test_refusals(command, line, message):
         command(line)
 
 
+def test_a_refusal_of_pytorch_is_json_too(capsys):
+    with pytest.raises(modelport.ModelportError):
+        app(shlex.split("x2paddle -f pytorch -s out --json"))
+    assert "torch.onnx.export" in json.loads(capsys.readouterr().out)["error"]
+
+
 def run_code(folder, *arrays):
     import paddle
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from argparse import Namespace
 
     from modelport.cli.drop_in import Parser
+    from modelport.formats import Format
     from modelport.model import Model
     from modelport.summary import Summary
 
@@ -98,36 +99,24 @@ def tf2onnx(context: typer.Context) -> None:
 def _convert(given: Namespace, notes: list[str]) -> Model:
     from modelport import api
     from modelport.detect import detect
-    from modelport.options import Options, parse_inputs, parse_names
+    from modelport.options import parse_inputs
 
     source_format = detect(given.source)
-    selection = {}
-    for keyword, flag in (("signature", "signature_def"), ("tags", "tag")):
-        if (value := getattr(given, flag)) is None:
-            continue
-        if keyword in source_format.options:
-            selection[keyword] = value
-        else:
-            notes.append(f"--{flag} has no effect: {source_format.title} models have none.")
     defaulted = set(map(_bare, given.use_default))
     inputs = {n: s for n, s in parse_inputs(given.inputs).items() if _bare(n) not in defaulted}
     listed = set(map(_bare, inputs))
     promoted = [f"{_bare(n)}:0" for n in given.ignore_default if _bare(n) not in listed]
 
     # tf2onnx calls a port by its tensor's name, but for those of a SavedModel's signature.
-    tensors: tuple[dict[str, str], dict[str, str]] = ({}, {})
     by_tensor = given.use_graph_names or source_format.name == "tflite"
-    if source_format.name in ("tensorflow", "tflite") and (by_tensor or inputs or given.outputs):
-        tags = None if given.tag is None else parse_names(given.tag)
-        with blamed_on(given.source):
-            chosen = Options(signature=given.signature_def, tags=tags, outputs=given.outputs)
-            tensors = source_format.reader().tensor_names(given.source, chosen)
-    ours = {tensor: port for names in tensors for port, tensor in names.items()}
+    needs_tensors = by_tensor or inputs or given.outputs
+    tensors = _tensor_names(given, source_format) if needs_tensors else {}
+    ours = {tensor: port for names in tensors.values() for port, tensor in names.items()}
 
     def port(name: str) -> str:
         return _bare(ours.get(name, name))
 
-    settings: dict[str, Any] = selection | {
+    settings: dict[str, Any] = _selection(given, source_format, notes) | {
         "inputs": {port(n): s for n, s in (inputs | dict.fromkeys(promoted)).items()},
         "outputs": list(map(port, given.outputs)),
         "custom_ops": given.custom_ops,
@@ -135,10 +124,8 @@ def _convert(given: Namespace, notes: list[str]) -> Model:
         "dequantize": given.dequantize,
     }
     rename: dict[str, str] = {}
-    for side, typed, names in zip(
-        ("inputs", "outputs"), (list(inputs), given.outputs), tensors, strict=True
-    ):
-        old = list(typed or (names.values() if by_tensor else ()))
+    for side, typed in (("inputs", inputs), ("outputs", given.outputs)):
+        old = list(typed or (tensors.get(side, {}).values() if by_tensor else ()))
         rename |= {port(name): name for name in old}
         if new := getattr(given, f"rename_{side}"):
             old = old or [p.name for p in getattr(api.convert(given.source, **settings), side)]
@@ -155,6 +142,32 @@ def _convert(given: Namespace, notes: list[str]) -> Model:
         outputs_as_nchw=list(map(port, given.outputs_as_nchw)),
         **settings,
     )
+
+
+def _selection(given: Namespace, source_format: Format, notes: list[str]) -> dict[str, Any]:
+    """The signature and the tags, if the format has them."""
+    selection = {}
+    for keyword, flag in (("signature", "signature_def"), ("tags", "tag")):
+        if (value := getattr(given, flag)) is None:
+            continue
+        if keyword in source_format.options:
+            selection[keyword] = value
+        else:
+            notes.append(f"--{flag} has no effect: {source_format.title} models have none.")
+    return selection
+
+
+def _tensor_names(given: Namespace, source_format: Format) -> dict[str, dict[str, str]]:
+    """For "inputs" and "outputs", the tensor behind each name of the signature."""
+    from modelport.options import Options, parse_names
+
+    if source_format.name not in ("tensorflow", "tflite"):
+        return {}
+    tags = None if given.tag is None else parse_names(given.tag)
+    chosen = Options(signature=given.signature_def, tags=tags, outputs=given.outputs)
+    with blamed_on(given.source):
+        inputs, outputs = source_format.reader().tensor_names(given.source, chosen)
+    return {"inputs": inputs, "outputs": outputs}
 
 
 def _bare(name: str) -> str:

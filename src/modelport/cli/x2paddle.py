@@ -80,7 +80,8 @@ def x2paddle(context: typer.Context) -> None:
     parser = _parser()
     given = parser.parse_args(context.args)
     if given.convert_torch_project or given.framework == "pytorch":
-        raise ModelportError(f"this {PYTORCH}")
+        with display.working(given.json):
+            raise ModelportError(f"this {PYTORCH}")
     if given.framework not in _CLASSES:
         parser.error(f"--framework must be one of: {', '.join(_CLASSES)}")
     is_caffe = given.framework == "caffe"
