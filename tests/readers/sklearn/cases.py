@@ -301,7 +301,7 @@ for algorithm in ("threshold", "lasso_cd", "lasso_lars"):
         dictionary=ATOMS,
         transform_algorithm=algorithm,
         transform_alpha=0.3,
-        positive_code=Each(False, True),
+        positive_code=algorithm != "lasso_lars" and Each(False, True),
     )
 rows("SparseCoder", dictionary=ATOMS, split_sign=True, transform_n_nonzero_coefs=Each(None, 4))
 

@@ -93,6 +93,12 @@ def test_scaling_in_front_of_a_tree_is_exact(scaler, dtype):
     np.testing.assert_array_equal(got, pipeline.predict(x))
 
 
+def test_a_solver_that_stops_short_is_refused():
+    coder = new("SparseCoder", np.eye(3), transform_algorithm="lasso_lars", positive_code=True)
+    with pytest.raises(modelport.UnsupportedError, match="Use lasso_cd"):
+        modelport.convert(coder, sample=np.eye(3))
+
+
 def test_ties_of_a_forest_break_as_in_scikit_learn():
     x, y = numbers(4000)
     forest = new("RandomForestClassifier", n_estimators=6, min_samples_leaf=3)

@@ -152,6 +152,15 @@ def test_categories_outside_ascii_need_a_sample():
         modelport.convert(model)
 
 
+def test_a_route_for_gaps_that_is_written_as_text(tmp_path):
+    model = XGBRegressor(**SMALL).fit(X, Y)
+    document = json.loads(model.get_booster().save_raw("json"))
+    for tree in document["learner"]["gradient_booster"]["model"]["trees"]:
+        tree["default_left"] = list(map(str, tree["default_left"]))
+    (tmp_path / "model.json").write_text(json.dumps(document))
+    assert_faithful(model, X, tmp_path / "model.json")
+
+
 def test_labels_that_old_versions_encoded(tmp_path):
     model = XGBClassifier(**SMALL).fit(X, BINARY)
     document = json.loads(model.get_booster().save_raw("json"))

@@ -17,7 +17,7 @@ _ARRAYS = {
     "right_children": np.int32,
     "split_indices": np.int32,
     "split_conditions": np.float32,
-    "default_left": np.bool_,
+    "default_left": np.uint8,
     "sum_hessian": np.float32,
 }
 _STATISTICS = ("loss_changes", "parents")

@@ -17,7 +17,7 @@ def forest_of(trees: Sequence[Any], targets: Sequence[int], outputs: int) -> For
 
     sizes = np.array([len(tree["left_children"]) for tree in trees], np.int64)
     left, right = joined("left_children"), joined("right_children")
-    missing_left, conditions = joined("default_left"), joined("split_conditions")
+    missing_left, conditions = joined("default_left") > 0, joined("split_conditions")
     categories = {}
     for start, tree in zip((np.cumsum(sizes) - sizes).tolist(), trees, strict=True):
         parts = (tree.get(f"categories_{key}", ()) for key in ("nodes", "segments", "sizes"))

@@ -34,6 +34,8 @@ def sparse_code(b: Builder, model: Any, x: Val, *, op_type: str) -> Val:
     elif algorithm == "omp":
         usual = min(max(x.size(1) // 10, 1), len(atoms))
         code = _matching_pursuit(b, overlaps, gram, model.transform_n_nonzero_coefs or usual)
+    elif algorithm == "lasso_lars" and model.positive_code:
+        raise Refusal("with positive_code, lasso_lars can stop short of the optimum. Use lasso_cd")
     elif algorithm in ("lasso_cd", "lasso_lars"):
         code = _lasso(b, overlaps, gram, shrink)
     else:
