@@ -11,7 +11,7 @@ from libsvm import svmutil
 from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.sparse import csr_matrix
 from sklearn.compose import make_column_transformer
-from sklearn.feature_extraction import DictVectorizer
+from sklearn.feature_extraction import DictVectorizer, FeatureHasher
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.naive_bayes import GaussianNB
@@ -97,6 +97,10 @@ CASES = {
     "columns-for-dicts": (
         lambda: DictVectorizer().fit(FRAME.dropna().to_dict("records")),
         {"sample": FRAME.dropna()},
+    ),
+    "hashed-words": (
+        lambda: FeatureHasher(7, input_type="string"),
+        {"sample": np.array([["ab", "cd"]], object)},
     ),
     "dicts": (lambda: DictVectorizer().fit([{"a": 1.0}]), {}),
 }

@@ -231,6 +231,8 @@ def test_a_paddle_folder_runs_only_if_it_is_ours(sources, tmp_path):
     source = sources / "net.onnx"
     result = command("convert", source, "--to", "paddle", "-o", "out", "--verify", cwd=tmp_path)
     assert result.returncode == 0 and "passed" in result.stdout, result.stderr
+    (tmp_path / "out/train.py").write_text("raise SystemExit")  # no other file is run
+    assert modelport.verify(source, tmp_path / "out").passed
     with (tmp_path / "out/model.py").open("a") as file:
         file.write("print('changed')\n")
     with pytest.raises(ModelportError, match="needs --trust"):

@@ -74,7 +74,7 @@ def values_for(
         words = hints.words or ["one", "Two", "drei"]
         sentences = [" ".join(rng.choice(words, rng.integers(1, 9))) for _ in range(64)]
         keys = [key for key in hints.keys if isinstance(key, str)] if not hints.words else []
-        choices = keys + ["unseen"] * (run == 2) if keys else sentences
+        choices = keys + ["unseen"] * (run == 2) if any(keys) else sentences
         return rng.choice(np.array(choices, object), shape)
     numbers = [key for key in hints.keys if not isinstance(key, str)]
     if numbers and (dtype.kind != "f" or x.shape is None or x.dims[1:] in ((), (1,))):

@@ -116,7 +116,7 @@ def _libsvm(job: Job) -> tuple[str, Run]:
         return svmutil.svm_predict([], rows, model, f"-q -b {int(probable)}")
 
     is_probable = model.is_probability_model() and model.get_svm_type() in (0, 1)  # a classifier
-    methods = {
+    methods: Methods = {
         "label": lambda rows: predict(rows, probable=is_probable)[0],
         "prediction": lambda rows: predict(rows, probable=False)[0],
         "probabilities": lambda rows: predict(rows, probable=True)[2],
