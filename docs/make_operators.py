@@ -3,14 +3,17 @@
 import textwrap
 from pathlib import Path
 
-from modelport.formats import FORMATS
-from modelport.operators import LISTED, operators
+from modelport.formats import FORMATS, WITH_OPERATORS
+from modelport.operators import operators
 
 PAGE = Path(__file__).with_name("operators.md")
 
 
 def page():
-    titles = {name: FORMATS[name].title if name in FORMATS else "ONNX to Paddle" for name in LISTED}
+    titles = {
+        name: FORMATS[name].title if name in FORMATS else "ONNX to Paddle"
+        for name in WITH_OPERATORS
+    }
     lines = [
         "# Operators",
         "",

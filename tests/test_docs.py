@@ -54,3 +54,9 @@ def test_each_option_is_a_keyword_and_in_the_reference():
     own = {"output", "to", "inference_model", "plugin", "json"}
     keywords = set(inspect.signature(modelport.convert).parameters) - {"source"}
     assert {option.name for option in options} - own == keywords
+
+
+def test_each_public_name_loads_and_is_in_the_reference():
+    text = (ROOT / "docs/reference.md").read_text("utf-8")
+    assert [getattr(modelport, name).__name__ for name in modelport.__all__] == modelport.__all__
+    assert [name for name in modelport.__all__ if f"`{name}`" not in text] == []

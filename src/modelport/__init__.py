@@ -5,23 +5,31 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from modelport.errors import ModelportError, Refusal, UnsupportedError
+from modelport.errors import ModelportError, Refusal, Unsupported, UnsupportedError
 
 if TYPE_CHECKING:
     from modelport.api import convert, register, verify
     from modelport.graph import Builder, Node, Val
-    from modelport.inspection import inspect
+    from modelport.inspection import Inspection, inspect
     from modelport.model import Model
+    from modelport.summary import Port, Summary
+    from modelport.verification.results import Verification, VerificationError
 
 __version__ = "0.1.0"
 __all__ = [
     "Builder",
+    "Inspection",
     "Model",
     "ModelportError",
     "Node",
+    "Port",
     "Refusal",
+    "Summary",
+    "Unsupported",
     "UnsupportedError",
     "Val",
+    "Verification",
+    "VerificationError",
     "convert",
     "inspect",
     "register",
@@ -31,9 +39,14 @@ __all__ = [
 # Loaded on first use, so that `modelport --help` does not wait for NumPy and ONNX.
 _HOMES = {
     "Builder": "graph",
+    "Inspection": "inspection",
     "Model": "model",
     "Node": "graph",
+    "Port": "summary",
+    "Summary": "summary",
     "Val": "graph",
+    "Verification": "verification.results",
+    "VerificationError": "verification.results",
     "convert": "api",
     "inspect": "inspection",
     "register": "api",

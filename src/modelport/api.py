@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
@@ -10,13 +9,21 @@ import onnx
 import onnx_ir as ir
 
 from modelport.errors import ModelportError, blamed_on, listing
-from modelport.formats import FORMATS
+from modelport.formats import FORMATS, WITH_OPERATORS
 from modelport.graph.editing import Rules, rewrite
 from modelport.graph.origin import all_forms, sole_form
 from modelport.graph.registry import registry
 from modelport.memory import collector_paused
 from modelport.model import Model
-from modelport.options import Inputs, Names, Options, parse_names, parse_options, parse_pairs
+from modelport.options import (
+    Inputs,
+    Names,
+    Options,
+    PathLike,
+    parse_names,
+    parse_options,
+    parse_pairs,
+)
 from modelport.passes import interface
 from modelport.source import Source
 from modelport.transforms import Precision, parse_scales
@@ -24,7 +31,6 @@ from modelport.verification.results import Verification, VerificationError
 from modelport.writers.onnx import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
-PathLike = str | os.PathLike[str]
 
 _user_passes: list[Rules] = []
 
@@ -149,7 +155,7 @@ def register(kind: str, *names: str | type, harmless: Iterable[str] = ()) -> Cal
     if kind == "pass":
         _user_passes.append(Rules())
         return _user_passes[-1].on(*spelled)
-    kinds = [*FORMATS, "paddle", "pass"]
+    kinds = [*WITH_OPERATORS, "pass"]
     if kind not in kinds or not spelled:
         raise ModelportError(f"register takes one of {listing(kinds)}, and then the names to add")
     return registry(kind).op(*spelled, harmless=harmless, added=True)

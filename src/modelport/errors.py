@@ -35,7 +35,7 @@ class UnsupportedError(ModelportError):
 
     def __init__(self, refusals: Sequence[Unsupported], partial: Any = None) -> None:
         super().__init__(refusals)
-        self.partial = partial  # the graph as far as it could be built, for `inspect`
+        self._partial = partial  # the graph as far as it could be built, for `inspect`
         self.refusals = tuple(refusals)
 
     def __str__(self) -> str:

@@ -32,7 +32,7 @@ FORMATS = {
         Format("caffe", "Caffe", _CUT | {"weights", "caffe_proto"}),
         Format("coreml", "Core ML", _CUT | {"signature", "zipmap"}),
         Format("onnx", "ONNX", _CUT),
-        Format("sklearn", "scikit-learn", _TABULAR | {"extra_opset"}),
+        Format("sklearn", "scikit-learn", _TABULAR),
         Format("xgboost", "XGBoost", _TABULAR),
         Format("lightgbm", "LightGBM", _TABULAR),
         Format("catboost", "CatBoost", _TABULAR),
@@ -41,3 +41,14 @@ FORMATS = {
         Format("h2o", "H2O", _TABULAR),
     )
 }
+# These have a registry. A format that is one algorithm, or that embeds another, has none.
+WITH_OPERATORS = (
+    "tensorflow",
+    "keras",
+    "tflite",
+    "caffe",
+    "coreml",
+    "sklearn",
+    "sparkml",
+    "paddle",
+)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,7 +10,7 @@ from modelport.errors import Unsupported, UnsupportedError
 from modelport.graph.builder import REFUSED_OUTPUTS
 from modelport.graph.origin import all_forms
 from modelport.graph.val import KIND
-from modelport.options import parse_options
+from modelport.options import Inputs, Names, PathLike, parse_options
 from modelport.source import Source
 from modelport.summary import Port, ports, source_operator_counts
 
@@ -29,9 +30,34 @@ class Inspection:
     refusals: tuple[Unsupported, ...]
 
 
-def inspect(source: Any, **options: Any) -> Inspection:
-    """Describe a model without writing anything. `options` are those of `convert` that read it."""
-    opened = Source(source, parse_options(**options))
+def inspect(
+    source: Any,
+    *,
+    inputs: Inputs | None = None,
+    outputs: Names | None = None,
+    weights: PathLike | None = None,
+    signature: str | None = None,
+    tags: Names | None = None,
+    sample: Any = None,
+    trust: bool = False,
+    custom_ops: Mapping[str, str] | Names | None = None,
+    extra_opset: Names | None = None,
+    caffe_proto: PathLike | None = None,
+) -> Inspection:
+    """Describe a model without writing anything. The keywords are as in `convert`."""
+    options = parse_options(
+        inputs=inputs,
+        outputs=outputs,
+        weights=weights,
+        signature=signature,
+        tags=tags,
+        sample=sample,
+        trust=trust,
+        custom_ops=custom_ops,
+        extra_opset=extra_opset,
+        caffe_proto=caffe_proto,
+    )
+    opened = Source(source, options)
     signatures = opened.signatures()
     if opened.options.signature is None and len(signatures) > 1:
         first = "serving_default" if "serving_default" in signatures else signatures[0]
@@ -39,9 +65,9 @@ def inspect(source: Any, **options: Any) -> Inspection:
     try:
         model, refusals = opened.read(), tuple[Unsupported, ...]()
     except UnsupportedError as error:
-        if error.partial is None:
+        if error._partial is None:
             raise
-        model, refusals = error.partial, error.refusals
+        model, refusals = error._partial, error.refusals
     graph = all_forms(model)[-1].graph
     sizes = {"parameter": 0, "buffer": 0, "literal": 0}
     for value in model.graph.initializers.values():

@@ -6,9 +6,6 @@ from importlib import import_module
 
 from modelport.graph.registry import registry
 
-# Formats that are one algorithm, or that embed another format, have no list of their own.
-LISTED = ("tensorflow", "keras", "tflite", "caffe", "coreml", "sklearn", "sparkml", "paddle")
-
 
 def operators(name: str) -> list[str]:
     import_module("modelport.writers.paddle" if name == "paddle" else f"modelport.readers.{name}")

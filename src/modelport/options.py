@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ CUSTOM_DOMAIN = "ai.onnx.converters.tensorflow"
 EXTRA_OPSETS = ("com.microsoft", "ai.onnx.contrib")
 
 Pinned = tuple[int | str | None, ...]
+PathLike = str | os.PathLike[str]
 Names = str | Iterable[str]
 Inputs = Names | Mapping[str, Sequence[int | str | None] | None]
 

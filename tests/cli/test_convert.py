@@ -89,8 +89,9 @@ def test_a_failure_is_one_message_and_no_output(tmp_path, make, message):
     assert {path.name for path in tmp_path.iterdir()} <= {"source"}
 
 
-def test_wrong_usage_is_status_2(tmp_path):
-    assert modelport("convert", STRIPES, "--to", "torch", cwd=tmp_path).returncode == 2
+@pytest.mark.parametrize("flags", ["--to torch", "--to paddle --opset 13", "-o m --report m"])
+def test_wrong_usage_is_status_2(tmp_path, flags):
+    assert modelport("convert", STRIPES, *flags.split(), cwd=tmp_path).returncode == 2
 
 
 def test_ops_gives_one_name_a_line(tmp_path):

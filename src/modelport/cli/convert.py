@@ -55,16 +55,12 @@ def convert(
     sample: flags.Sample = None,
     zipmap: flags.Zipmap = False,
     raw_scores: flags.RawScores = False,
-    float32: Annotated[
-        bool, flag("--float32", "Use no doubles in a tabular model. Gives up exactness.")
-    ] = False,
+    float32: flags.Float32 = False,
     dequantize: flags.Dequantize = False,
     optimize: Annotated[
         bool, typer.Option(" /--no-optimize", show_default=False, help="Skip the clean-up passes.")
     ] = True,
-    dynamic_batch: Annotated[
-        bool, flag("--dynamic-batch", "Make a fixed batch size dynamic.")
-    ] = False,
+    dynamic_batch: flags.DynamicBatch = False,
     fp16: Annotated[bool, flag("--fp16", "Store and compute in float16 where it is safe.")] = False,
     fp16_io: Annotated[
         bool, flag("--fp16-io", "As --fp16, with float16 inputs and outputs too.")
@@ -101,10 +97,13 @@ def convert(
     is_paddle, is_reduced = to is Target.paddle, fp16 or fp16_io or int8 or int4
     if inference_model and not is_paddle:
         raise typer.BadParameter("it goes with --to paddle", param_hint="--inference-model")
-    if is_paddle and is_reduced:
-        raise typer.BadParameter("it goes with --to onnx", param_hint="--fp16, --int8 or --int4")
+    if is_paddle and (is_reduced or opset is not None):
+        hint = "--fp16, --int8 or --int4" if is_reduced else "--opset"
+        raise typer.BadParameter("it goes with --to onnx", param_hint=hint)
     verify, started, verification = verify or report is not None, time.perf_counter(), None
     output = output or Path(source.resolve().stem + ("_paddle" if is_paddle else ".onnx"))
+    if report is not None and report.resolve() == output.resolve():
+        raise typer.BadParameter("it names the same file as --output", param_hint="--report")
     if verify and not (is_reduced and data):  # then they are for the verification alone
         keywords |= {"data": None, "tolerance": None}
     with display.working(json):

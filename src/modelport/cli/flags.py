@@ -46,11 +46,15 @@ Sample = Annotated[
 ]
 Zipmap = Annotated[bool, flag("--zipmap", "Give probabilities as a map for each row.")]
 RawScores = Annotated[bool, flag("--raw-scores", "Give scores before the link function.")]
+Float32 = Annotated[
+    bool, flag("--float32", "Use no doubles in a tabular model. Gives up exactness.")
+]
+DynamicBatch = Annotated[bool, flag("--dynamic-batch", "Make a fixed batch size dynamic.")]
 Dequantize = Annotated[
     bool, flag("--dequantize", "Make a float model from a quantised TFLite one.")
 ]
 Data = Annotated[
-    Path | None, option("FILE", "Real inputs (.npz, .npy or a folder) to calibrate or verify on.")
+    Path | None, option("FILE", "Real inputs to calibrate or verify on: NumPy, CSV, Parquet.")
 ]
 Tolerance = Annotated[float | None, option("ERROR", "The largest relative error that is accepted.")]
 Report = Annotated[Path | None, option("FILE.html", "Verify, and write a page about the result.")]

@@ -23,19 +23,20 @@ def ops(
     json: flags.Json = False,
 ) -> None:
     """List the operators, layers or estimators that can be converted."""
-    from modelport.operators import LISTED, operators
+    from modelport.formats import WITH_OPERATORS
+    from modelport.operators import operators
 
-    if format_name is not None and format_name not in LISTED:
-        raise typer.BadParameter(f"choose from {', '.join(LISTED)}", param_hint="FORMAT")
+    if format_name is not None and format_name not in WITH_OPERATORS:
+        raise typer.BadParameter(f"choose from {', '.join(WITH_OPERATORS)}", param_hint="FORMAT")
     with display.working(json):
         load_plugins(plugin)
     if json:
         display.show_json(
-            operators(format_name) if format_name else {n: operators(n) for n in LISTED}
+            operators(format_name) if format_name else {n: operators(n) for n in WITH_OPERATORS}
         )
         return
     if format_name is None:
-        for name in LISTED:
+        for name in WITH_OPERATORS:
             print(f"{name:12}{len(operators(name)):4}")
         return
     names = [printable(name) for name in operators(format_name)]

@@ -33,16 +33,19 @@ def verify(
     sample: flags.Sample = None,
     zipmap: flags.Zipmap = False,
     raw_scores: flags.RawScores = False,
+    float32: flags.Float32 = False,
     dequantize: flags.Dequantize = False,
+    dynamic_batch: flags.DynamicBatch = False,
     plugin: flags.Plugin = None,
+    custom_ops: flags.CustomOps = None,
     extra_opset: flags.ExtraOpset = None,
     trust: flags.Trust = False,
     json: flags.Json = False,
 ) -> None:
     """Run a model and its conversion on the same inputs, and compare.
 
-    Give the options that it was converted with. The exit status is 0 if it passed, 1 if it failed,
-    and 3 if it could not be verified.
+    Give those of the options below that it was converted with. The exit status is 0 if it passed,
+    1 if it failed, and 3 if it could not be verified.
     """
     keywords = flags.keywords(locals())
     with display.working(json):

@@ -274,7 +274,7 @@ def _sizes_that_are_kept(b: Builder, node: Node) -> Val | None:
     known = symbolic.elements(sizes)
     if known is None or None in known or not is_all(test.inputs[1], -1) or not is_all(ones, 1):
         return None
-    return sizes + b.const(2 * (known == -1), sizes.dtype)
+    return b.Add(sizes, b.const(2 * (known == -1), sizes.dtype))
 
 
 @rules.on("Max", "Min")

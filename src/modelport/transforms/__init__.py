@@ -38,9 +38,11 @@ class Precision:
             "choose one of --int8 and --int4": self.int8 and self.int4,
             f"--fp16 does not go with --int8 {self.int8}": self.fp16 and computes_in_int8,
             "--scales goes with --int8 static": self.scales and self.int8 != "static",
-            "--data, --tolerance and --keep-float32 go with --fp16, --int8 or --int4": (
-                not self.is_reduced
-                and (has_data or self.keep_float32 or self.tolerance is not None)
+            "--data and --tolerance go with --fp16, --int8, --int4 or --verify": (
+                not self.is_reduced and (has_data or self.tolerance is not None)
+            ),
+            "--keep-float32 goes with --fp16, --int8 or --int4": (
+                not self.is_reduced and self.keep_float32
             ),
             "--int8 static needs --data to calibrate on, or --scales": (
                 self.int8 == "static" and not has_data and not self.scales

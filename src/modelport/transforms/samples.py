@@ -12,9 +12,12 @@ import numpy as np
 import onnx_ir as ir
 
 from modelport.errors import ModelportError, listing, quoted
+from modelport.files import require_content
 from modelport.graph.tensors import Array
 from modelport.graph.types import STRING, from_ir_shape, shape_text, type_name
+from modelport.ml import samples as tabular
 
+_TABLES = (".csv", ".tsv", ".parquet")
 ROWS = 8  # in one run, where the model takes any number
 
 Feed = dict[str, Array]
@@ -49,12 +52,29 @@ def _load(path: Path) -> Any:
         ) from error
 
 
-def _by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
-    item = _load(Path(item)) if isinstance(item, (str, os.PathLike)) else item
+def _from_table(given: Any, inputs: Sequence[ir.Value]) -> Any:
+    """A column for each input, or else all columns as one matrix."""
+    if isinstance(given, (str, os.PathLike)):
+        require_content(Path(given))
     names = [value.name or "" for value in inputs]
-    if hasattr(item, "columns") and set(names) <= set(item.columns):
-        item = {name: np.asarray(item[name])[:, None] for name in names}
-    elif not isinstance(item, Mapping):
+    texts = [name for name, value in zip(names, inputs, strict=True) if value.dtype == STRING]
+    table = tabular.load(given, text=texts)
+    if table.array is not None:
+        return table.array
+    if len(names) > 1 or names[0] in table.columns:
+        return {name: column[:, None] for name, column in table.columns.items()}
+    matrix = np.column_stack(list(table.columns.values()))
+    return matrix[:, 0] if matrix.shape[1] == len(inputs[0].shape or ()) == 1 else matrix
+
+
+def _by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
+    names = [value.name or "" for value in inputs]
+    is_file = isinstance(item, (str, os.PathLike))
+    if Path(item).suffix.lower() in _TABLES if is_file else hasattr(item, "columns"):
+        item = _from_table(item, inputs)
+    elif is_file:
+        item = _load(Path(item))
+    if not isinstance(item, Mapping):
         item = {"arr_0": item}
     known = {str(name).removesuffix(":0"): array for name, array in item.items()}
     if len(names) == len(known) == 1:
