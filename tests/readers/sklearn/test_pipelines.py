@@ -351,3 +351,12 @@ def test_a_skops_file_with_a_stray_index_is_refused(tmp_path):
 def test_examples(name, capsys):
     runpy.run_path(str(Path(__file__).parents[3] / "examples" / name))
     assert capsys.readouterr().out.startswith("[")
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_pipeline_of_imbalanced_learn_samples_only_in_fit(place):
+    from imblearn import over_sampling, pipeline
+
+    steps = [StandardScaler(), new("LogisticRegression")]
+    steps.insert(place, over_sampling.SMOTE(random_state=0))
+    assert_faithful(pipeline.make_pipeline(*steps).fit(X, Y > 1), X)

@@ -41,7 +41,9 @@ def is_fitted(estimator: Any) -> bool:
 
 
 def is_skipped(step: Any) -> bool:
-    return step is None or isinstance(step, str)
+    """A word such as "passthrough", or a sampler of imbalanced-learn, which acts in `fit` alone."""
+    is_sampler = hasattr(step, "fit_resample") and not hasattr(step, "transform")
+    return step is None or isinstance(step, str) or is_sampler
 
 
 def features_of(estimator: Any) -> Features:

@@ -110,7 +110,7 @@ def _survey(b: Builder, estimator: Any, transforming: bool) -> None:
 def _lookup(estimator: Any) -> tuple[Registry, str] | None:
     """Where the estimator's function is, or None for a booster."""
     for kind in type(estimator).__mro__:
-        name, is_own = kind.__name__, kind.__module__.startswith("sklearn.")
+        name, is_own = kind.__name__, kind.__module__.startswith(("sklearn.", "imblearn.pipeline"))
         if ESTIMATORS.is_added(name):
             return ESTIMATORS, name
         if boosters.reader_of(estimator):
