@@ -33,6 +33,7 @@ docs: .venv/.dev
 
 benchmark:
 	$(PYTHON) benchmarks/run.py
+	build/benchmarks/modelport/bin/python benchmarks/growth.py
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv

@@ -1,6 +1,6 @@
 """Runs ONNX files in turn on the same inputs, and prints JSON: nodes, latency and agreement.
 
-python benchmarks/latency.py OURS.onnx [THEIRS.onnx]
+python benchmarks/latency.py OURS.onnx THEIRS.onnx
 """
 
 import json

@@ -12,7 +12,8 @@ kind, source, target = sys.argv[1:]
 if kind == "openvino":
     import openvino
 
-    openvino.save_model(openvino.convert_model(source), f"{target}.xml", compress_to_fp16=False)
+    model = openvino.Core().read_model(source)
+    openvino.save_model(model, f"{target}.xml", compress_to_fp16=False)
     sys.exit()
 if kind == "keras":
     import keras

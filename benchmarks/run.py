@@ -8,6 +8,7 @@ Each tool gets a virtual environment of its own from pip, which compiles the byt
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -29,7 +30,13 @@ ENVIRONMENTS = {
     "x2paddle": ["x2paddle", "paddlepaddle", "onnx<1.17", "setuptools", "six", "requests"],
     "openvino": ["openvino"],
 }
+COLUMNS = ["Model", "modelport", "Peer", "Times faster", "OpenVINO"]
+COLUMNS += ["Nodes", "Latency, ms", "Difference"]
+NO_TELEMETRY = os.environ | {"CI": "true", "DO_NOT_TRACK": "1"}
+CONVERT = ["-m", "modelport", "convert"]
 TF2ONNX = ["-m", "tf2onnx.convert", "--opset", "18", "--output", "{target}"]
+X2PADDLE = ["-m", "x2paddle.convert", "-f", "onnx", "-m", "{source}", "-s", "{target}"]
+X2PADDLE += ["--disable_feedback", "True"]
 SAVED_MODEL = ("tf2onnx", [*TF2ONNX, "--saved-model", "{source}"])
 
 
@@ -47,20 +54,7 @@ PEERS = {
     "xgboost.json": ("onnxmltools", script("xgboost")),
     "lightgbm.txt": ("onnxmltools", script("lightgbm")),
     "forest.pkl": ("skl2onnx", script("sklearn")),
-    "resnet50.onnx": (
-        "x2paddle",
-        [
-            "-m",
-            "x2paddle.convert",
-            "-f",
-            "onnx",
-            "-m",
-            "{source}",
-            "-s",
-            "{target}",
-            "--disable_feedback",
-        ],
-    ),
+    "resnet50.onnx": ("x2paddle", X2PADDLE),
 }
 # Saving in OpenVINO's own format is the same job as converting: read a graph, copy the weights.
 READ_BY_OPENVINO = ("resnet50", "resnet50.tflite", "bert", "mobilenetv2", "bilstm")
@@ -76,15 +70,17 @@ def python_of(work, name, fresh=False):
     return python
 
 
-def measure(command, repeats, log, **paths):
+def measure(command, repeats, log, source, target):
     """The median seconds and the peak megabytes of a process, or None if it fails."""
+    command = [str(part).format(source=source, target=target) for part in command]
     seconds, peaks = [], []
     for _ in range(repeats):
+        # Replacing a file costs more than writing one.
+        shutil.rmtree(target.parent, ignore_errors=True)
+        target.parent.mkdir()
         with log.open("w") as output:
             started = time.perf_counter()
-            process = subprocess.Popen(
-                [str(part).format(**paths) for part in command], stdout=output, stderr=output
-            )
+            process = subprocess.Popen(command, stdout=output, stderr=output, env=NO_TELEMETRY)
             _, process.returncode, usage = os.wait4(process.pid, 0)
         if process.returncode:
             print(f"failed: see {log}", file=sys.stderr)
@@ -98,62 +94,46 @@ def shown(result):
     return "fails" if result is None else f"{result[0]:.1f} s, {result[1]:,.0f} MB"
 
 
+def source_of(name, models, work, ours):
+    original = models / name.removesuffix(".onnx")
+    if not original.exists():
+        maker = [python_of(work, "peers"), HERE / "models.py"]
+        subprocess.run([*maker, models, original.name], check=True)
+    if original.name == name:
+        return original
+    # X2Paddle needs fixed sizes and an opset of its time.
+    flags = ["-o", work / name, "--opset", "13", "--inputs", "keras_tensor[1,224,224,3]"]
+    subprocess.run([ours, *CONVERT, original, *flags], check=True, capture_output=True)
+    return work / name
+
+
 def row(name, models, work, ours):
-    peer, arguments = PEERS[name]
-    source, to_paddle = models / name, peer == "x2paddle"
-    convert = [ours, "-m", "modelport", "convert"]
-    original = "resnet50" if to_paddle else name
-    if not (models / original).exists():
-        subprocess.run([python_of(work, "peers"), HERE / "models.py", models, original], check=True)
-    if to_paddle:  # the peer needs fixed sizes and an opset of its time
-        source = work / name
-        subprocess.run(
-            [
-                *convert,
-                models / original,
-                "-o",
-                source,
-                "--opset",
-                "13",
-                "--inputs",
-                "keras_tensor[1,224,224,3]",
-            ],
-            check=True,
-            capture_output=True,
-        )
-    targets = [work / f"{who}{'_paddle' if to_paddle else '.onnx'}" for who in ("ours", "theirs")]
+    (peer, arguments), source = PEERS[name], source_of(name, models, work, ours)
+    to_paddle = peer == "x2paddle"
+
+    def timed(tool, command, repeats):
+        target = work / "results" / tool / ("model" if to_paddle else "model.onnx")
+        target.parent.parent.mkdir(exist_ok=True)
+        return measure(command, repeats, work / f"{name}.{tool}.log", source, target), target
+
     flags = ["--to", "paddle"] * to_paddle + ["--trust"] * name.endswith(".pkl")
-    our = measure([*convert, source, "-o", targets[0], *flags], 5, work / f"{name}.modelport.log")
+    our, our_file = timed("modelport", [ours, *CONVERT, "{source}", "-o", "{target}", *flags], 5)
     python = python_of(work, "x2paddle" if to_paddle else "peers")
-    their = measure(
-        [python, *arguments], 1, work / f"{name}.{peer}.log", source=source, target=targets[1]
-    )
-    cells = [
-        f"`{name}`",
-        shown(our),
-        f"{peer}: {shown(their)}",
-        f"{their[0] / our[0]:.1f}" if our and their else "",
-    ]
+    their, their_file = timed(peer, [python, *arguments], 1)
+    cells = {"Model": f"`{name}`", "modelport": shown(our), "Peer": f"{peer}: {shown(their)}"}
     if name in READ_BY_OPENVINO:
         command = [python_of(work, "openvino"), *script("openvino")]
-        cells.append(
-            shown(
-                measure(
-                    command, 3, work / f"{name}.openvino.log", source=source, target=work / "ov"
-                )
-            )
-        )
-    cells += [""] * (5 - len(cells))
-    if our and not to_paddle:
+        cells["OpenVINO"] = shown(timed("openvino", command, 3)[0])
+    if our and their:
+        cells["Times faster"] = f"{their[0] / our[0]:.1f}"
+    if our and their and not to_paddle:
         found = json.loads(
-            subprocess.check_output([ours, HERE / "latency.py", *targets[: 2 if their else 1]])
+            subprocess.check_output([ours, HERE / "latency.py", our_file, their_file])
         )
-        cells += [
-            " / ".join(map(str, found["nodes"])),
-            " / ".join(f"{ms:.1f}" for ms in found["latency"]),
-        ]
-        cells.append(f"{found['difference']:.0e}" if their else "")
-    return cells + [""] * (8 - len(cells))
+        cells["Nodes"] = " / ".join(map(str, found["nodes"]))
+        cells["Latency, ms"] = " / ".join(f"{ms:.1f}" for ms in found["latency"])
+        cells["Difference"] = f"{found['difference']:.0e}"
+    return [cells.get(title, "") for title in COLUMNS]
 
 
 def main():
@@ -164,14 +144,10 @@ def main():
     args = parser.parse_args()
     work = args.work.resolve()
     ours = python_of(work, "modelport", fresh=True)
-    print(
-        "| Model | modelport | Peer | Times faster | OpenVINO | Nodes | Latency, ms | Difference |"
-    )
-    print("|---" * 8 + "|")
+    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
     for name in args.names or PEERS:
-        print(
-            f"| {' | '.join(row(name, args.models or work / 'models', work, ours))} |", flush=True
-        )
+        cells = row(name, args.models or work / "models", work, ours)
+        print(f"| {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
