@@ -45,6 +45,14 @@ def older_table(x):
     return tf.raw_ops.LookupTableFindV2(table_handle=handle, keys=x, default_value=-1.0)
 
 
+def oldest_table(x):
+    handle = tf.raw_ops.HashTable(key_dtype=tf.int64, value_dtype=tf.float32)
+    fill = tf.raw_ops.InitializeTable(table_handle=handle, keys=np.int64([7, 3]), values=[0.5, 2.0])
+    v1.add_to_collection(v1.GraphKeys.TABLE_INITIALIZERS, fill)
+    found = tf.raw_ops.LookupTableFind(table_handle=handle, keys=x, default_value=-1.0)
+    return found, tf.raw_ops.LookupTableSize(table_handle=handle)
+
+
 def ragged(values, splits):
     return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
 
@@ -82,6 +90,8 @@ CASES = [
         )
     ),
     raw("CheckNumerics", X, message="m"),
+    raw("CheckNumericsV2", X, message="m"),
+    raw("GuaranteeConst", X),
     raw("Print", X, [X], first_n=0),
     case("checks", checked, X),
     raw("IdentityN", [X, ints(2)]),
@@ -225,6 +235,27 @@ CASES = [
     raw("SparseToDense", batch(SPARSE), i64(3, 4), floats(3), f32(9)),
     raw("SparseToDense", np.int32([1, 3]), [5], 1, 0),
     raw("SparseReshape", SPARSE, i64(3, 4), i64(2, -1, 2)),
+    raw("SparseReorder", np.int64([[2, 0], [0, 3], [0, 1]]), floats(3), i64(3, 4)),
+    raw(
+        "SparseBincount",
+        np.int64([[0, 1], [0, 3], [2, 0]]),
+        np.int32([1, 1, 5]),
+        i64(3, 4),
+        4,
+        floats(3),
+    ),
+    raw(
+        "SparseBincount",
+        np.int64([[0], [3]]),
+        np.int32([1, 1]),
+        i64(4),
+        2,
+        floats(2),
+        binary_output=True,
+    ),
+    raw("SparseMatMul", floats(3, 2), floats(3, 4), transpose_a=True, b_is_sparse=True),
+    raw("InTopK", floats(4, 5), np.int32([0, 4, 2, 2]), k=2),
+    case("oldest table", oldest_table, np.int64([[3, 4], [7, 7]])),
     raw("SparseFillEmptyRows", SPARSE, floats(3), i64(4, 4), f32(9)),
     *(
         raw(

@@ -2,6 +2,7 @@
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import test_util
 
 from tests.readers.tensorflow.harness import Const, Fixed, batch, case, i32, ints, raw
 from tests.support import floats
@@ -47,7 +48,56 @@ def batch_norm(is_training):
     )[0]
 
 
+def early_batch_norm(is_scaled):
+    def build(x):
+        test_util.set_producer_version(tf.compat.v1.get_default_graph(), 8)
+        m, v, beta, gamma = abs(floats(4, 3))
+        return tf.raw_ops.BatchNormWithGlobalNormalization(
+            t=x,
+            m=m,
+            v=v,
+            beta=beta,
+            gamma=gamma,
+            variance_epsilon=0.01,
+            scale_after_normalization=is_scaled,
+        )
+
+    return case("BatchNormWithGlobalNormalization", build, floats(2, 4, 5, 3))
+
+
 CASES = [
+    *map(early_batch_norm, [False, True]),
+    *(
+        # One image: in a batch, TensorFlow's kernel repeats the result of the first.
+        raw(
+            name,
+            floats(1, 5, 6, 3),
+            *size,
+            np.int32([[0, 0], [1, 2], [2, 0], [0, 0]]).tolist(),
+            Const(floats(3, 2, 3, 4)),
+            mode=mode,
+            strides=[1, 2, 2, 1],
+            padding="SAME",
+            **attrs,
+        )
+        for name, size, mode, attrs in [
+            ("FusedPadConv2D", [], "REFLECT", {}),
+            ("FusedResizeAndPadConv2D", [[7, 4]], "SYMMETRIC", {}),
+            ("FusedResizeAndPadConv2D", [i32(7, 9)], "REFLECT", {"resize_align_corners": True}),
+        ]
+    ),
+    raw("AudioSpectrogram", floats(100, 2), window_size=24, stride=7),
+    raw("AudioSpectrogram", floats(64, 1), window_size=16, stride=16, magnitude_squared=True),
+    raw("Mfcc", floats(2, 3, 257) ** 2, 16000),
+    raw(
+        "Mfcc",
+        floats(1, 2, 33) ** 2,
+        np.int32(8000),
+        lower_frequency_limit=300,
+        upper_frequency_limit=3700,
+        filterbank_channel_count=10,
+        dct_coefficient_count=7,
+    ),
     *(
         raw("Conv2D", IMAGE, KERNEL, strides=step(*s), padding=p)
         for p in PADDINGS

@@ -34,6 +34,7 @@ _TABLE = {
     "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
     "SparseFillEmptyRows": "output_indices output_values empty_row_indicator reverse_index_map",
     "SparseReshape": "output_indices output_shape",
+    "SparseReorder": "output_indices output_values",
     "StringNGrams": "ngrams ngrams_splits",
     "StringSplit StringSplitV2": "indices values shape",
     "Switch": "output_false output_true",

@@ -1,6 +1,7 @@
 """TensorFlow's operators by topic. Importing a module registers its operators."""
 
 from modelport.readers.tensorflow.ops import (  # noqa: F401
+    audio,
     branching,
     complex_numbers,
     convolution,

@@ -21,6 +21,8 @@ from modelport.nn.pooling import lowest
 from modelport.readers.tensorflow.interpreter import Interpreter, op
 from modelport.readers.tensorflow.ops.dilation import follow_spread
 from modelport.readers.tensorflow.ops.fusion import apply_fused
+from modelport.readers.tensorflow.ops.resizing import bilinear
+from modelport.readers.tensorflow.ops.shapes import pad
 from modelport.readers.tensorflow.ops.windows import Layout
 
 Ints = Sequence[int]
@@ -77,6 +79,26 @@ def convolve(
     if padding == "VALID" and layout.is_last and {*steps, *gaps} == {1}:
         follow_spread(b, graph, x, y, apply)
     return y
+
+
+@op("FusedPadConv2D", "FusedResizeAndPadConv2D")
+def resize_pad_and_convolve(
+    b: Builder,
+    x: Val,
+    *operands: Val,
+    resize_align_corners: bool = False,
+    mode: str,
+    strides: Ints,
+    padding: str,
+    graph: Interpreter,
+) -> Val:
+    """What TensorFlow 1's `optimize_for_inference` makes of these three steps."""
+    *size, amounts, kernel = operands
+    if size:
+        x = b.cast(bilinear(b, x, size[0], align_corners=resize_align_corners), x.dtype)
+    padded = pad(b, x, amounts, mode=mode)
+    window: dict[str, Any] = {"strides": strides, "padding": padding}
+    return convolve(b, padded, kernel, **window, op_type="Conv2D", graph=graph)
 
 
 @op("_FusedConv2D", "FusedDepthwiseConv2dNative", harmless=(*_HINTS, "num_args", "num_host_args"))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelport.errors import Refusal
-from modelport.graph import Builder, DataType, Val
+from modelport.graph import FLOAT, Builder, DataType, Val
 from modelport.nn import einsum
 from modelport.nn.layout import with_rank
 from modelport.nn.rearranging import keep_band
@@ -21,6 +21,14 @@ def matmul(
     b: Builder, x: Val, y: Val, *, transpose_a: bool = False, transpose_b: bool = False
 ) -> Val:
     return einsum.matmul(b, with_rank(b, x, 2), with_rank(b, y, 2), transpose_a, transpose_b)
+
+
+@op("SparseMatMul", harmless=("a_is_sparse", "b_is_sparse"))
+def matmul_with_many_zeros(
+    b: Builder, x: Val, y: Val, *, transpose_a: bool = False, transpose_b: bool = False
+) -> Val:
+    x, y = b.cast(x, FLOAT), b.cast(y, FLOAT)
+    return matmul(b, x, y, transpose_a=transpose_a, transpose_b=transpose_b)
 
 
 @op("_FusedMatMul", harmless=("num_args", *_GRADIENT_HINTS))

@@ -53,6 +53,23 @@ def batch_norm(
     return [layout.leave(b.cast(y, x.dtype)), *running, centre, spread, reserve]
 
 
+@op("BatchNormWithGlobalNormalization")
+def early_batch_norm(
+    b: Builder,
+    x: Val,
+    mean: Val,
+    variance: Val,
+    offset: Val,
+    scale: Val,
+    *,
+    variance_epsilon: float,
+    scale_after_normalization: bool,
+) -> Val:
+    scale = scale if scale_after_normalization else b.full(b.shape(mean), 1, mean.dtype)
+    constants = scale, offset, mean, variance
+    return batch_norm(b, x, *constants, epsilon=variance_epsilon, is_training=False)[0]
+
+
 @op("LRN")
 def local_response(
     b: Builder,

@@ -128,6 +128,21 @@ def ragged_bincount(
     return _counted(b, x, size, weights, binary_output, b.dim(splits, 0) - 1, owners)
 
 
+@op("SparseBincount")
+def sparse_bincount(
+    b: Builder,
+    indices: Val,
+    x: Val,
+    sizes: Val,
+    size: Val,
+    weights: Val,
+    *,
+    binary_output: bool = False,
+) -> Val:
+    rows = () if sizes.size(0) == 1 else (sizes[:1], indices[:, 0])
+    return _counted(b, x, size, weights, binary_output, *rows)
+
+
 def _counted(
     b: Builder,
     x: Val,

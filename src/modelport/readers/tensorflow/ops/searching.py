@@ -40,6 +40,11 @@ def in_top_k(b: Builder, scores: Val, targets: Val, k: Val) -> Val:
     return (better < k) & valid & ~any_(b, ~is_finite(b, scores), [1])
 
 
+@op("InTopK")
+def in_fixed_top_k(b: Builder, scores: Val, targets: Val, *, k: int) -> Val:
+    return in_top_k(b, scores, targets, b.const(k, INT64))
+
+
 @op("LowerBound", "UpperBound")
 def search_sorted(
     b: Builder, rows: Val, values: Val, *, out_type: DataType = INT32, op_type: str

@@ -22,6 +22,8 @@ from modelport.readers.tensorflow.values import Sizes
     "Snapshot",
     "PreventGradient",
     "CheckNumerics",
+    "CheckNumericsV2",
+    "GuaranteeConst",
     "DeepCopy",
     harmless=["message"],
 )

@@ -24,6 +24,12 @@ def reshape(b: Builder, indices: Val, sizes: Val, wanted: Val) -> list[Val]:
     return [b.Mod(places, b.Max(target, 1)), target]
 
 
+@op("SparseReorder")
+def reorder(b: Builder, indices: Val, values: Val, sizes: Val) -> list[Val]:
+    order = gathering.sort_order(b, _flat(b, indices, sizes))
+    return [b.Gather(indices, order), b.Gather(values, order)]
+
+
 @op("SparseFillEmptyRows")
 def fill_empty_rows(b: Builder, indices: Val, values: Val, sizes: Val, default: Val) -> list[Val]:
     rows = with_rank(b, indices, 2)[:, 0]

@@ -27,18 +27,20 @@ _TABLE = (
 )
 
 
-@op("HashTableV2", "MutableHashTableV2", "MutableHashTableOfTensorsV2", harmless=_TABLE)
+@op(
+    "HashTable", "HashTableV2", "MutableHashTableV2", "MutableHashTableOfTensorsV2", harmless=_TABLE
+)
 def table(b: Builder, *, step: Step) -> Table:
     attrs = step.operation.attrs
     return Table(resource_name(step.operation), attrs.get("key_dtype"), attrs.get("value_dtype"))
 
 
-@handle_op("LookupTableFindV2", harmless=["Tout"])
+@handle_op("LookupTableFind", "LookupTableFindV2", harmless=["Tout"])
 def find(b: Builder, handle: Table, keys: Val, default: Val, *, graph: Interpreter) -> Val:
     return lookup(b, keys, *graph.resources.table(handle.name, keys.dtype, default.dtype), default)
 
 
-@handle_op("LookupTableSizeV2")
+@handle_op("LookupTableSize", "LookupTableSizeV2")
 def size(b: Builder, handle: Table, *, graph: Interpreter) -> Val:
     if handle.key_type is None or handle.value_type is None:
         raise Refusal("the types of its table are unknown. Convert the SavedModel instead")
@@ -51,7 +53,9 @@ def _check_initializing(graph: Interpreter) -> None:
         raise Refusal("a table that changes while the model runs is not supported")
 
 
-@handle_op("LookupTableImportV2", "InitializeTableV2", harmless=("Tout", "Tkey", "Tval"))
+@handle_op(
+    "LookupTableImportV2", "InitializeTable", "InitializeTableV2", harmless=("Tout", "Tkey", "Tval")
+)
 def fill(b: Builder, handle: Table, keys: Val, values: Val, *, graph: Interpreter) -> list[Val]:
     _check_initializing(graph)
     graph.resources.fill(
