@@ -132,6 +132,11 @@ ROWS_OF_TABLE = {
     ),
     "nearly gelu": (ROWS, lambda b, x: x * (b.Erf(x / 1.41) + 1) * 0.5, "Div Erf Add Mul Mul"),
     "hard sigmoid": (ROWS, lambda b, x: b.Max(b.Min(x * 0.2 + 0.5, 1), 0), "HardSigmoid"),
+    "hard sigmoid, channels last": (
+        IMAGE,
+        lambda b, x: b.Clip(b.transpose(conv(b, x), [0, 2, 3, 1]) + 3, 0, 6) / 6,
+        "Conv Transpose HardSigmoid",
+    ),
     "hard swish": (ROWS, lambda b, x: x * b.Clip(x + 3, 0, 6) / 6, "HardSwish"),
     "mish": (ROWS, lambda b, x: x * b.Tanh(b.Softplus(x)), "Mish"),
     "nothing": (ROWS, lambda b, x: -b.Dropout(b.Identity(x * 1 + 0)), "Neg"),

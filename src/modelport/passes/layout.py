@@ -216,6 +216,8 @@ beside_convolutions = Rules()
 def _affine_step(b: Builder, node: Node) -> list[Val] | None:
     """A bias or a scale goes next to its convolution even if its region stays, to be folded."""
     x, y = node.inputs
+    if _starts_ramp(node):
+        return None
     source = (
         private(x, "Transpose") if y.is_const else private(y, "Transpose") if x.is_const else None
     )
@@ -229,6 +231,12 @@ def _affine_step(b: Builder, node: Node) -> list[Val] | None:
         if perm and _rank(node) == len(perm) and _follows_convolution(source.inputs[0])
         else None
     )
+
+
+def _starts_ramp(node: Node) -> bool:
+    """The number that is added before a Clip becomes part of a HardSigmoid."""
+    is_clipped = any(reader.op_type == "Clip" for reader in node.outputs[0].consumers)
+    return is_clipped and node.op_type == "Add" and any(x.shape == () for x in node.inputs)
 
 
 def _follows_convolution(x: Val) -> bool:
