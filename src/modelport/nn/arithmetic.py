@@ -24,6 +24,14 @@ def not_equal(b: Builder, x: Any, y: Any) -> Val:
     return ~b.Equal(x, y)
 
 
+def clip(b: Builder, x: Val, low: Val | None, high: Val | None) -> Val:
+    """Bounds may be tensors. Where they cross the lower one wins, and in ONNX's Clip the upper."""
+    if all(bound is None or bound.shape == () for bound in (low, high)):
+        return b.Clip(x, low, b.Max(low, high) if low and high else high)
+    x = x if high is None else b.Min(x, high)
+    return x if low is None else b.Max(x, low)
+
+
 def truncate_mod(b: Builder, x: Val, y: Val) -> Val:
     """The remainder with the sign of `x`. A runtime's fmod takes int64 through a double."""
     return b.Mod(x, y, fmod=1) if is_float(x) else x - x / y * y
@@ -138,11 +146,8 @@ def power(b: Builder, x: Val, exponent: Val) -> Val:
         return b.Pow(x, exponent)
 
     def square(step: Val, result: Val, base: Val, left: Val) -> tuple[None, list[Val], list[Val]]:
-        return (
-            None,
-            [b.Where(b.Equal(b.Mod(left, 2), 1), result * base, result), base * base, left / 2],
-            [],
-        )
+        result = b.Where(b.Equal(b.Mod(left, 2), 1), result * base, result)
+        return None, [result, base * base, left / 2], []
 
     if x.is_const and exponent.is_const:
         return b.Pow(x, exponent)

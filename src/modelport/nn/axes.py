@@ -1,9 +1,10 @@
-"""Checking, merging and reordering axes."""
+"""Checking, indexing, merging and reordering axes."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import Builder, Val
@@ -15,6 +16,11 @@ def axis_of(x: Val, axis: int) -> int:
     if not -x.rank <= axis < x.rank:
         raise Refusal(f"its input {shape_text(x.dims)} has no axis {axis}")
     return axis % x.rank
+
+
+def along(x: Val, axis: int, item: Any) -> Val:
+    """`x` indexed on one axis."""
+    return x[(slice(None),) * axis_of(x, axis) + (item,)]
 
 
 def fixed_count(dims: Iterable[Dim | None]) -> int | None:

@@ -15,9 +15,8 @@ def swap_last_axes(b: Builder, x: Val) -> Val:
 
 
 def matmul(b: Builder, x: Val, y: Val, transpose_x: bool = False, transpose_y: bool = False) -> Val:
-    return (swap_last_axes(b, x) if transpose_x else x) @ (
-        swap_last_axes(b, y) if transpose_y else y
-    )
+    x = swap_last_axes(b, x) if transpose_x else x
+    return x @ (swap_last_axes(b, y) if transpose_y else y)
 
 
 def einsum(b: Builder, equation: str, operands: Sequence[Val]) -> Val:

@@ -1,4 +1,4 @@
-"""Layer and local response normalisation."""
+"""Normalisation by a tensor's own statistics, and by its neighbouring channels."""
 
 from __future__ import annotations
 
@@ -17,6 +17,12 @@ def normalize_axes(
         return b.LayerNormalization(y, scale, shift, axis=-len(axes), epsilon=epsilon)
 
     return in_order(b, x, [*(i for i in range(x.rank) if i not in axes), *axes], normalize)
+
+
+def standardize(b: Builder, x: Val, axes: Sequence[int], epsilon: float) -> Val:
+    """Mean 0 and variance 1 over `axes`, whose sizes need not be fixed."""
+    y = x - b.ReduceMean(x, axes)
+    return y / b.Sqrt(b.ReduceMean(y * y, axes) + epsilon)
 
 
 def across_channels(b: Builder, x: Val, size: int, alpha: float, beta: float, bias: float) -> Val:

@@ -20,9 +20,8 @@ def reduce(b: Builder, op_type: str, x: Val, axes: Any, keep_dims: bool = False)
     attrs = {"keepdims": int(keep_dims), "noop_with_empty_axes": may_be_none}
     if op_type == "ReduceSum" and _may_exceed_doubles(x):
         high = x / 2**32
-        y = b.ReduceSum(high, chosen, **attrs) * 2**32 + b.ReduceSum(
-            x - high * 2**32, chosen, **attrs
-        )
+        low = x - high * 2**32
+        y = b.ReduceSum(high, chosen, **attrs) * 2**32 + b.ReduceSum(low, chosen, **attrs)
     else:
         [y] = b.emit(op_type, [x, chosen], attrs)
     if y.shape is None and x.shape is not None and (keep_dims or may_be_none is None):

@@ -99,6 +99,24 @@ def test_dtype_policies(policy, atol, tmp_path):
     check(model, [X], saved(model, tmp_path / "m.keras"), atol=atol)
 
 
+@each_keras
+@pytest.mark.parametrize("family", ["resnet50", "densenet", "mobilenet_v2"])
+def test_preprocessing_of_applications(k, family, tmp_path):
+    images = [np.abs(floats(2, 4, 4, 3)) * 99]
+    model = model_of(k, getattr(k.applications, family).preprocess_input, images)
+    check(model, images, saved(model, tmp_path / "m.h5"))
+
+
+def test_bounding_boxes_are_refused(tmp_path):
+    def build(images, boxes, labels):
+        layer = keras.layers.MaxNumBoundingBoxes(5, bounding_box_format="xyxy")
+        return layer({"images": images, "bounding_boxes": {"boxes": boxes, "labels": labels}})
+
+    model = model_of(keras, build, [floats(2, 4, 4, 3), floats(2, 3, 4), floats(2, 3)])
+    with pytest.raises(modelport.ModelportError, match="bounding boxes"):
+        modelport.convert(saved(model, tmp_path / "m.keras"))
+
+
 def test_int8_layers_and_lora(tmp_path):
     model = model_of(
         keras, lambda ids: keras.layers.Dense(3)(keras.layers.Embedding(6, 8)(ids)), [tokens()]

@@ -95,6 +95,8 @@ FLOWS = {
     "rescaling": lambda k, x, ids: k.layers.Rescaling(2.0)(x),
     "identity": lambda k, x, ids: k.layers.Identity()(x),
     "operator": lambda k, x, ids: x * 2.0,
+    "idle-cast": lambda k, x, ids: (k.ops if k is keras else k.backend).cast(x, "float32"),
+    "cast": lambda k, x, ids: (k.ops if k is keras else k.backend).cast(x, "float64"),
     "recurrent": lambda k, x, ids: k.layers.GRU(3, **SEQUENCES)(x),
     "bidirectional": lambda k, x, ids: bidirectional(k, "GRU", **SEQUENCES)(x),
     "distributed": lambda k, x, ids: k.layers.TimeDistributed(k.layers.Dense(2))(x),

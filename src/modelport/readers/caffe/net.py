@@ -46,7 +46,7 @@ def build(name: str, layers: list[Layer], options: Options) -> ir.Model:
     taken = {blob.name for blob in wiring.inputs}
     for blob in wiring.outputs:
         is_changed_input = blob.name in taken and blob not in shapes
-        b.output(values[blob], blob.name + "_out" * is_changed_input)
+        b.output(values[blob], f"{blob.name}_out" if is_changed_input else blob.name)
     if wiring.left_out:
         names = listing(layer.name for layer in wiring.left_out)
         b.note(f"Left out {names}: the outputs are what they score, before any softmax of theirs.")

@@ -35,11 +35,6 @@ def pick(table: dict[str, T], key: str, what: str) -> T:
     return table[key]
 
 
-def along(x: Val, axis: int, item: Any) -> Val:
-    """`x` indexed on one axis."""
-    return x[(slice(None),) * axis_of(x, axis) + (item,)]
-
-
 def pairs(amounts: Ints) -> list[tuple[int, int]]:
     return list(zip(amounts[::2], amounts[1::2], strict=True))
 
@@ -83,12 +78,10 @@ def on_images(b: Builder, x: Val, compute: Callable[[Val], Val]) -> Val:
 def _uncast(x: Val) -> Val:
     """A network holds all values as floats. This gives back the integers or booleans."""
     node = x.producer
-    is_widened = node and node.op_type == "Cast" and x.dtype.is_floating_point()
-    return (
-        node.inputs[0]
-        if node and is_widened and not node.inputs[0].dtype.is_floating_point()
-        else x
-    )
+    if node is None or node.op_type != "Cast" or not x.dtype.is_floating_point():
+        return x
+    source: Val = node.inputs[0]
+    return x if source.dtype.is_floating_point() else source
 
 
 def integers(b: Builder, x: Val) -> Val:

@@ -66,4 +66,4 @@ def declare_outputs(
         is_changed_input = name in given and y != given[name].value
         if options.zipmap and feature.classes:
             y = zip_map(b, y, feature.classes)
-        b.output(y, name + "_out" * is_changed_input)
+        b.output(y, f"{name}_out" if is_changed_input else name)

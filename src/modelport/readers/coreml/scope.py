@@ -108,9 +108,8 @@ class Scope:
             return
         results = list(result) if isinstance(result, (list, tuple)) else [result]
         if len(results) < len(layer.output):
-            results = [b.refuse(kind, f"it cannot give {len(layer.output)} outputs")] * len(
-                layer.output
-            )
+            poison = b.refuse(kind, f"it cannot give {len(layer.output)} outputs")
+            results = [poison] * len(layer.output)
         for name, y in zip(layer.output, results, strict=False):
             if not y.is_poisoned:
                 y = b.unsqueeze(y, [-2, -1]) if core else y

@@ -13,8 +13,8 @@ from modelport.graph.tensors import Tensor
 from modelport.options import Options
 from modelport.readers.keras import containers, layers, live, ops, tracing, weights
 from modelport.readers.keras.config import parse_model
+from modelport.readers.keras.context import WAYS_OUT
 from modelport.readers.keras.interface import build
-from modelport.readers.keras.network import WAYS_OUT
 
 __all__ = ["layers", "ops", "read", "read_layers"]
 

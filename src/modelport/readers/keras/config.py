@@ -77,13 +77,9 @@ class _Parser:
         class_name = str(entry["class_name"])
         class_name = _RENAMED.get(class_name, class_name)
         name = str(entry.get("name") or config.get("name") or class_name.lower())
-        layer = Layer(
-            class_name.rpartition(">")[2],
-            class_name.rpartition(">")[2],
-            name,
-            {key: value for key, value in config.items() if not key.endswith(_TRAINING_ONLY)},
-            is_trainable=bool(config.get("trainable", True)),
-        )
+        kind = class_name.rpartition(">")[2]  # a registered class has its package in front
+        settings = {key: value for key, value in config.items() if not key.endswith(_TRAINING_ONLY)}
+        layer = Layer(kind, kind, name, settings, is_trainable=bool(config.get("trainable", True)))
         if (identity := entry.get("shared_object_id")) is not None:
             first = self.shared.setdefault((identity, class_name, name), layer)
             if first is not layer:
@@ -108,7 +104,8 @@ class _Parser:
         if ">" in entry["class_name"] or not _OWN_MODULES.match(module or ""):
             layer.is_custom = True
         elif layer.kind in ("TFOpLambda", "SlicingOpLambda"):
-            layer.kind = "tf." + layer.config["function"].removeprefix("compat.v1.")
+            name = f"tf.{layer.config['function']}"  # most in `compat.v1` equal their successors
+            layer.kind = name if find(name) else name.replace("compat.v1.", "", 1)
             layer.config = {}
         elif module.startswith(_OPERATION_MODULES) or (
             "module" not in entry

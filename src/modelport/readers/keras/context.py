@@ -18,6 +18,11 @@ if TYPE_CHECKING:
 
 op = registry("keras").op
 
+WAYS_OUT = (
+    "Write its conversion with modelport.register, "
+    "or pass --trust to run the model's code and trace it with TensorFlow"
+)
+
 
 class Masked(Val):
     """A tensor with the boolean mask that Keras attaches to it, or None."""

@@ -12,8 +12,9 @@ from modelport.errors import ModelportError, Refusal, no_such, quoted
 from modelport.graph import BOOL, FLOAT, Builder, Val
 from modelport.graph.val import PIN_HINT
 from modelport.options import Options, Pinned, pin
-from modelport.readers.keras.context import Masked, keras_type, mask_of
-from modelport.readers.keras.network import WAYS_OUT, Results, Run, call_order, declared_shape
+from modelport.readers.keras.context import WAYS_OUT, Masked, keras_type, mask_of
+from modelport.readers.keras.network import Results, Run, declared_shape
+from modelport.readers.keras.order import call_order
 from modelport.readers.keras.parts import policy
 from modelport.readers.keras.structure import Layer, Network, Ref, Saved
 

@@ -11,6 +11,10 @@ _ALWAYS = frozenset(
     ThresholdedReLU UnitNormalization""".split()  # noqa: SIM905
 )
 _SINCE_KERAS_3 = frozenset({"Identity", "Normalization", "Rescaling"})
+# With nothing to convert, these return the very tensor that they got, and its mask is still on it.
+CONVERSIONS = frozenset(
+    {"ops.Cast", "ops.ConvertToTensor", "ops.Real", "tf.cast", "tf.convert_to_tensor"}
+)
 
 
 def is_kept_by(kind: str, version: Version) -> bool:

@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
+
+import numpy as np
 
 from modelport.errors import ModelportError, Refusal, quoted
 from modelport.graph import Builder, Val
 from modelport.graph.registry import Operator, registry
 from modelport.options import Options
 from modelport.readers.keras import masks, parts
-from modelport.readers.keras.context import Context, Masked, keras_type, mask_of
-from modelport.readers.keras.structure import Layer, Network, Ref, Version, leaves, map_leaves
+from modelport.readers.keras.context import WAYS_OUT, Context, Masked, keras_type, mask_of
+from modelport.readers.keras.order import Key, call_order
+from modelport.readers.keras.structure import Layer, Ref, Version, leaves, map_leaves
 
-WAYS_OUT = (
-    "Write its conversion with modelport.register, "
-    "or pass --trust to run the model's code and trace it with TensorFlow"
-)
 _UNSAID_MASK = (
     "its input has a mask, and the file does not say what the layer does with it. "
     "Give its function the keyword `mask`, and `with_mask` to hand one on"
@@ -27,7 +26,6 @@ _UNSAID_MASK = (
 REGISTRY = registry("keras")
 REGISTRY.harmless |= {"name", "seed", "rng_type"}
 
-Key = tuple[str, int]
 Results = dict[Key, list[Val]]
 
 # What every layer has, and no function needs to be told.
@@ -92,6 +90,8 @@ class Run:
             args = [b.poison] * len(args)
         elif not source.is_operation and source.kind not in _KEEPS_ITS_TYPES:
             args = [self._autocast(layer, x) for x in args]
+        elif source.kind.startswith("ops."):  # in Keras 3, an array's type counts as a tensor's
+            args = map_leaves(lambda x: b.const(x) if isinstance(x, np.ndarray) else x, args)
         first = args[0] if args else None
         context: dict[str, Any] = {"layer": layer, "mask": mask_of(first), "quantized": mode}
         context["with_mask"] = partial(Masked, b)
@@ -104,7 +104,8 @@ class Run:
         context["mask"] = context["mask"] if passed is None else passed
         result = REGISTRY.apply(b, name, args, attrs, context)
         mask = passed if isinstance(passed, Val) else mask_of(first)
-        mask = mask if masks.is_kept_by(source.kind, self.version) else None
+        is_untouched = source.kind in masks.CONVERSIONS and result == first
+        mask = mask if is_untouched or masks.is_kept_by(source.kind, self.version) else None
         given = {id(x) for x in leaves([args, tensors])}
 
         def finished(y: Any) -> Any:
@@ -197,31 +198,3 @@ def _bind(
         else:
             break
     return args, attrs
-
-
-def call_order(network: Network, wanted: Sequence[Ref], known: Collection[Key]) -> list[Key]:
-    """The calls that `wanted` needs, farthest from the outputs first, as Keras orders them.
-
-    The order shows in the result, because attention takes the masks off its inputs.
-    """
-    parents: dict[Key, list[Key]] = {}
-    finished: dict[Key, None] = {}
-    stack = [((ref.layer, ref.call), False) for ref in reversed(wanted)]
-    while stack:
-        key, is_done = stack.pop()
-        if is_done:
-            finished[key] = None
-        elif key not in parents:
-            refs = [] if key in known else network.calls[key].refs
-            parents[key] = [(ref.layer, ref.call) for ref in refs]
-            stack += [(key, True), *((parent, False) for parent in reversed(parents[key]))]
-        elif key not in finished:
-            raise ModelportError(f"the model is damaged: the layer {quoted(key[0])} feeds itself")
-    depths: dict[Key, int] = {}
-    layer_depths: dict[str, int] = {}
-    for key in reversed(finished):
-        depth = max(depths.get(key, 0), layer_depths.get(key[0], 0))
-        depths[key] = layer_depths[key[0]] = depth
-        for parent in parents[key]:
-            depths[parent] = max(depth + 1, depths.get(parent, 0))
-    return [key for key in sorted(depths, key=lambda key: -depths[key]) if key not in known]

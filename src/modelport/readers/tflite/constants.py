@@ -33,22 +33,14 @@ def dtype_of(tensor: Tensor) -> DataType:
 def load(program: Program, tensor: Tensor) -> tensors.Tensor:
     """The tensor's values, which are read only when they are needed."""
     count, span = math.prod(tensor.shape), tensor.data
-    if tensor.type == "complex64":
-        dtype, bits = DataType.COMPLEX64, 64
-    else:
-        dtype = dtype_of(tensor)
-        bits = (
-            _PACKED[tensor.type][1]
-            if tensor.type in _PACKED
-            else 0
-            if dtype == STRING
-            else 8 * dtype.numpy().itemsize
-        )
+    dtype = DataType.COMPLEX64 if tensor.type == "complex64" else dtype_of(tensor)
     if span is None:
         return tensors.from_array(np.zeros(tensor.shape, dtype.numpy()))
     if dtype == STRING:
         return tensors.from_array(_texts(tensor, program.read(span)))
-    if count > MAX_DENSE if tensor.sparsity else span.size * 8 < count * bits:
+    bits = _PACKED[tensor.type][1] if tensor.type in _PACKED else 8 * dtype.numpy().itemsize
+    most = MAX_DENSE if tensor.sparsity else span.size * 8 // bits
+    if count > most:
         raise _damaged(tensor)
 
     def values() -> Array:

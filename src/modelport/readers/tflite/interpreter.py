@@ -59,7 +59,8 @@ class Session:
         if data.dtype == DataType.COMPLEX64:
             return Complex(b.const(to_array(data).real), b.const(to_array(data).imag))
         is_weight = "float" in tensor.type or tensor.quantization or tensor.blocks
-        if data.size <= (1 if is_weight else MAX_IMMEDIATE) and not (is_weight and tensor.shape):
+        is_literal = not tensor.shape if is_weight else data.size <= MAX_IMMEDIATE
+        if is_literal:
             return b.const(to_array(data))
         declare = b.parameter if is_weight and not tensor.quantization else b.buffer
         return declare(layer_name(tensor), data)
@@ -90,6 +91,16 @@ def needed_operators(
     return needed(graph.operators, wiring, wanted, given, writes_state)
 
 
+def _is_raw(operator: Operator) -> bool:
+    """Without quantisation on its result, an operator on quantised integers sees just integers."""
+    x, y = next(iter(operator.inputs), None), next(iter(operator.outputs), None)
+    if operator.name in _RAW:
+        return True
+    if x is None or y is None or not x.quantization or y.quantization:
+        return False
+    return x.type == y.type != "int32"
+
+
 class Frame:
     """One run of a subgraph. Quantised tensors are integers, or with `dequantize` reals."""
 
@@ -116,20 +127,20 @@ class Frame:
         if tensor in self.values:
             return self.values[tensor]
         if tensor.is_variable:
-            self.b.note(
-                "The states of fused recurrent operators start from zero in each run. "
-                "To carry one from run to run, name its tensor in --inputs."
-            )
-            zeros = self.b.full(tensor.shape, 0, FLOAT)
-            return (
-                self.to_stored(zeros, tensor)
-                if tensor.quantization
-                else self.b.cast(zeros, constants.dtype_of(tensor))
-            )
+            return self._zero_state(tensor)
         if tensor.data is None and 0 not in tensor.shape:
             raise ModelportError(f"the model is damaged: nothing computes {quoted(tensor.name)}")
         value = self.session.constant(tensor)
         return value if self.keeps_integers else self._dequantized(value, tensor)
+
+    def _zero_state(self, tensor: Tensor) -> Val:
+        self.b.note(
+            "The states of fused recurrent operators start from zero in each run. "
+            "To carry one from run to run, name its tensor in --inputs."
+        )
+        if tensor.quantization:
+            return self.to_stored(self.b.full(tensor.shape, 0, FLOAT), tensor)
+        return self.b.full(tensor.shape, 0, constants.dtype_of(tensor))
 
     def real(self, tensor: Tensor) -> Any:
         value = self.stored(tensor)
@@ -181,13 +192,8 @@ class Frame:
         return self._dequantized(stored, tensor) if self.keeps_integers else stored
 
     def _apply(self, operator: Operator) -> None:
-        b, name, first = self.b, operator.name, next(iter(operator.inputs), None)
-        # Without quantisation on its result, an operator on quantised integers sees just integers.
-        is_raw = name in _RAW or bool(
-            first and first.quantization and first.type != "int32" and operator.outputs
-            and operator.outputs[0].type == first.type and not operator.outputs[0].quantization
-        )  # fmt: skip
-        read = self.stored if name in _BLIND else self._raw if is_raw else self.real
+        b, name = self.b, operator.name
+        read = self.stored if name in _BLIND else self._raw if _is_raw(operator) else self.real
         inputs = [tensor and read(tensor) for tensor in operator.inputs]
         while inputs and inputs[-1] is None:
             inputs.pop()

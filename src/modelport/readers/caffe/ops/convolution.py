@@ -39,7 +39,7 @@ def convolution(
     dilation: Sizes = (),
 ) -> list[Val]:
     """Several bottoms are convolved with the same weights."""
-    axis = axis_of(first, axis)
+    axis, is_transposed = axis_of(first, axis), op_type == "Deconvolution"
     rank, channels = first.rank - axis - 1, first.size(axis)
     window = Window.of(
         per_axis("kernel", kernel_size, kernel_h, kernel_w, rank),
@@ -54,8 +54,8 @@ def convolution(
     if op_type != "Im2col":
         if not num_output or not group or channels % group or num_output % group:
             raise Refusal(f"{channels} inputs and {num_output} outputs make no {group} groups")
-        wide, split = (channels, num_output)[:: 1 if op_type == "Deconvolution" else -1]
-        kernel = blobs.take(0, "weight", [wide, split // group, *window.kernel])
+        whole, grouped = (channels, num_output) if is_transposed else (num_output, channels)
+        kernel = blobs.take(0, "weight", [whole, grouped // group, *window.kernel])
         bias = blobs.take(1, "bias", [num_output]) if bias_term else None
     attrs: dict[str, Any] = {"strides": window.strides, "dilations": window.dilations}
     attrs |= {"padding": list(zip(pads, pads, strict=True)), "groups": group}
@@ -65,9 +65,7 @@ def convolution(
         if op_type == "Im2col":
             y = merge_axes(b, b.stack(taps(b, y, window, attrs["padding"]), 2), 1, 3)
         else:
-            y = (conv_transpose if op_type == "Deconvolution" else conv)(
-                b, y, kernel, bias, **attrs
-            )
+            y = (conv_transpose if is_transposed else conv)(b, y, kernel, bias, **attrs)
         if any(isinstance(size, int) and size < 1 for size in y.dims[2:]):
             raise Refusal(f"its kernel {list(window.kernel)} is larger than its input")
         return y if axis == 1 else b.reshape(y, b.shape(x, 0, axis), b.shape(y, 1))
@@ -87,9 +85,8 @@ def inner_product(
     transpose: bool = False,
 ) -> Val:
     axis = axis_of(x, axis)
-    weight = blobs.take(
-        0, "weight", [num_output, fixed_count(x.dims[axis:])][:: -1 if transpose else 1]
-    )
+    inputs = fixed_count(x.dims[axis:])
+    weight = blobs.take(0, "weight", [inputs, num_output] if transpose else [num_output, inputs])
     bias = blobs.take(1, "bias", [num_output]) if bias_term else None
     x = merge_axes(b, x, axis)
     if axis == 1:

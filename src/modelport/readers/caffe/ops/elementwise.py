@@ -11,6 +11,7 @@ import numpy as np
 
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, Builder, Val
+from modelport.nn import arithmetic
 from modelport.nn.arithmetic import affine
 from modelport.nn.axes import axis_of
 from modelport.nn.layout import per_channel
@@ -56,7 +57,7 @@ def swish(b: Builder, x: Val, *, beta: float = 1.0) -> Val:
 
 @op("Clip")
 def clip(b: Builder, x: Val, *, min: float, max: float) -> Val:
-    return b.Clip(x, min, np.maximum(min, max).item())  # of crossed bounds, Caffe's lower one wins
+    return arithmetic.clip(b, x, b.const(min, FLOAT), b.const(max, FLOAT))
 
 
 @op("Threshold")

@@ -8,7 +8,7 @@ from modelport.errors import Refusal
 from modelport.graph import Builder, Val
 from modelport.nn.axes import axis_of
 from modelport.nn.layout import per_channel
-from modelport.nn.normalization import across_channels
+from modelport.nn.normalization import across_channels, standardize
 from modelport.nn.pooling import average_pool
 from modelport.readers.caffe.ops.common import need_rank, op
 from modelport.readers.caffe.weights import Blobs
@@ -27,7 +27,7 @@ def batch_norm(
 ) -> Val:
     """The first two blobs are running sums, and the third is what they are divided by."""
     channels = x.dims[axis_of(x, 1)]
-    if phase == "TEST" if use_global_stats is None else use_global_stats:
+    if use_global_stats or (use_global_stats is None and phase == "TEST"):
         total = blobs.array(2, "factor", [])
         factor = 1 / total if total else total
         mean = blobs.statistic(0, "mean", channels, factor)
@@ -36,10 +36,8 @@ def batch_norm(
         return b.BatchNormalization(
             x, ones, ones * 0, mean, variance, epsilon=eps, momentum=moving_average_fraction
         )
-    blobs.used = min(len(blobs), 3)
-    axes = [0, *range(2, x.rank)]
-    y = x - b.ReduceMean(x, axes)
-    return y / b.Sqrt(b.ReduceMean(y * y, axes) + eps)
+    blobs.used = min(len(blobs), 3)  # they are saved, but the batch's own statistics count
+    return standardize(b, x, [0, *range(2, x.rank)], eps)
 
 
 @op("MVN")

@@ -8,7 +8,8 @@ from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import BOOL, FLOAT, INT64, Builder, Val
-from modelport.nn.axes import axis_of, merge_axes
+from modelport.nn.axes import along, axis_of, merge_axes
+from modelport.nn.reduction import flip
 from modelport.readers.caffe.ops.common import Sizes, op
 from modelport.readers.caffe.prototxt import DATA
 from modelport.readers.caffe.weights import Blobs
@@ -123,7 +124,8 @@ def select(b: Builder, x: Val, *, slice_point: Sizes, axis: int = 1) -> Val:
     """One part of a Slice: from the first point to the second, or to the end."""
     if len(slice_point) > 2:
         raise Refusal("it takes one or two slice points")
-    return x[(slice(None),) * axis_of(x, axis) + (slice(*[*slice_point, None][:2]),)]
+    end = slice_point[1] if len(slice_point) == 2 else None
+    return along(x, axis, slice(slice_point[0], end))
 
 
 @op("Crop")
@@ -169,15 +171,14 @@ def argmax(
     b: Builder, x: Val, *, top_k: int = 1, out_max_val: bool = False, axis: int | None = None
 ) -> Val:
     """Of equal values, Caffe takes the last first."""
-    rows, along = (merge_axes(b, x, 1), 1) if axis is None else (x, axis_of(x, axis))
+    rows, inner = (merge_axes(b, x, 1), 1) if axis is None else (x, axis_of(x, axis))
     if top_k == 1:
-        values = b.ReduceMax(rows, [along])
-        places = b.ArgMax(rows, axis=along, select_last_index=1)
+        values = b.ReduceMax(rows, [inner])
+        places = b.ArgMax(rows, axis=inner, select_last_index=1)
     else:
-        backwards = rows[(slice(None),) * along + (slice(None, None, -1),)]
-        values, places = b.node("TopK", backwards, [top_k], outputs=2, axis=along)
-        places = b.dim(rows, along) - 1 - places
+        values, places = b.node("TopK", flip(b, rows, [inner]), [top_k], outputs=2, axis=inner)
+        places = b.dim(rows, inner) - 1 - places
     places = b.cast(places, FLOAT)
     if axis is not None:
         return values if out_max_val else places
-    return b.unsqueeze(b.stack([places, values][: 1 + out_max_val], 1), range(3, x.rank))
+    return b.unsqueeze(b.stack([places, values] if out_max_val else [places], 1), range(3, x.rank))

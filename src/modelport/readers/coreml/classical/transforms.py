@@ -48,16 +48,22 @@ def normalizer(b: Builder, x: Val, *, normType: str = "LMax") -> Val:
 @op("imputer")
 def imputer(b: Builder, x: Val, **values: Any) -> Val:
     """`values` holds an `imputed...` field, and may hold a `replace...` one. NaN is the default."""
-    given = {key[:7]: getattr(value, "vector", value) for key, value in values.items()}
+    given = {
+        role: getattr(value, "vector", value)
+        for role in ("imputed", "replace")
+        for key, value in values.items()
+        if key.startswith(role)
+    }
     if isinstance(x.value.type, MapType) or any("Dictionary" in key for key in values):
         raise Refusal("imputing within a dictionary is not supported")
     if "imputed" not in given:
         raise Refusal("it has no value to impute")
     x = numbers(b, x) if x.dtype.is_floating_point() else x
     missing = given.get("replace", np.nan)
-    if missing != missing and x.dtype != DOUBLE:
+    is_nan = isinstance(missing, float) and np.isnan(missing)
+    if is_nan and x.dtype != DOUBLE:
         return x
-    is_missing = b.IsNaN(x) if missing != missing else b.Equal(x, b.const(missing, x.dtype))
+    is_missing = b.IsNaN(x) if is_nan else b.Equal(x, b.const(missing, x.dtype))
     return b.Where(is_missing, b.const(np.array(given["imputed"]), x.dtype), x)
 
 
@@ -75,10 +81,8 @@ def feature_vectorizer(b: Builder, *inputs: Val, names: list[str], inputList: Se
     for entry in inputList:
         if entry.inputColumn not in features:
             raise Refusal(f"it has no input {quoted(entry.inputColumn)}")
-        x, width = (
-            numbers(b, features[entry.inputColumn], entry.inputDimensions),
-            entry.inputDimensions,
-        )
+        width = entry.inputDimensions
+        x = numbers(b, features[entry.inputColumn], width)
         if isinstance(x.dims[1], int) and x.dims[1] != width:
             raise Refusal(f"{quoted(entry.inputColumn)} has {x.dims[1]} values, not {width}")
         columns.append(b.declare(x, shape=[None, width]))
@@ -124,10 +128,8 @@ def categorical_mapping(
     if mapping is None or not mapping.map:
         raise Refusal("its mapping is empty")
     keys = sorted(map(text, mapping.map))
-    values, default = (
-        [text(mapping.map[key]) for key in keys],
-        int64Value if x.dtype == STRING else strValue,
-    )
+    values = [text(mapping.map[key]) for key in keys]
+    default = int64Value if x.dtype == STRING else strValue
     codes = encoders.lookup(b, x, keys, default=len(keys))
     # Without a default, an unknown key is past the end, and the run fails as in Core ML.
     return b.Gather(b.const(values if default is None else [*values, default]), codes)
@@ -137,10 +139,8 @@ def _row_limits(outputs: Sequence[Any]) -> tuple[int, int]:
     """The least and the most boxes that the outputs' shapes allow. Below 0 means no limit."""
     arrays = [output.type.multiArrayType for output in outputs]
     for array in arrays:
-        if array.shapeRange.sizeRanges:
-            return array.shapeRange.sizeRanges[0].lowerBound, array.shapeRange.sizeRanges[
-                0
-            ].upperBound
+        if ranges := array.shapeRange.sizeRanges:
+            return ranges[0].lowerBound, ranges[0].upperBound
     fixed = next((array.shape[0] for array in arrays if array.shape and array.shape[0] > 0), None)
     return (0, -1) if fixed is None else (fixed, fixed)
 

@@ -7,8 +7,8 @@ from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import Builder, Val
-from modelport.nn.axes import axis_of
-from modelport.readers.coreml.common import Ints, along, expanded_from, merge_last, on_images, op
+from modelport.nn.axes import along, axis_of
+from modelport.readers.coreml.common import Ints, expanded_from, merge_last, on_images, op
 from modelport.readers.coreml.layers.windows import borders
 from modelport.readers.coreml.ops import images, indexing, shaping
 from modelport.readers.coreml.schema import label

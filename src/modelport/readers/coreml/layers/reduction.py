@@ -8,6 +8,7 @@ from modelport.graph import Builder, Val
 from modelport.nn import reduction
 from modelport.nn.axes import axis_of
 from modelport.nn.layout import per_channel
+from modelport.nn.normalization import standardize
 from modelport.readers.coreml.common import Ints, expanded_from, integers, on_images, op
 from modelport.readers.coreml.ops import reduction as ops
 from modelport.readers.coreml.weights import weight
@@ -110,17 +111,12 @@ def batch_norm(
             return b.BatchNormalization(y, scale, shift, centre, spread, epsilon=epsilon)
         if instanceNormalization:
             return b.InstanceNormalization(y, scale, shift, epsilon=epsilon)
-        y = _standardized(b, y, [0, 2, 3], epsilon)
+        y = standardize(b, y, [0, 2, 3], epsilon)
         return y * per_channel(b, scale, 4) + per_channel(b, shift, 4)
 
     if not computeMeanVar and (core := expanded_from(x, [-2, -1])) and core.rank == 2:
         return b.unsqueeze(normalized(core), [-2, -1])
     return on_images(b, x, normalized)
-
-
-def _standardized(b: Builder, x: Val, axes: list[int], epsilon: float) -> Val:
-    y = x - b.ReduceMean(x, axes)
-    return y / b.Sqrt(b.ReduceMean(y * y, axes) + epsilon)
 
 
 @op("mvn")
@@ -133,11 +129,9 @@ def mean_variance(
     epsilon: float = 0.0,
 ) -> Val:
     axes = list(range(axis_of(x, -3 if acrossChannels else -2), x.rank))
-    return (
-        _standardized(b, x, axes, epsilon or 1e-6)
-        if normalizeVariance
-        else x - b.ReduceMean(x, axes)
-    )
+    if normalizeVariance:
+        return standardize(b, x, axes, epsilon or 1e-6)
+    return x - b.ReduceMean(x, axes)
 
 
 @op("l2normalize")

@@ -7,7 +7,8 @@ from typing import Any
 
 from modelport.errors import Refusal
 from modelport.graph import FLOAT, Builder, Val
-from modelport.readers.coreml.common import Ints, along, integers, op
+from modelport.nn.axes import along
+from modelport.readers.coreml.common import Ints, integers, op
 from modelport.readers.coreml.ops import detection, indexing, random, shaping
 
 _FORMS = ("Like", "Static", "Dynamic")

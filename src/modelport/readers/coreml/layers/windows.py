@@ -13,6 +13,7 @@ from modelport.readers.coreml.schema import label
 from modelport.readers.coreml.weights import weight
 
 _POOLS = {"MAX": MIL + "max_pool", "AVERAGE": MIL + "avg_pool", "L2": MIL + "l2_pool"}
+_CONVOLUTIONS = {False: MIL + "conv", True: MIL + "conv_transpose"}
 _SIDES = ("Depth", "Height", "Width")
 _FACES = ("Front", "Back", "Top", "Bottom", "Left", "Right")
 
@@ -70,7 +71,7 @@ def convolution(
     offsets = weight(b, "bias", bias, [outputChannels]) if hasBias else None
     attrs = _padding(valid, same)
     attrs |= {"strides": stride, "dilations": dilationFactor, "groups": groups}
-    attrs |= {"op_type": MIL + "conv" + "_transpose" * isDeconvolution}
+    attrs |= {"op_type": _CONVOLUTIONS[isDeconvolution]}
     return on_images(
         b,
         x,
@@ -110,7 +111,7 @@ def convolution3d(
         x,
         _kernel(b, weights, outputChannels, inputs, sizes, groups, isDeconvolution),
         weight(b, "bias", bias, [outputChannels]) if hasBias else None,
-        op_type=MIL + "conv" + "_transpose" * isDeconvolution,
+        op_type=_CONVOLUTIONS[isDeconvolution],
         dilations=[window.get(f"dilation{side}", 1) for side in _SIDES],
         groups=groups,
         output_shape=[0, 0, *outputShape],

@@ -8,9 +8,9 @@ from typing import Any
 from modelport.errors import Refusal
 from modelport.graph import BOOL, Builder, Val
 from modelport.nn import gathering
-from modelport.nn.axes import axis_of
+from modelport.nn.axes import along, axis_of
 from modelport.nn.slicing import element, slice_sized
-from modelport.readers.coreml.common import Ints, along, integers, mil, pick
+from modelport.readers.coreml.common import Ints, integers, mil, pick
 
 Mask = Sequence[bool]
 _UNCHECKED = ["validate_indices"]  # a runtime of ONNX always checks them

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,8 @@ import numpy as np
 from modelport.errors import Refusal, quoted
 from modelport.graph import BOOL, FLOAT16, Builder, Val
 from modelport.graph.registry import registry
-from modelport.readers.keras.context import Context, op
-from modelport.readers.keras.network import WAYS_OUT
+from modelport.readers.keras.context import WAYS_OUT, Context, op
+from modelport.readers.keras.operands import floating
 
 
 def relu(
@@ -100,8 +101,20 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
     "tanh": lambda b, x: b.Tanh(x),
     "tanh_shrink": lambda b, x: x - b.Tanh(x),
 }
+_EXACT_ON_INTEGERS = ("hard_tanh", "linear", "relu", "relu6")
 _ALIASES = {"swish": "silu", "hard_swish": "hard_silu", "softmax_v2": "softmax"}
 _ALIASES |= {"log_softmax_v2": "log_softmax", "gelu_new": "gelu_tanh"}
+
+
+def built_in(name: str) -> Callable[..., Val]:
+    """One of `FUNCTIONS`. Most give floats for integers too."""
+    function = FUNCTIONS[name]
+
+    @wraps(function)
+    def on_floats(builder: Builder, x: Val, **settings: Any) -> Val:
+        return function(builder, floating(builder, x), **settings)
+
+    return function if name in _EXACT_ON_INTEGERS else on_floats
 
 
 def activation_name(activation: Any) -> str | None:
@@ -121,7 +134,7 @@ def activate(b: Builder, x: Val, activation: Any, layer: Context) -> Val:
     if name == "hard_sigmoid" and layer.version < (3, 0):
         return b.HardSigmoid(x)
     if name is not None:
-        return gelu(b, x, approximate=True) if name == "gelu_tanh" else FUNCTIONS[name](b, x)
+        return gelu(b, x, approximate=True) if name == "gelu_tanh" else built_in(name)(b, x)
     if "activation" in layer.source.children:
         return Val(b, layer.child("activation").call(x).value)
     label = str(activation.get("config") if isinstance(activation, dict) else activation)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelport.errors import Refusal, quoted
-from modelport.graph import FLOAT, INT32, INT64, STRING, Builder, DataType, Val
+from modelport.graph import DOUBLE, FLOAT, INT32, INT64, STRING, Builder, DataType, Val
 from modelport.nn.hashing import cross_buckets, integer_buckets
 from modelport.nn.lookup import find, lookup
 from modelport.readers.keras.context import Context, keras_type, op
@@ -57,7 +57,9 @@ def category_encoding(
     sparse: bool = False,
 ) -> Val:
     _dense(b, sparse)
-    return encode(b, x, output_mode, num_tokens, _output_type(layer), count_weights)
+    is_wide = layer.version >= (3, 0) and (policy(layer.source) or "").startswith("mixed_")
+    dtype = FLOAT if is_wide else _output_type(layer)
+    return encode(b, x, output_mode, num_tokens, dtype, count_weights)
 
 
 @op("Discretization", harmless=["num_bins", "epsilon"])
@@ -73,7 +75,7 @@ def discretization(
     if bin_boundaries is None:
         raise Refusal("its file does not hold the boundaries of its bins")
     _dense(b, sparse)
-    x = x if x.dtype.is_floating_point() else b.cast(x, FLOAT)
+    x = x if x.dtype == DOUBLE else b.cast(x, FLOAT)
     edges = np.array(bin_boundaries, np.float32).astype(x.dtype.numpy())
     bins = len(edges) - b.ReduceSum(b.cast(b.unsqueeze(x, [-1]) < edges, INT64), [-1], keepdims=0)
     is_narrow = output_mode == "int" and layer.version >= (3, 12)

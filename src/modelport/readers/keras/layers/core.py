@@ -10,10 +10,9 @@ from modelport.errors import Refusal
 from modelport.graph import INT8, INT32, INT64, Builder, Val
 from modelport.nn.arithmetic import not_equal
 from modelport.nn.einsum import einsum
-from modelport.readers.keras.context import Context, Masked, keras_type, op
+from modelport.readers.keras.context import WAYS_OUT, Context, Masked, keras_type, op
 from modelport.readers.keras.layers.activations import activate
 from modelport.readers.keras.layers.normalization import EPSILON
-from modelport.readers.keras.network import WAYS_OUT
 from modelport.readers.keras.operands import promoted
 
 # Keras merges LoRA's weights into the kernel when it saves.
@@ -140,11 +139,7 @@ def masking(b: Builder, x: Val, *, mask_value: Any = 0.0) -> Val:
     return Masked(b, b.Where(kept, x, 0) if np.any(mask_value) else x, b.squeeze(kept, [-1]))
 
 
-@op(
-    "Identity",
-    "MaxNumBoundingBoxes",
-    harmless=["max_number", "fill_value", "padding_value", "bounding_box_format", "data_format"],
-)
+@op("Identity")
 def identity(b: Builder, *inputs: Val) -> list[Val]:
     return list(inputs)
 
@@ -167,10 +162,8 @@ def rescaling(b: Builder, x: Val, *, layer: Context, scale: Any, offset: Any = 0
 # The layers that `keras.applications` defines for itself.
 
 
-@op("LayerScale")
-def layer_scale(
-    b: Builder, x: Val, *, layer: Context, init_values: float, projection_dim: int
-) -> Val:
+@op("LayerScale", harmless=["init_values", "projection_dim"])
+def layer_scale(b: Builder, x: Val, *, layer: Context) -> Val:
     return x * layer.weight("gamma")
 
 

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from modelport.errors import Refusal, quoted
-from modelport.graph import BOOL, FLOAT, INT32, Builder, Val
+from modelport.graph import BOOL, FLOAT, INT32, Builder, DataType, Val
 from modelport.nn.arithmetic import is_float
 from modelport.nn.layout import to_channels_first, to_channels_last
 from modelport.nn.resize import resize, resize_nearest
-from modelport.readers.keras.context import Context, op
+from modelport.readers.keras.context import WAYS_OUT, Context, op
 from modelport.readers.keras.layers.convolution import spatially
 
 _KERNELS = {"bilinear": "triangle", "bicubic": "keyscubic"} | {
@@ -51,6 +51,16 @@ def interpolate(
     else:
         raise Refusal(f"the interpolation {quoted(method)} is unknown")
     return to_channels_first(b, y, 4)
+
+
+def restore_type(b: Builder, resized: Val, dtype: DataType, layer: Context) -> Val:
+    """Keras 3 gives resized images their type back. From 3.6 it rounds, and does not overflow."""
+    if layer.version < (3, 0) or resized.dtype == dtype:
+        return resized
+    if layer.version >= (3, 6) and dtype.is_integer():
+        limits = np.iinfo(dtype.numpy())
+        resized = b.Clip(b.Round(resized), float(limits.min), float(limits.max))
+    return b.cast(resized, dtype)
 
 
 def on_images(b: Builder, x: Val, data_format: str | None, compute: Callable[[Val], Val]) -> Val:
@@ -94,20 +104,18 @@ def resize_images(
         elif pad_to_aspect_ratio:
             margins = b.Max(_proportional(b, x, size) - b.shape(x, 2), 0) / 2
             x = b.pad(x, margins, margins, axes=[2, 3], value=fill_value)
-        return interpolate(b, x, size, interpolation, layer, antialias=antialias)
+        y = interpolate(b, x, size, interpolation, layer, antialias=antialias)
+        return restore_type(b, y, x.dtype, layer)
 
     return on_images(b, images, data_format, compute)
 
 
-@op("Resizing", harmless=[*_BOXES, "fill_mode"])
+@op("Resizing", harmless=[*_BOXES, "fill_mode", "name", "seed"])
 def resizing(
     b: Builder, x: Val, *, layer: Context, height: int, width: int, **settings: Any
 ) -> Val:
-    for key in ("name", "seed"):
-        settings.pop(key, None)
-    return layer.floats(
-        resize_images(b, layer.floats(x), layer=layer, size=[height, width], **settings)
-    )
+    y = resize_images(b, layer.floats(x), layer=layer, size=[height, width], **settings)
+    return layer.floats(y)
 
 
 @op("CenterCrop", harmless=_BOXES)
@@ -147,6 +155,16 @@ def random_crop(
     if layer.version >= (3, 0):
         raise Refusal("Keras before 3.8 crops in a way of its own. Save the model with a later one")
     return resizing(b, x, layer=layer, height=height, width=width, crop_to_aspect_ratio=True)
+
+
+@op(
+    "MaxNumBoundingBoxes",
+    harmless=[*_BOXES, "max_number", "fill_value", "padding_value", "data_format"],
+)
+def limit_boxes(b: Builder, images: Val, *boxes: Val) -> Val:
+    if boxes:
+        raise Refusal(f"bounding boxes beside its images are not supported. {WAYS_OUT}")
+    return images
 
 
 @op("AutoContrast", harmless=[*_BOXES, "data_format"])

@@ -10,6 +10,7 @@ from modelport.errors import Refusal
 from modelport.graph import FLOAT, FLOAT16, Builder, Val
 from modelport.nn.layout import per_channel
 from modelport.nn.normalization import normalize_axes
+from modelport.nn.reduction import reduce
 from modelport.readers.keras.context import Context, mask_of, op
 
 EPSILON = 1e-7  # keras.config.epsilon()
@@ -63,10 +64,8 @@ def batch_normalization(
     mean, variance = (layer.weight(name, dtype) for name in ("moving_mean", "moving_variance"))
     gamma, beta = layer.optional("gamma", dtype), layer.optional("beta", dtype)
     if mean.rank != 1 or axes == [0]:
-        y = (b.cast(x, dtype) - spread(b, mean, x, axes)) / spread(
-            b, b.Sqrt(variance + epsilon), x, axes
-        )
-        return b.cast(_shifted(b, y, gamma, beta, axes), x.dtype)
+        y = batch_norm(b, b.cast(x, dtype), mean, variance, beta, gamma, axis=axes, epsilon=epsilon)
+        return b.cast(y, x.dtype)
     y = b.BatchNormalization(
         b.move_axis(x, axes[0], 1),
         gamma or b.buffer(b.scoped("gamma"), np.ones(mean.size(0), dtype.numpy())),
@@ -88,7 +87,7 @@ def batch_norm(
     offset: Any = None,
     scale: Any = None,
     *,
-    axis: int,
+    axis: Any,
     epsilon: float = 1e-3,
 ) -> Val:
     mean, variance, offset, scale = (
@@ -140,10 +139,10 @@ def layer_normalization(
 
 @op("ops.Moments", harmless=["synchronized"])
 def moments(b: Builder, x: Val, *, axes: Any, keepdims: bool = False) -> list[Val]:
-    chosen = axes_of(axes, x.rank)
-    mean = b.ReduceMean(x, chosen)
+    chosen = range(x.rank) if axes is None else axes_of(axes, x.rank)
+    mean = reduce(b, "ReduceMean", x, chosen, True)
     centred = x - mean
-    variance = b.ReduceMean(centred * centred, chosen, keepdims=int(keepdims))
+    variance = reduce(b, "ReduceMean", centred * centred, chosen, bool(keepdims))
     return [mean if keepdims else b.squeeze(mean, chosen), variance]
 
 

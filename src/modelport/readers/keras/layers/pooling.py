@@ -8,6 +8,7 @@ from modelport.graph import Builder, Val
 from modelport.nn.pooling import average_pool, max_pool
 from modelport.readers.keras.context import Context, as_mask, op
 from modelport.readers.keras.layers.convolution import padding_of, per_axis, spatially
+from modelport.readers.keras.operands import floating
 
 
 def _kinds(prefix: str) -> list[str]:
@@ -46,6 +47,8 @@ def global_pooling(
     data_format: str | None = None,
     keepdims: bool = False,
 ) -> Val:
+    if "Average" in op_type and layer.version >= (3, 0):  # Keras 2 rounds the mean of integers
+        x = floating(b, x)
     is_first = data_format == "channels_first"
     axes = list(range(2, x.rank) if is_first else range(1, x.rank - 1))
     if op_type == "GlobalAveragePooling1D" and (kept := as_mask(b, mask)) is not None:

@@ -9,10 +9,9 @@ from modelport.errors import Refusal, listing, quoted
 from modelport.graph import Builder, Val
 from modelport.graph.registry import registry
 from modelport.readers.keras import masks
-from modelport.readers.keras.context import Context, Masked, as_mask, mask_of, op
+from modelport.readers.keras.context import WAYS_OUT, Context, Masked, as_mask, mask_of, op
 from modelport.readers.keras.layers.cells import KINDS, KerasCell
 from modelport.readers.keras.layers.sequences import Walk, Walked, walk
-from modelport.readers.keras.network import WAYS_OUT
 from modelport.readers.keras.parts import CELLS
 from modelport.readers.keras.structure import leaves, map_leaves
 

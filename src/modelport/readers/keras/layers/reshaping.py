@@ -12,7 +12,7 @@ from modelport.nn.layout import to_channels_last
 from modelport.nn.resize import repeat
 from modelport.readers.keras.context import Context, op
 from modelport.readers.keras.layers.convolution import per_axis, spatially
-from modelport.readers.keras.layers.images import interpolate
+from modelport.readers.keras.layers.images import interpolate, restore_type
 
 
 def _ranks(kind: str) -> list[str]:
@@ -76,6 +76,7 @@ def up_sampling(
         return x if is_copy else spatially(b, x, data_format, lambda x: repeat(b, x, factors))
 
     def compute(x: Val) -> Val:
-        return interpolate(b, x, b.shape(x, 2) * factors, interpolation, layer, scales=factors)
+        y = interpolate(b, x, b.shape(x, 2) * factors, interpolation, layer, scales=factors)
+        return restore_type(b, y, x.dtype, layer)
 
     return spatially(b, x, data_format, compute)

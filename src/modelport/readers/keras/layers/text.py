@@ -11,9 +11,8 @@ from modelport.errors import Refusal, quoted
 from modelport.graph import FLOAT, INT64, STRING, Builder, Val
 from modelport.nn.lookup import find
 from modelport.nn.strings import replace
-from modelport.readers.keras.context import Context, op
+from modelport.readers.keras.context import WAYS_OUT, Context, op
 from modelport.readers.keras.layers.categories import encode, terms_of, weigh
-from modelport.readers.keras.network import WAYS_OUT
 
 _STANDARDIZATIONS = (None, "lower", "strip_punctuation", "lower_and_strip_punctuation")
 

@@ -38,6 +38,11 @@ def shape_of(b: Builder, x: Val, *, out_type: str | None = None) -> Val:
     return b.cast(b.shape(x), keras_type(out_type or "int32"))
 
 
+@op("tf.ensure_shape")
+def ensure_shape(b: Builder, x: Val, *, shape: list[int | None] | None) -> Val:
+    return b.declare(x, shape=shape)
+
+
 @op(*names("ExpandDims expand_dims"))
 def expand_dims(b: Builder, x: Val, axis: Any) -> Val:
     return b.unsqueeze(x, axis)
@@ -45,7 +50,7 @@ def expand_dims(b: Builder, x: Val, axis: Any) -> Val:
 
 @op(*names("Squeeze squeeze"))
 def squeeze(b: Builder, x: Val, axis: Any = None) -> Val:
-    return b.squeeze(x, axis)
+    return b.squeeze(x, None if axis == [] else axis)
 
 
 @op(*names("Transpose transpose"), harmless=["conjugate"])
@@ -176,6 +181,11 @@ def pad(
 @op("ops.Tril", "ops.Triu")
 def triangle(b: Builder, x: Val, *, op_type: str, k: int = 0) -> Val:
     return b.Trilu(x, k, upper=int(op_type == "ops.Triu"))
+
+
+@op("tf.linalg.band_part")
+def band_part(b: Builder, x: Val, num_lower: Any, num_upper: Any) -> Val:
+    return rearranging.keep_band(b, x, b.const(num_lower), b.const(num_upper))
 
 
 @op(*names("ZerosLike OnesLike zeros_like ones_like"), harmless=["optimize", "layout"])

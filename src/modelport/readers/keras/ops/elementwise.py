@@ -13,8 +13,7 @@ from modelport.errors import Refusal
 from modelport.graph import BOOL, INT32, Builder, Val
 from modelport.nn import arithmetic
 from modelport.nn.arithmetic import is_float, not_equal
-from modelport.readers.keras.context import keras_type, op
-from modelport.readers.keras.network import WAYS_OUT
+from modelport.readers.keras.context import WAYS_OUT, keras_type, op
 from modelport.readers.keras.operands import floating, promoted, tensor
 
 Function = str | Callable[..., Val]  # an ONNX operator, or `(b, *operands)`
@@ -48,7 +47,7 @@ _KEEPING_THE_TYPE: dict[str, Function] = {
     "Absolute Abs math.abs": "Abs",
     "Negative math.negative": "Neg",
     "Sign math.sign": "Sign",
-    "Square math.square": lambda b, x: x * x,
+    "Square math.square": lambda b, x: b.cast(x, INT32) if x.dtype == BOOL else x * x,
     "Copy StopGradient Real identity stop_gradient": lambda b, x: x,
     "Trunc": _if_float(arithmetic.truncate),
     "math.round": _if_float("Round"),
@@ -190,9 +189,7 @@ def round_(b: Builder, x: Val, *, decimals: int = 0) -> Val:
 def clip(b: Builder, x: Any, x_min: Any, x_max: Any) -> Val:
     x = b.cast(x, INT32) if x.dtype == BOOL else x
     low, high = (None if v is None else tensor(b, v, x.dtype) for v in (x_min, x_max))
-    if all(bound is None or bound.shape == () for bound in (low, high)):
-        return b.Clip(x, low, high)
-    return b.Max(b.Min(x, high or x), low or x)
+    return arithmetic.clip(b, x, low, high)
 
 
 @op("tf.clip_by_value")

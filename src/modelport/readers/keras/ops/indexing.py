@@ -11,8 +11,7 @@ from modelport.graph import BOOL, FLOAT, INT64, Builder, Val
 from modelport.nn.gathering import gather, one_hot, scatter_nd
 from modelport.nn.rearranging import overwrite
 from modelport.nn.slicing import slice_sized
-from modelport.readers.keras.context import keras_type, op
-from modelport.readers.keras.network import WAYS_OUT
+from modelport.readers.keras.context import WAYS_OUT, keras_type, op
 from modelport.readers.keras.operands import promoted, tensor
 from modelport.readers.keras.ops.elementwise import names
 from modelport.readers.keras.values import as_slice

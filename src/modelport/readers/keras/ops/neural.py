@@ -10,7 +10,7 @@ from modelport.errors import Refusal
 from modelport.graph import Builder, Val
 from modelport.nn.convolution import conv, depthwise_kernel, kernel_from_channels_last
 from modelport.readers.keras.context import Context, op
-from modelport.readers.keras.layers.activations import FUNCTIONS
+from modelport.readers.keras.layers.activations import FUNCTIONS, built_in
 from modelport.readers.keras.layers.convolution import convolve, deconvolve, per_axis, spatially
 from modelport.readers.keras.layers.images import interpolate, on_images
 from modelport.readers.keras.operands import tensor
@@ -22,7 +22,7 @@ _IN_TENSORFLOW = {
 }
 for _name in FUNCTIONS.keys() - {"exponential", "linear", "tanh"}:
     _class = _name.title().replace("_", "")
-    op(*names(f"{_class} {_IN_TENSORFLOW.get(_name, '')}"))(FUNCTIONS[_name])
+    op(*names(f"{_class} {_IN_TENSORFLOW.get(_name, '')}"))(built_in(_name))
 op("ops.ReLU")(FUNCTIONS["relu"])
 
 

@@ -63,9 +63,8 @@ def detection_postprocess(
     """Boxes, classes, scores and their number, for the one image of an SSD."""
     if encodings.dims[0] != 1 and isinstance(encodings.dims[0], int):
         raise Refusal("TFLite computes it for one image only")
-    moves = b.squeeze(encodings, [0])[:, :4] / np.array(
-        [y_scale, x_scale, h_scale, w_scale], np.float32
-    )
+    scales = np.array([y_scale, x_scale, h_scale, w_scale], np.float32)
+    moves = b.squeeze(encodings, [0])[:, :4] / scales
     boxes = corners(b, moves[:, :2], moves[:, 2:], anchors[:, :2], anchors[:, 2:])
     scores = b.squeeze(predictions, [0])[:, -num_classes:]
     # ONNX keeps scores above the threshold, and TFLite also those that equal it.
@@ -75,9 +74,8 @@ def detection_postprocess(
     if use_regular_nms:
         most = min(detections_per_class, max_detections)
         by_class = b.transpose(scores, [1, 0])
-        found = suppress_batch(b, boxes[None], by_class[None], most, nms_iou_threshold, floor)[
-            :, 1:
-        ]
+        found = suppress_batch(b, boxes[None], by_class[None], most, nms_iou_threshold, floor)
+        found = found[:, 1:]  # class and box
         found = b.Gather(found, sort_order(b, -b.GatherND(by_class, found))[:max_detections])
         chosen = found[:, 1]
         results = [b.Gather(boxes, chosen), b.cast(found[:, 0], FLOAT), b.GatherND(by_class, found)]

@@ -49,9 +49,10 @@ def convolution(
     x, kernel, *bias = (inputs[2], inputs[1], *inputs[3:]) if is_transposed else inputs
     rank = len(perm)
     x, kernel = to_channels_first(b, x, rank), transposed(b, kernel, perm)
+    spatial = rank - 2
     settings = {
-        "strides": [stride_d, stride_h, stride_w][2 - rank :],
-        "dilations": [dilation_d, dilation_h, dilation_w][2 - rank :],
+        "strides": [stride_d, stride_h, stride_w][-spatial:],
+        "dilations": [dilation_d, dilation_h, dilation_w][-spatial:],
         "padding": _padding(padding),
     }
     if is_transposed:

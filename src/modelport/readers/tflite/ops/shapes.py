@@ -22,9 +22,8 @@ def _on_parts(x: Any, move: Callable[[Val], Val]) -> Any:
 @op("RESHAPE")
 def reshape(b: Builder, x: Any, shape: Val | None = None, *, new_shape: Any = ()) -> Any:
     if shape is None or (shape.shape is not None and shape.rank != 1):
-        shape = b.vector(
-            [] if list(new_shape) == [0] else new_shape
-        )  # old files' way to say scalar
+        is_scalar = list(new_shape) == [0]  # as old files say it
+        shape = b.vector([] if is_scalar else new_shape)
     return _on_parts(x, lambda part: b.reshape(part, shape))
 
 
