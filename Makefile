@@ -31,9 +31,10 @@ lint: .venv/.dev
 docs: .venv/.dev
 	$(BIN)/python docs/make_operators.py
 
-benchmark:
+benchmark: .venv/.dev
 	$(PYTHON) benchmarks/run.py
 	build/benchmarks/modelport/bin/python benchmarks/growth.py
+	$(BIN)/python -m benchmarks.precision
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv

@@ -1,10 +1,7 @@
 """The accuracy and memory that docs/precision.md and docs/onnx.md state, on models of real size."""
 
-import json
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,68 +9,24 @@ import pytest
 
 import modelport
 from tests.support import assert_same, floats, operators, run
+from tests.transforms.real_models import SENTENCES, cosines, embeddings, minilm, resnet, tokenised
 
 pytestmark = pytest.mark.slow
-
-SENTENCES = [
-    "The quick brown fox jumps over the lazy dog.",
-    "A man is playing a guitar on stage while the crowd sings along.",
-    "Interest rates rose sharply after the central bank's announcement on Tuesday.",
-    "How do I reset my password?",
-    "Photosynthesis converts light energy into chemical energy stored in glucose.",
-    "The referee stopped the match in the second half because of the fog.",
-    "Add two cups of flour and stir until the batter is smooth.",
-]
-
-
-def cosines(one, other):
-    return (one * other).sum(-1) / np.linalg.norm(one, axis=-1) / np.linalg.norm(other, axis=-1)
-
-
-def word_pieces(sentence, vocabulary):
-    yield "[CLS]"
-    for word in re.findall(r"\w+|\S", sentence.lower()):
-        mark = ""
-        while word:
-            end = next(n for n in range(len(word), 0, -1) if mark + word[:n] in vocabulary)
-            yield mark + word[:end]
-            mark, word = "##", word[end:]
-    yield "[SEP]"
-
-
-@pytest.fixture(scope="module")
-def minilm():
-    from huggingface_hub import hf_hub_download
-
-    model, tokenizer = (
-        Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", name))
-        for name in ("onnx/model.onnx", "tokenizer.json")
-    )
-    vocabulary = json.loads(tokenizer.read_text("utf-8"))["model"]["vocab"]
-    rows = [[vocabulary[piece] for piece in word_pieces(s, vocabulary)] for s in SENTENCES]
-    ids = np.array([row + [0] * (max(map(len, rows)) - len(row)) for row in rows])
-    return model, {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": ids * 0}
 
 
 @pytest.mark.parametrize(
     ("options", "least"), [({}, 0.999999), ({"fp16": True}, 0.9999), ({"int8": "dynamic"}, 0.99)]
 )
-def test_minilm(minilm, options, least):
-    path, feed = minilm
-    model = modelport.convert(path, **options)
-    pooled = ((run(m, **feed)[0] * feed["attention_mask"][..., None]).sum(1) for m in (model, path))
-    assert cosines(*pooled).min() > least
+def test_minilm(options, least):
+    model, feed = modelport.convert(minilm(), **options), tokenised(SENTENCES)
+    assert cosines(embeddings(model, feed), embeddings(minilm(), feed)).min() > least
     assert options or operators(model).total() <= 466
 
 
 def test_static_int8_of_a_resnet():
-    import keras
-
-    keras.utils.set_random_seed(0)
-    resnet = keras.applications.ResNet50(weights=None, classifier_activation=None)
-    images = floats(12, 224, 224, 3)
-    [logits] = run(modelport.convert(resnet, int8="static", data=images[:8]), images[8:])
-    assert cosines(logits, resnet.predict(images[8:], verbose=0)).min() > 0.99
+    network, images = resnet(), floats(12, 224, 224, 3)
+    [logits] = run(modelport.convert(network, int8="static", data=images[:8]), images[8:])
+    assert cosines(logits, network.predict(images[8:], verbose=0)).min() > 0.99
 
 
 MAKE_LARGE = """
