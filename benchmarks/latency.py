@@ -1,4 +1,4 @@
-"""Runs ONNX files in turn on the same inputs, and prints JSON: nodes, latency and agreement.
+"""Runs two ONNX files in turn on the same inputs, and prints their cells of the table as JSON.
 
 python benchmarks/latency.py OURS.onnx THEIRS.onnx
 """
@@ -10,6 +10,7 @@ import time
 import numpy as np
 import onnx
 import onnxruntime
+from onnxruntime.capi.onnxruntime_pybind11_state import InvalidGraph
 
 ROUNDS, SECONDS = 15, 4
 
@@ -35,7 +36,12 @@ def count_nodes(graph):
 
 options = onnxruntime.SessionOptions()
 options.intra_op_num_threads, options.log_severity_level = 1, 4
-sessions = [onnxruntime.InferenceSession(path, options) for path in sys.argv[1:]]
+ours, theirs = sys.argv[1:]
+sessions = [onnxruntime.InferenceSession(ours, options)]
+try:
+    sessions.append(onnxruntime.InferenceSession(theirs, options))
+except InvalidGraph as error:
+    print(error, file=sys.stderr)
 feeds = list(map(inputs_for, sessions))
 answers = [
     session.run(None, feed)[0].ravel() for session, feed in zip(sessions, feeds, strict=True)
@@ -46,9 +52,10 @@ while len(times[0]) < ROUNDS or time.perf_counter() < end:
         started = time.perf_counter()
         session.run(None, feed)
         taken.append(time.perf_counter() - started)
-results = {
-    "nodes": [count_nodes(onnx.load(path).graph) for path in sys.argv[1:]],
-    "latency": [float(np.median(taken)) * 1000 for taken in times],
-    "difference": float(np.abs(answers[0] - answers[-1]).max() / np.abs(answers[-1]).max()),
-}
-print(json.dumps(results))
+latency = [f"{np.median(taken) * 1000:.1f}" for taken in times]
+cells = {"Nodes": " / ".join(str(count_nodes(onnx.load(path).graph)) for path in (ours, theirs))}
+if len(sessions) == 1:
+    latency.append("does not load")
+else:
+    cells["Difference"] = f"{np.abs(answers[0] - answers[1]).max() / np.abs(answers[1]).max():.0e}"
+print(json.dumps(cells | {"Latency, ms": " / ".join(latency)}))

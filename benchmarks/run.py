@@ -127,12 +127,8 @@ def row(name, models, work, ours):
     if our and their:
         cells["Times faster"] = f"{their[0] / our[0]:.1f}"
     if our and their and not to_paddle:
-        found = json.loads(
-            subprocess.check_output([ours, HERE / "latency.py", our_file, their_file])
-        )
-        cells["Nodes"] = " / ".join(map(str, found["nodes"]))
-        cells["Latency, ms"] = " / ".join(f"{ms:.1f}" for ms in found["latency"])
-        cells["Difference"] = f"{found['difference']:.0e}"
+        command = [ours, HERE / "latency.py", our_file, their_file]
+        cells |= json.loads(subprocess.check_output(command))
     return [cells.get(title, "") for title in COLUMNS]
 
 
