@@ -225,6 +225,10 @@ LAYERS = [
     case("LpPool", IMAGE, kernel_shape=[2, 2], p=3, pads=[0, 1, 0, 0]),
     *(case(f"Global{how}Pool", x) for how in ("Average", "Max", "Lp") for x in (IMAGE, X)),
     case("MaxUnpool", X[:1, :1, :2], ints([[[1, 2]]]), kernel_shape=[2], strides=[2]),
+    *(
+        case("MaxUnpool", X[:1, :2, :3], ints([[[0, 1, 2], [4, 5, 7]]]), *shape, kernel_shape=[2])
+        for shape in ([], [ints([1, 2, 5])], [Stored(ints([1, 2, 5]))])
+    ),
     case("Col2Im", floats(2, 8, 6), [3, 4], [2, 2], pads=[0, 1, 0, 1], strides=[1, 2]),
     case("SwiGLU", X, X, opset=28, reference=True),
     case("GeGLU", X, X, opset=29),

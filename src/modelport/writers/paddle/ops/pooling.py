@@ -9,7 +9,7 @@ from modelport.errors import Refusal
 from modelport.graph import Val
 from modelport.writers.paddle.code import Code, Operand, op
 from modelport.writers.paddle.ops.padding import ATTRIBUTES, Window
-from modelport.writers.paddle.spelling import Source, call, literal, per_axis
+from modelport.writers.paddle.spelling import call, per_axis
 
 
 def _native(kind: str, window: Window, ceil_mode: int, **settings: Any) -> str | None:
@@ -89,20 +89,15 @@ def global_pool(c: Code, x: Operand, *, op_type: str, p: int = 2) -> str:
 
 @op("MaxUnpool", harmless=ATTRIBUTES)
 def max_unpool(c: Code, x: Operand, places: Operand, shape: Operand | None = None) -> str:
+    if shape is not None:
+        return call("max_unpool", x, places, shape.vector)
     window = Window.of(x, c.node.attrs)
     pads, rank = window.pads or [], window.rank
     sizes: list[str] = [x.extent(0), x.extent(1)]
     for i, stride in enumerate(window.strides):
         rest = window.kernel[i] - stride - pads[i] - pads[rank + i]
         sizes.append(f"{x.extent(2 + i)} * {stride} + {rest}")
-    own = f"[{', '.join(sizes)}]"
-    y = f"max_unpool({x}, {places}, {own})"
-    if shape is None:
-        return y
-    # The places count cells of the tensor as it would be without `output_shape`.
-    y = c.let("unpooled", y)
-    more = [Source(f"{shape}[{i}].item() - {y}.shape[{i}]") for i in range(rank + 2)]
-    return call("pad", y, [0] * (rank + 2) + more, literal("constant"))
+    return f"max_unpool({x}, {places}, [{', '.join(sizes)}])"
 
 
 @op("MaxRoiPool")
