@@ -160,6 +160,14 @@ def test_configurations_that_make_no_model(files, tmp_path):
     refused(with_config(files, tmp_path, new_setting), "Dense at 'dense': the attribute 'twist'")
 
 
+@pytest.mark.parametrize("name", ["flaot32", "floa\udcf832", "f4,(", "(-1,)f4"])
+def test_a_misspelt_type(name, files, tmp_path):
+    def misspell(config):
+        config["config"]["layers"][0]["config"]["dtype"] = name
+
+    refused(with_config(files, tmp_path, misspell), "the type .* has no ONNX form")
+
+
 def places(nest):
     items = (
         nest.items()

@@ -82,6 +82,13 @@ def test_half_a_model(folder):
     refused(folder, "holds only weights")
 
 
+def test_infinity_for_a_type(tmp_path):
+    folder = shutil.copytree(FIXTURES / "graph-cnn", tmp_path / "model")
+    attributes = {"dtype": {"type": float("inf")}}
+    edit(folder, lambda model: model["modelTopology"]["node"][-1]["attr"].update(attributes))
+    refused(folder, "the graph in .* is damaged")
+
+
 @settings(max_examples=150)
 @given(st.data())
 def test_any_damage_gives_an_error_or_a_model(tmp_path, data):

@@ -50,7 +50,7 @@ def keras_type(name: Any) -> DataType:
         return STRING
     try:
         return FLOAT if name == "bfloat16" else data_type(str(name))
-    except TypeError:
+    except (SyntaxError, TypeError, ValueError):
         raise Refusal(f"the type {quoted(name)} has no ONNX form") from None
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
-from google.protobuf import json_format
+from google.protobuf.json_format import ParseDict, ParseError
 
 from modelport.errors import ModelportError, quoted
 from modelport.graph import STRING
@@ -41,13 +41,11 @@ def read_graph(
             }
             for side in ("inputs", "outputs")
         )
-        graph_def = json_format.ParseDict(
-            topology, tensorflow.messages.GraphDef(), ignore_unknown_fields=True
-        )
+        graph_def = ParseDict(topology, tensorflow.messages.GraphDef(), ignore_unknown_fields=True)
         functions = topology.get("library", {}).get("function", [])
         for function, entry in zip(graph_def.library.function, functions, strict=True):
             _embed(function, _constants(entry.get("nodeDef", []), weights))
-    except (AttributeError, KeyError, TypeError, ValueError, json_format.ParseError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError, ParseError) as error:
         raise ModelportError(f"the graph in {quoted(path)} is damaged: {quoted(error)}") from error
     return tensorflow.read_graph_def(
         graph_def, options, constants=constants, inputs=inputs, outputs=outputs

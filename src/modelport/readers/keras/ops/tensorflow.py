@@ -99,7 +99,7 @@ def tensorflow_op_layer(
         node = json_format.ParseDict(
             node_def, tensorflow.messages.NodeDef(), ignore_unknown_fields=True
         )
-    except json_format.ParseError as error:
+    except (OverflowError, json_format.ParseError) as error:
         raise Refusal(f"its operator is damaged: {error}") from error
     operands = list(inputs)
     # JSON has kept of the constants' types only whether they are floats.
