@@ -1,6 +1,9 @@
+import io
+import json
 import pickle
 import runpy
 from pathlib import Path
+from zipfile import ZipFile
 
 import joblib
 import numpy as np
@@ -344,6 +347,18 @@ def test_a_skops_file_with_a_stray_index_is_refused(tmp_path):
     selector.estimator_.tree_.feature[0] = 10**9
     skops.io.dump(selector, tmp_path / "model.skops")
     with pytest.raises(modelport.ModelportError, match="a tree points outside itself"):
+        modelport.convert(tmp_path / "model.skops")
+
+
+def test_a_skops_file_with_an_inflated_count_is_refused(tmp_path):
+    sound = io.BytesIO(skops.io.dumps(new("DecisionTreeRegressor").fit(X, Y)))
+    with ZipFile(sound) as old, ZipFile(tmp_path / "model.skops", "w") as damaged:
+        schema = json.loads(old.read("schema.json"))
+        arguments = schema["content"]["content"]["tree_"]["__reduce__"]["args"]["content"]
+        arguments[2] = {**arguments[2], "content": str(2**31 - 1), "__id__": 1}
+        for name in old.namelist():
+            damaged.writestr(name, json.dumps(schema) if name == "schema.json" else old.read(name))
+    with pytest.raises(modelport.ModelportError, match="more outputs than it holds"):
         modelport.convert(tmp_path / "model.skops")
 
 

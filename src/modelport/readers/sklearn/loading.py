@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import warnings
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 
@@ -85,9 +87,24 @@ def _from_skops(skops: ModuleType, path: Path, trust: bool) -> Any:
             f"{quoted(path)} holds {listing(foreign)}, which could run code. "
             "If you trust its author, add --trust."
         )
+    _check_output_counts(path)
     estimator = skops.load(path, trusted=types)
     _check_trees(estimator)
     return estimator
+
+
+def _check_output_counts(path: Path) -> None:
+    """A tree's constructor reserves memory for its outputs before it checks their number."""
+
+    def check(entry: dict[str, Any]) -> dict[str, Any]:
+        if entry.get("__loader__") == "TreeNode":
+            _, classes, outputs = entry["__reduce__"]["args"]["content"]
+            if int(outputs["content"]) > archive.getinfo(classes["file"]).file_size:
+                raise ValueError("a tree claims more outputs than it holds")
+        return entry
+
+    with ZipFile(path) as archive:
+        json.loads(archive.read("schema.json"), object_hook=check)
 
 
 def _check_trees(root: Any) -> None:
