@@ -350,12 +350,17 @@ def test_a_skops_file_with_a_stray_index_is_refused(tmp_path):
         modelport.convert(tmp_path / "model.skops")
 
 
-def test_a_skops_file_with_an_inflated_count_is_refused(tmp_path):
+@pytest.mark.parametrize("is_shared", [False, True])
+def test_a_skops_file_with_an_inflated_count_is_refused(is_shared, tmp_path):
     sound = io.BytesIO(skops.io.dumps(new("DecisionTreeRegressor").fit(X, Y)))
     with ZipFile(sound) as old, ZipFile(tmp_path / "model.skops", "w") as damaged:
         schema = json.loads(old.read("schema.json"))
-        arguments = schema["content"]["content"]["tree_"]["__reduce__"]["args"]["content"]
-        arguments[2] = {**arguments[2], "content": str(2**31 - 1), "__id__": 1}
+        fields = schema["content"]["content"]
+        outputs = fields["tree_"]["__reduce__"]["args"]["content"][2]
+        if is_shared:
+            fields["criterion"] = {**outputs, "content": str(2**31 - 1)}
+        else:
+            outputs.update(content=str(2**31 - 1), __id__=1)
         for name in old.namelist():
             damaged.writestr(name, json.dumps(schema) if name == "schema.json" else old.read(name))
     with pytest.raises(modelport.ModelportError, match="more outputs than it holds"):

@@ -95,16 +95,21 @@ def _from_skops(skops: ModuleType, path: Path, trust: bool) -> Any:
 
 def _check_output_counts(path: Path) -> None:
     """A tree's constructor reserves memory for its outputs before it checks their number."""
+    entries: list[dict[str, Any]] = []
 
-    def check(entry: dict[str, Any]) -> dict[str, Any]:
-        if entry.get("__loader__") == "TreeNode":
-            _, classes, outputs = entry["__reduce__"]["args"]["content"]
-            if int(outputs["content"]) > archive.getinfo(classes["file"]).file_size:
-                raise ValueError("a tree claims more outputs than it holds")
+    def kept(entry: dict[str, Any]) -> dict[str, Any]:
+        entries.append(entry)
         return entry
 
     with ZipFile(path) as archive:
-        json.loads(archive.read("schema.json"), object_hook=check)
+        json.loads(archive.read("schema.json"), object_hook=kept)
+        most = max(info.file_size for info in archive.infolist())
+    trees = [entry for entry in entries if entry.get("__loader__") == "TreeNode"]
+    # Entries with one id stand for one value, and skops takes it from the first that it meets.
+    ids = {tree["__reduce__"]["args"]["content"][2].get("__id__") for tree in trees}
+    literals = [entry for entry in entries if entry.get("__loader__") == "JsonNode"]
+    if any(int(entry["content"]) > most for entry in literals if entry.get("__id__") in ids):
+        raise ValueError("a tree claims more outputs than it holds")
 
 
 def _check_trees(root: Any) -> None:
