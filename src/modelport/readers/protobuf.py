@@ -15,7 +15,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from google.protobuf import descriptor_pb2, descriptor_pool, message, message_factory, text_format
+from google.protobuf import (
+    descriptor_pb2,
+    descriptor_pool,
+    json_format,
+    message,
+    message_factory,
+    text_format,
+)
 
 from modelport.errors import ModelportError, printable, quoted
 from modelport.files import read_text
@@ -90,6 +97,14 @@ def parse_binary(kind: Any, path: Path, what: str) -> Any:
         if re.search("Depth|nesting", str(error)):  # as protobuf in C and in Python say it
             raise ModelportError(f"{quoted(path)} is nested too deeply to be a {what}") from error
         raise ModelportError(f"{quoted(path)} is damaged or cut short, or is no {what}") from error
+
+
+def parse_json(kind: Any, fields: Any) -> Any:
+    """The message that decoded JSON describes, or a ValueError. Unknown fields are skipped."""
+    try:
+        return json_format.ParseDict(fields, kind(), ignore_unknown_fields=True)
+    except (OverflowError, json_format.ParseError) as error:  # an infinite enum overflows
+        raise ValueError(str(error)) from error
 
 
 def parse_text(

@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
-from google.protobuf.json_format import ParseDict, ParseError
 
 from modelport.errors import ModelportError, quoted
 from modelport.graph import STRING
 from modelport.graph.tensors import Tensor, lazy, to_array
 from modelport.options import Options
 from modelport.readers import tensorflow
+from modelport.readers.protobuf import parse_json
 
 _INITIALIZER = "initializer/"
 # JavaScript has few types, so the shards hold these TensorFlow types as others.
@@ -41,11 +41,11 @@ def read_graph(
             }
             for side in ("inputs", "outputs")
         )
-        graph_def = ParseDict(topology, tensorflow.messages.GraphDef(), ignore_unknown_fields=True)
+        graph_def = parse_json(tensorflow.messages.GraphDef, topology)
         functions = topology.get("library", {}).get("function", [])
         for function, entry in zip(graph_def.library.function, functions, strict=True):
             _embed(function, _constants(entry.get("nodeDef", []), weights))
-    except (AttributeError, KeyError, OverflowError, TypeError, ValueError, ParseError) as error:
+    except (AttributeError, KeyError, OverflowError, TypeError, ValueError) as error:
         raise ModelportError(f"the graph in {quoted(path)} is damaged: {quoted(error)}") from error
     return tensorflow.read_graph_def(
         graph_def, options, constants=constants, inputs=inputs, outputs=outputs

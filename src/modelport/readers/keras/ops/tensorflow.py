@@ -91,15 +91,12 @@ def tensorflow_op_layer(
     b: Builder, *inputs: Val, layer: Context, node_def: Any, constants: Any = None
 ) -> Any:
     """How TensorFlow 2.0 to 2.3 stored any operator between layers."""
-    from google.protobuf import json_format
-
     from modelport.readers import tensorflow
+    from modelport.readers.protobuf import parse_json
 
     try:
-        node = json_format.ParseDict(
-            node_def, tensorflow.messages.NodeDef(), ignore_unknown_fields=True
-        )
-    except (OverflowError, json_format.ParseError) as error:
+        node = parse_json(tensorflow.messages.NodeDef, node_def)
+    except ValueError as error:
         raise Refusal(f"its operator is damaged: {error}") from error
     operands = list(inputs)
     # JSON has kept of the constants' types only whether they are floats.
