@@ -20,7 +20,7 @@ test-slow: .venv/.dev
 test-jvm: $(JVM)/.ready
 	java -version 2>/dev/null || $(MAKE) $(JAVA)/java
 	PATH="$(CURDIR)/$(JAVA):$$PATH" RECORD=$(RECORD) \
-	  $(JVM)/bin/pytest -q -m jvm tests/readers/sparkml tests/readers/h2o
+	  $(JVM)/bin/pytest -q -m jvm tests/sources/sparkml tests/sources/h2o
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -13,7 +13,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from modelport.readers.tensorflow import messages
+from modelport.sources.tensorflow import messages
 
 SIZES = (1_000, 10_000, 100_000)
 RNG = np.random.default_rng(0)

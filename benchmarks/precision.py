@@ -13,7 +13,14 @@ import onnxruntime
 
 import modelport
 from tests.support import floats, run
-from tests.transforms.real_models import SENTENCES, cosines, embeddings, minilm, resnet, tokenised
+from tests.targets.onnx.precision.real_models import (
+    SENTENCES,
+    cosines,
+    embeddings,
+    minilm,
+    resnet,
+    tokenised,
+)
 
 CALIBRATION = [
     "Trains to the coast leave from platform nine every half hour.",

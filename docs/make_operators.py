@@ -3,7 +3,7 @@
 import textwrap
 from pathlib import Path
 
-from modelport.formats import FORMATS, WITH_OPERATORS
+from modelport.core.formats import FORMATS, WITH_OPERATORS
 from modelport.operators import operators
 
 PAGE = Path(__file__).with_name("operators.md")

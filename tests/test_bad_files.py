@@ -11,11 +11,11 @@ import numpy as np
 import onnx
 import pytest
 
-from modelport.readers.tensorflow import messages
+from modelport.sources.tensorflow import messages
 from tests.fuzz.harness import Seed, attempt, clean_parent
 
 STRIPES = Path(__file__).parents[1] / "examples/stripes"
-TFJS = Path(__file__).parent / "readers/tfjs/fixtures/layers-cnn"
+TFJS = Path(__file__).parent / "sources/tfjs/fixtures/layers-cnn"
 LFS = b"version https://git-lfs.github.com/spec/v1\noid sha256:" + b"0" * 64 + b"\nsize 9000\n"
 DEPTH, MILLION = 100_000, 10**6
 CASES, HARMLESS = [], []

@@ -5,8 +5,8 @@ import onnx
 import pytest
 
 from modelport import ModelportError
-from modelport.detect import detect
-from modelport.readers.tensorflow import messages
+from modelport.sources.detect import detect
+from modelport.sources.tensorflow import messages
 
 ONNX = onnx.ModelProto(ir_version=10, producer_name="maker")
 GRAPH = messages.GraphDef(node=[{"name": "x", "op": "Placeholder"}])

@@ -12,14 +12,14 @@ from pathlib import Path
 import pytest
 
 import modelport
-from modelport.errors import UnexpectedError
-from modelport.graph import serialization
+from modelport.core.errors import UnexpectedError
+from modelport.ir import serialization
 
 STRIPES = Path(__file__).parents[1] / "examples/stripes"
 # A plugin that sends the signal when some weights are written and others are not.
 INTERRUPT = """
 import signal
-from modelport import progress
+from modelport.core import progress
 track = progress.track
 
 def interrupted(items, description, total):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from modelport import ModelportError
-from modelport.files import inside, read_text, staged
+from modelport.core.files import inside, read_text, staged
 
 
 def contents(folder):

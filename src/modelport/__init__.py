@@ -5,12 +5,12 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from modelport.errors import ModelportError, Refusal, Unsupported, UnsupportedError
+from modelport.core.errors import ModelportError, Refusal, Unsupported, UnsupportedError
 
 if TYPE_CHECKING:
     from modelport.api import convert, register, verify
-    from modelport.graph import Builder, Node, Val
     from modelport.inspection import Inspection, inspect
+    from modelport.ir import Builder, Node, Val
     from modelport.model import Model
     from modelport.summary import Port, Summary
     from modelport.verification.results import Verification, VerificationError
@@ -38,13 +38,13 @@ __all__ = [
 
 # Loaded on first use, so that `modelport --help` does not wait for NumPy and ONNX.
 _HOMES = {
-    "Builder": "graph",
+    "Builder": "ir",
     "Inspection": "inspection",
     "Model": "model",
-    "Node": "graph",
+    "Node": "ir",
     "Port": "summary",
     "Summary": "summary",
-    "Val": "graph",
+    "Val": "ir",
     "Verification": "verification.results",
     "VerificationError": "verification.results",
     "convert": "api",

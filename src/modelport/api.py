@@ -8,14 +8,10 @@ from typing import Any, TypeVar
 import onnx
 import onnx_ir as ir
 
-from modelport.errors import ModelportError, blamed_on, listing
-from modelport.formats import FORMATS, WITH_OPERATORS
-from modelport.graph.editing import Rules, rewrite
-from modelport.graph.origin import all_forms, sole_form
-from modelport.graph.registry import registry
-from modelport.memory import collector_paused
-from modelport.model import Model
-from modelport.options import (
+from modelport.core.errors import ModelportError, blamed_on, listing
+from modelport.core.formats import FORMATS, WITH_OPERATORS
+from modelport.core.memory import collector_paused
+from modelport.core.options import (
     Inputs,
     Names,
     Options,
@@ -24,11 +20,15 @@ from modelport.options import (
     parse_options,
     parse_pairs,
 )
+from modelport.ir.editing import Rules, rewrite
+from modelport.ir.origin import all_forms, sole_form
+from modelport.ir.registry import registry
+from modelport.model import Model
 from modelport.passes import interface
 from modelport.source import Source
-from modelport.transforms import Precision, parse_scales
+from modelport.targets.onnx.precision import Precision, parse_scales
+from modelport.targets.onnx.writer import Settings
 from modelport.verification.results import Verification, VerificationError
-from modelport.writers.onnx import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from modelport.errors import Unsupported, UnsupportedError
-from modelport.graph.builder import REFUSED_OUTPUTS
-from modelport.graph.origin import all_forms
-from modelport.graph.val import KIND
-from modelport.options import Inputs, Names, PathLike, parse_options
+from modelport.core.errors import Unsupported, UnsupportedError
+from modelport.core.options import Inputs, Names, PathLike, parse_options
+from modelport.ir.builder import REFUSED_OUTPUTS
+from modelport.ir.origin import all_forms
+from modelport.ir.val import KIND
 from modelport.source import Source
 from modelport.summary import Port, ports, source_operator_counts
 

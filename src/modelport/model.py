@@ -10,14 +10,14 @@ from typing import Any
 import onnx
 import onnx_ir as ir
 
-from modelport.errors import ModelportError, blamed_on, quoted
-from modelport.graph import serialization
-from modelport.graph.origin import all_forms, origin_of, require_modern
-from modelport.memory import collector_paused
+from modelport.core.errors import ModelportError, blamed_on, quoted
+from modelport.core.memory import collector_paused
+from modelport.ir import serialization
+from modelport.ir.origin import all_forms, origin_of, require_modern
 from modelport.source import Source
 from modelport.summary import Port, Summary, ports, summarize
+from modelport.targets.onnx import writer as onnx_writer
 from modelport.verification.results import Verification
-from modelport.writers import onnx as onnx_writer
 
 
 class Model:
@@ -78,7 +78,7 @@ class Model:
         self, folder: str | os.PathLike[str], *, inference_model: bool = False
     ) -> Summary:
         """Write a folder with `model.py` and the weights, for PaddlePaddle 3."""
-        from modelport.writers import paddle
+        from modelport.targets import paddle
 
         if self._settings.precision.is_reduced:
             raise ModelportError("--fp16, --int8 and --int4 are for the ONNX target only")

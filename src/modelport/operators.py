@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from importlib import import_module
 
-from modelport.graph.registry import registry
+from modelport.ir.registry import registry
 
 
 def operators(name: str) -> list[str]:
-    import_module("modelport.writers.paddle" if name == "paddle" else f"modelport.readers.{name}")
+    import_module("modelport.targets.paddle" if name == "paddle" else f"modelport.sources.{name}")
     return registry(name).names()

@@ -11,14 +11,14 @@ from typing import Any
 
 import onnx_ir as ir
 
-from modelport import progress
-from modelport.detect import detect
-from modelport.errors import ModelportError, blamed_on, quoted
-from modelport.formats import Format
-from modelport.graph import Builder
-from modelport.graph.editing import copy
-from modelport.memory import collector_paused
-from modelport.options import Options
+from modelport.core import progress
+from modelport.core.errors import ModelportError, blamed_on, quoted
+from modelport.core.formats import Format
+from modelport.core.memory import collector_paused
+from modelport.core.options import Options
+from modelport.ir import Builder
+from modelport.ir.editing import copy
+from modelport.sources.detect import detect
 
 _BUILDER = Format("builder", "Builder", frozenset())
 

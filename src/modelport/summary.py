@@ -9,11 +9,11 @@ from pathlib import Path
 
 import onnx_ir as ir
 
-from modelport.graph.builder import NOTES, SOURCE_OPERATORS
-from modelport.graph.origin import all_forms
-from modelport.graph.traversal import all_nodes
-from modelport.graph.types import MapType, from_ir_shape, is_anonymous, shape_text, type_name
-from modelport.graph.val import operator_name
+from modelport.ir.builder import NOTES, SOURCE_OPERATORS
+from modelport.ir.origin import all_forms
+from modelport.ir.traversal import all_nodes
+from modelport.ir.types import MapType, from_ir_shape, is_anonymous, shape_text, type_name
+from modelport.ir.val import operator_name
 
 
 @dataclass(frozen=True)

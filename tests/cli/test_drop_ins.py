@@ -54,7 +54,7 @@ def sources(tmp_path_factory):
     scaled = keras.layers.Rescaling(W.tolist())(a)
     keras.Model([a, b], keras.layers.Subtract(name="y")([scaled, b])).save(folder / "model.keras")
     modelport.convert(folder / "saved").save(folder / "onnx_model.onnx")
-    shutil.copytree(TESTS / "readers/tfjs/fixtures/graph-cnn", folder / "tfjs")
+    shutil.copytree(TESTS / "sources/tfjs/fixtures/graph-cnn", folder / "tfjs")
     return folder
 
 
@@ -232,7 +232,7 @@ def test_x2paddle_from_onnx_into_the_sources_own_folder(command):
 
 
 def test_x2paddle_from_caffe(command):
-    from modelport.readers.caffe.weights import classes
+    from modelport.sources.caffe.weights import classes
 
     Path("deploy.prototxt").write_text(
         'input: "x" input_shape { dim: [2, 3, 4, 4] }'

@@ -14,9 +14,9 @@ import pyarrow
 from google.protobuf.message import DecodeError
 from pyarrow import parquet
 
-from modelport.readers.caffe import weights as caffe
-from modelport.readers.coreml import schema as coreml
-from modelport.readers.tensorflow import messages as tensorflow
+from modelport.sources.caffe import weights as caffe
+from modelport.sources.coreml import schema as coreml
+from modelport.sources.tensorflow import messages as tensorflow
 
 INTEGERS = (0, 1, -1, 2, 3, 7, -5, 255, 10**5, 10**7, 2**28, 2**31 - 1, -(2**31), 2**40, 2**63 - 1)
 FLOATS = (0.0, -1.0, 0.5, 1e-30, 1e30, float("inf"), float("nan"))

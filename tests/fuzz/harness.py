@@ -20,8 +20,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import modelport
-from modelport import readers
-from modelport.errors import UnexpectedError
+from modelport.core.errors import UnexpectedError
 from tests.fuzz.damage import damage
 
 MEMORY, SECONDS = 2 * 10**9, 20
@@ -127,8 +126,8 @@ def _convert(seed, target, paddle):
 
 
 def _warm_up():
-    every_reader = (f"readers.{module.name}" for module in pkgutil.iter_modules(readers.__path__))
-    for name in ("api", "passes.pipeline", "writers.paddle", *every_reader):
+    every_reader = (f"sources.{module.name}" for module in pkgutil.iter_modules(sources.__path__))
+    for name in ("api", "passes.pipeline", "targets.paddle", *every_reader):
         importlib.import_module(f"modelport.{name}")
 
 

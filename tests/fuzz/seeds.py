@@ -7,10 +7,10 @@ import numpy as np
 
 import modelport
 from tests.fuzz.harness import Seed
-from tests.readers.recordings import unpack
+from tests.sources.recordings import unpack
 from tests.support import floats
 
-READERS = Path(__file__).parents[1] / "readers"
+SOURCES = Path(__file__).parents[1] / "sources"
 STRIPES = Path(__file__).parents[2] / "examples/stripes"
 X = floats(60, 4)
 Y = (X[:, :2] > 0).sum(1)
@@ -44,17 +44,17 @@ def saved_model(folder):
 
 @seed
 def tfjs_graph(folder):
-    return Seed(READERS / "tfjs/fixtures/graph-program")
+    return Seed(SOURCES / "tfjs/fixtures/graph-program")
 
 
 @seed
 def tfjs_layers(folder):
-    return Seed(READERS / "tfjs/fixtures/layers-rnn")
+    return Seed(SOURCES / "tfjs/fixtures/layers-rnn")
 
 
 @seed
 def caffe(folder):
-    from modelport.readers.caffe.weights import classes
+    from modelport.sources.caffe.weights import classes
 
     (folder / "net.prototxt").write_text(
         """input: "x"
@@ -73,13 +73,13 @@ def caffe(folder):
 
 @seed
 def mojo(folder):
-    model = unpack(READERS / "h2o/h2o.tar.xz", folder).folder / "gbm-multinomial"
+    model = unpack(SOURCES / "h2o/h2o.tar.xz", folder).folder / "gbm-multinomial"
     return Seed(Path(shutil.make_archive(model, "zip", model)))
 
 
 @saved("model.onnx")
 def _onnx(path):
-    modelport.convert(READERS / "tfjs/fixtures/graph-program").save(path)
+    modelport.convert(SOURCES / "tfjs/fixtures/graph-program").save(path)
 
 
 @saved("model.keras")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import modelport
-from modelport.graph import FLOAT
+from modelport.ir import FLOAT
 from tests.support import assert_same, floats, operators, run
 
 SAMPLE = (4, 6)

@@ -7,8 +7,8 @@ import pytest
 
 import modelport
 from modelport import Builder
-from modelport.graph import DOUBLE, FLOAT, INT32, INT64
-from modelport.graph.editing import copy
+from modelport.ir import DOUBLE, FLOAT, INT32, INT64
+from modelport.ir.editing import copy
 from modelport.passes.pipeline import optimize_for_training
 from tests.support import assert_same, floats, operators, run
 

@@ -4,8 +4,8 @@ from hypothesis import strategies as st
 
 import modelport
 from modelport import Builder
-from modelport.graph import FLOAT
-from modelport.nn.layout import to_channels_first, to_channels_last
+from modelport.ir import FLOAT
+from modelport.ops.layout import to_channels_first, to_channels_last
 from tests.support import assert_same, floats, operators, run
 
 

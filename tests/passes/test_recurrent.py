@@ -8,7 +8,7 @@ import tf_keras
 from tf_keras.src.layers.rnn import legacy_cells
 
 import modelport
-from tests.readers.tensorflow.harness import Const, Fixed, case, compare, control_flow, v1
+from tests.sources.tensorflow.harness import Const, Fixed, case, compare, control_flow, v1
 from tests.support import assert_same, floats, operators, proto_of, run
 
 X, LENGTHS = floats(3, 6, 4), np.int32([6, 0, 3])

@@ -22,7 +22,7 @@ from xgboost import XGBClassifier, XGBRegressor
 import modelport
 from modelport.verification import job, trial
 from modelport.verification.comparison import EXACT, compare
-from tests.ml.support import classes, customers, numbers
+from tests.tabular.support import classes, customers, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 

@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import modelport
 from modelport import ModelportError
-from modelport.graph.registry import registry
+from modelport.ir.registry import registry
 from modelport.verification import job, trial
 from tests.cli.test_convert import PLACEHOLDER, STRIPES
 from tests.cli.test_convert import modelport as command

@@ -12,8 +12,8 @@ import typer
 
 from modelport import __version__
 from modelport.cli import convert, inspect, ops, tf2onnx, verify, x2paddle
-from modelport.errors import ModelportError
-from modelport.files import STOP_SIGNALS
+from modelport.core.errors import ModelportError
+from modelport.core.files import STOP_SIGNALS
 
 app = typer.Typer(
     help="Convert trained models to ONNX or PaddlePaddle, faithfully or not at all.",

@@ -11,8 +11,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from modelport import progress
-from modelport.errors import ModelportError, printable
+from modelport.core import progress
+from modelport.core.errors import ModelportError, printable
 
 if TYPE_CHECKING:
     from modelport.summary import Port, Summary

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from modelport.cli import display, flags
 from modelport.cli.plugins import load_plugins
-from modelport.errors import UnsupportedError, printable
+from modelport.core.errors import UnsupportedError, printable
 
 
 def inspect(

@@ -9,7 +9,7 @@ import typer
 
 from modelport.cli import display, flags
 from modelport.cli.plugins import load_plugins
-from modelport.errors import printable
+from modelport.core.errors import printable
 
 
 def ops(
@@ -23,7 +23,7 @@ def ops(
     json: flags.Json = False,
 ) -> None:
     """List the operators, layers or estimators that can be converted."""
-    from modelport.formats import WITH_OPERATORS
+    from modelport.core.formats import WITH_OPERATORS
     from modelport.operators import operators
 
     if format_name is not None and format_name not in WITH_OPERATORS:

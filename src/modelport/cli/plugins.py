@@ -6,7 +6,7 @@ import runpy
 from collections.abc import Sequence
 from pathlib import Path
 
-from modelport.errors import ModelportError, quoted
+from modelport.core.errors import ModelportError, quoted
 
 
 def load_plugins(paths: Sequence[Path] | None) -> None:

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from modelport.cli import display
-from modelport.errors import ModelportError, blamed_on, listing, quoted
+from modelport.core.errors import ModelportError, blamed_on, listing, quoted
 
 if TYPE_CHECKING:
     from argparse import Namespace
 
     from modelport.cli.drop_in import Parser
-    from modelport.formats import Format
+    from modelport.core.formats import Format
     from modelport.model import Model
     from modelport.summary import Summary
 
@@ -55,7 +55,7 @@ _IGNORED = {
 
 def _parser() -> Parser:
     from modelport.cli.drop_in import Parser
-    from modelport.options import parse_names
+    from modelport.core.options import parse_names
 
     parser = Parser("tf2onnx", tf2onnx.__doc__)
     sources = parser.add_mutually_exclusive_group(required=True)
@@ -98,8 +98,8 @@ def tf2onnx(context: typer.Context) -> None:
 
 def _convert(given: Namespace, notes: list[str]) -> Model:
     from modelport import api
-    from modelport.detect import detect
-    from modelport.options import parse_inputs
+    from modelport.core.options import parse_inputs
+    from modelport.sources.detect import detect
 
     source_format = detect(given.source)
     defaulted = set(map(_bare, given.use_default))
@@ -159,7 +159,7 @@ def _selection(given: Namespace, source_format: Format, notes: list[str]) -> dic
 
 def _tensor_names(given: Namespace, source_format: Format) -> dict[str, dict[str, str]]:
     """For "inputs" and "outputs", the tensor behind each name of the signature."""
-    from modelport.options import Options, parse_names
+    from modelport.core.options import Options, parse_names
 
     if source_format.name not in ("tensorflow", "tflite"):
         return {}
@@ -175,7 +175,7 @@ def _bare(name: str) -> str:
 
 
 def _extra_opsets(given: Namespace, notes: list[str]) -> list[str]:
-    from modelport.options import EXTRA_OPSETS
+    from modelport.core.options import EXTRA_OPSETS
 
     domains = [text.partition(":")[0] for text in given.extra_opset]
     notes += [
@@ -190,7 +190,7 @@ def _save(model: Model, given: Namespace, notes: list[str]) -> Summary:
     import tempfile
     import zipfile
 
-    from modelport.files import staged
+    from modelport.core.files import staged
 
     if given.output is None:
         notes.append("Nothing was written. Name a file with --output.")

@@ -10,7 +10,7 @@ import typer
 
 from modelport import __version__
 from modelport.cli import display
-from modelport.errors import ModelportError, quoted
+from modelport.core.errors import ModelportError, quoted
 
 if TYPE_CHECKING:
     from argparse import Namespace
@@ -75,7 +75,7 @@ def _parser() -> Parser:
 def x2paddle(context: typer.Context) -> None:
     """Convert with the flags of X2Paddle."""
     from modelport.cli import drop_in
-    from modelport.detect import PYTORCH, detect
+    from modelport.sources.detect import PYTORCH, detect
 
     parser = _parser()
     given = parser.parse_args(context.args)
@@ -120,7 +120,7 @@ def _shapes(text: str | None, parser: Parser) -> Any:
 
 
 def _save(model: Model, given: Namespace, notes: list[str]) -> Summary:
-    from modelport.files import staged
+    from modelport.core.files import staged
 
     folder: Path = given.save_dir
     with staged(folder / CODE) as code:

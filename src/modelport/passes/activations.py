@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from modelport.graph import DOUBLE, Builder, Node, Val
-from modelport.graph.editing import Rules
+from modelport.ir import DOUBLE, Builder, Node, Val
+from modelport.ir.editing import Rules
 from modelport.passes.matching import either_way, made_by, number, private, same_shape
 
 rules = Rules()

@@ -5,8 +5,8 @@ MatMul(Transpose(query * c), key) or MatMul(query, key) * c     becomes     MatM
 
 from __future__ import annotations
 
-from modelport.graph import FLOAT, Builder, Node, Val
-from modelport.graph.editing import Rules
+from modelport.ir import FLOAT, Builder, Node, Val
+from modelport.ir.editing import Rules
 from modelport.passes.matching import either_way, number, private
 
 rules = Rules()

@@ -9,11 +9,11 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from modelport.graph import INT32, INT64, Builder, Node, Val, symbolic
-from modelport.graph.editing import Editor, Rules
-from modelport.graph.traversal import is_used, remove_dead
-from modelport.graph.types import Dim
-from modelport.graph.widening import WIDER
+from modelport.ir import INT32, INT64, Builder, Node, Val, symbolic
+from modelport.ir.editing import Editor, Rules
+from modelport.ir.traversal import is_used, remove_dead
+from modelport.ir.types import Dim
+from modelport.ir.widening import WIDER
 from modelport.passes.matching import (
     const_axes,
     is_all,

@@ -5,10 +5,10 @@ Transpose(kernel) -> Conv        becomes        Conv
 
 from __future__ import annotations
 
-from modelport.graph import Builder, Node, Val
-from modelport.graph.editing import Rules
-from modelport.graph.evaluation import EVALUATORS
-from modelport.graph.inference import MAX_IMMEDIATE
+from modelport.ir import Builder, Node, Val
+from modelport.ir.editing import Rules
+from modelport.ir.evaluation import EVALUATORS
+from modelport.ir.inference import MAX_IMMEDIATE
 
 for_inference, for_training = Rules(), Rules()
 

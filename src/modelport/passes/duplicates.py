@@ -9,8 +9,8 @@ from typing import Any
 
 import onnx_ir as ir
 
-from modelport.graph import Builder, Node, Val
-from modelport.graph.editing import Rules
+from modelport.ir import Builder, Node, Val
+from modelport.ir.editing import Rules
 
 _RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
 

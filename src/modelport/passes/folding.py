@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from modelport.graph import FLOAT, Builder, Node, Val
-from modelport.graph.editing import Rules
+from modelport.ir import FLOAT, Builder, Node, Val
+from modelport.ir.editing import Rules
 from modelport.passes.matching import (
     const_axes,
     either_way,

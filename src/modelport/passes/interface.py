@@ -6,11 +6,11 @@ from collections.abc import Mapping, Sequence
 
 import onnx_ir as ir
 
-from modelport.errors import ModelportError, no_such, quoted
-from modelport.graph import Val
-from modelport.graph.editing import Editor
-from modelport.graph.types import shape_text
-from modelport.nn.layout import to_channels_first, to_channels_last
+from modelport.core.errors import ModelportError, no_such, quoted
+from modelport.ir import Val
+from modelport.ir.editing import Editor
+from modelport.ir.types import shape_text
+from modelport.ops.layout import to_channels_first, to_channels_last
 
 
 def find(values: Sequence[ir.Value], name: str, kind: str) -> ir.Value:

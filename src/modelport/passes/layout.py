@@ -13,9 +13,9 @@ from typing import Any
 
 import onnx_ir as ir
 
-from modelport.graph import Builder, Node, Val
-from modelport.graph.editing import Editor, Rules
-from modelport.graph.traversal import all_graphs, is_used
+from modelport.ir import Builder, Node, Val
+from modelport.ir.editing import Editor, Rules
+from modelport.ir.traversal import all_graphs, is_used
 from modelport.passes.matching import const_axes, inverse, made_by, perm_of, private
 
 _UNARY = (

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from modelport.graph import Node, Val
-from modelport.graph.inference import MAX_IMMEDIATE
+from modelport.ir import Node, Val
+from modelport.ir.inference import MAX_IMMEDIATE
 
 
 def made_by(x: Val | None, *op_types: str) -> Node | None:

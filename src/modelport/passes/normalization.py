@@ -8,8 +8,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from modelport.graph import FLOAT, FLOAT16, Builder, Node, Val
-from modelport.graph.editing import Rules
+from modelport.ir import FLOAT, FLOAT16, Builder, Node, Val
+from modelport.ir.editing import Rules
 from modelport.passes.matching import const_axes, either_way, is_all, made_by, number, private
 
 rules = Rules()

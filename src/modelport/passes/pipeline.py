@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import onnx_ir as ir
 
-from modelport.graph.editing import Editor, Rules
-from modelport.graph.schemas import ML
-from modelport.graph.traversal import all_nodes
+from modelport.ir.editing import Editor, Rules
+from modelport.ir.schemas import ML
+from modelport.ir.traversal import all_nodes
 from modelport.passes import (
     activations,
     attention,

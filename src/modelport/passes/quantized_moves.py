@@ -9,8 +9,8 @@ Where ONNX Runtime has to carry an int8 pair across such a node itself, it build
 
 from __future__ import annotations
 
-from modelport.graph import FLOAT, INT8, Builder, Node, Val
-from modelport.graph.editing import Rules
+from modelport.ir import FLOAT, INT8, Builder, Node, Val
+from modelport.ir.editing import Rules
 
 _MOVES = ("Reshape", "Slice", "Squeeze", "Transpose", "Unsqueeze")
 

@@ -6,9 +6,9 @@ Resize -> Resize                 becomes     Resize
 
 from __future__ import annotations
 
-from modelport.graph import Builder, Node, Val
-from modelport.graph.editing import Rules
-from modelport.nn.resize import repeat
+from modelport.ir import Builder, Node, Val
+from modelport.ir.editing import Rules
+from modelport.ops.resize import repeat
 from modelport.passes.cleanup import as_reshape
 from modelport.passes.layout import CHANNELS_FIRST, MOVABLE
 from modelport.passes.matching import inverse, made_by, perm_of, private

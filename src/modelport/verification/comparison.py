@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from modelport.graph import BFLOAT16, FLOAT16, Array
-from modelport.graph.traversal import all_nodes
-from modelport.transforms.measuring import Deviation
+from modelport.ir import BFLOAT16, FLOAT16, Array
+from modelport.ir.traversal import all_nodes
+from modelport.targets.onnx.precision.measuring import Deviation
 from modelport.verification.results import OutputError
 
 EXACT, HALF, INTEGER = 1e-4, 1e-2, 1e-1

@@ -9,9 +9,9 @@ from typing import Any
 
 import onnx_ir as ir
 
-from modelport.errors import ModelportError, quoted
-from modelport.graph.origin import all_forms
-from modelport.options import Options
+from modelport.core.errors import ModelportError, quoted
+from modelport.core.options import Options
+from modelport.ir.origin import all_forms
 from modelport.source import Source
 from modelport.summary import Summary, operator_counts, ports, source_operator_counts
 from modelport.verification.comparison import usual_tolerance

@@ -6,7 +6,7 @@ import pickle
 from pathlib import Path
 from typing import Any
 
-from modelport.errors import ModelportError, quoted
+from modelport.core.errors import ModelportError, quoted
 
 _ARRAY_PARTS = {
     "numpy": ("_frombuffer", "_reconstruct", "dtype", "ndarray", "scalar"),

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from modelport.errors import quoted
-from modelport.graph import STRING, Array, Node, Val
-from modelport.graph.editing import Editor
-from modelport.graph.types import MapType
-from modelport.ml.table import SEEN
+from modelport.core.errors import quoted
+from modelport.ir import STRING, Array, Node, Val
+from modelport.ir.editing import Editor
+from modelport.ir.types import MapType
+from modelport.tabular.table import SEEN
 from modelport.verification.job import Arrays
 from modelport.verification.results import CannotRunError
 

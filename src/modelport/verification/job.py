@@ -13,8 +13,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from modelport.errors import printable
-from modelport.options import Options
+from modelport.core.errors import printable
+from modelport.core.options import Options
 from modelport.verification.results import CannotRunError
 
 Arrays = dict[str, Any]

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
-from modelport.graph.attributes import subgraphs
-from modelport.graph.traversal import captured
-from modelport.graph.val import KIND, LAYER
+from modelport.ir.attributes import subgraphs
+from modelport.ir.traversal import captured
+from modelport.ir.val import KIND, LAYER
 from modelport.verification.comparison import EXACT, error_in_any_layout
 from modelport.verification.job import Arrays
 from modelport.verification.results import LayerError

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from modelport.errors import ModelportError, listing
-from modelport.graph.types import from_ir_shape
+from modelport.core.errors import ModelportError, listing
+from modelport.ir.types import from_ir_shape
 from modelport.verification.job import Arrays
 
 

@@ -8,8 +8,8 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-from modelport.errors import printable
-from modelport.files import staged
+from modelport.core.errors import printable
+from modelport.core.files import staged
 from modelport.summary import Port, port_text
 from modelport.verification.comparison import EXACT
 from modelport.verification.results import Verification

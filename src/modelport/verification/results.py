@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
-from modelport.errors import ModelportError, listing, quoted
+from modelport.core.errors import ModelportError, listing, quoted
 
 Status = Literal["passed", "failed", "not verified"]
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import numpy as np
 import onnx_ir as ir
 
-from modelport.graph import Array
-from modelport.graph.attributes import python_value
+from modelport.ir import Array
+from modelport.ir.attributes import python_value
 from modelport.verification.job import Arrays
 
 _SPLITS = {

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx_ir as ir
 
-from modelport import progress
-from modelport.errors import ModelportError, listing
-from modelport.graph import serialization
-from modelport.graph.editing import copy
-from modelport.graph.kernels import cast_for_runtime
-from modelport.graph.schemas import versions_for
-from modelport.graph.traversal import all_nodes
-from modelport.ml.table import CATEGORIES, IS_SPARSE
+from modelport.core import progress
+from modelport.core.errors import ModelportError, listing
+from modelport.ir import serialization
+from modelport.ir.editing import copy
+from modelport.ir.kernels import cast_for_runtime
+from modelport.ir.schemas import versions_for
+from modelport.ir.traversal import all_nodes
 from modelport.source import Source
-from modelport.transforms import samples
+from modelport.tabular.table import CATEGORIES, IS_SPARSE
+from modelport.targets.onnx.precision import samples
 from modelport.verification import comparison, inputs, layers, thresholds
 from modelport.verification.job import Arrays, Job, Outcome, perform
 from modelport.verification.pairing import Pairing, fed

@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from modelport.errors import ModelportError, Refusal, Unsupported, UnsupportedError
-from modelport.graph import Node, Val
-from modelport.graph.attributes import subgraphs
-from modelport.graph.editing import Editor, copy
-from modelport.graph.replay import Attrs, Replay, Scope, blank_like
-from modelport.graph.tensors import Tensor, to_array
-from modelport.graph.traversal import captured
-from modelport.graph.types import from_ir_shape, is_anonymous, to_ir_shape
-from modelport.graph.val import KIND, LAYER, operator_name
+from modelport.core.errors import ModelportError, Refusal, Unsupported, UnsupportedError
+from modelport.ir import Node, Val
+from modelport.ir.attributes import subgraphs
+from modelport.ir.editing import Editor, copy
+from modelport.ir.replay import Attrs, Replay, Scope, blank_like
+from modelport.ir.tensors import Tensor, to_array
+from modelport.ir.traversal import captured
+from modelport.ir.types import from_ir_shape, is_anonymous, to_ir_shape
+from modelport.ir.val import KIND, LAYER, operator_name
 from modelport.passes.dynamic_batch.rules import RULES
 from modelport.passes.dynamic_batch.step import MIXES, Step
 from modelport.passes.pipeline import optimize_for_training

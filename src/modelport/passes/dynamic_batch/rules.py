@@ -10,9 +10,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from modelport.errors import Refusal
-from modelport.graph.schemas import ML
-from modelport.graph.types import INT64_MAX, Dim
+from modelport.core.errors import Refusal
+from modelport.ir.schemas import ML
+from modelport.ir.types import INT64_MAX, Dim
 from modelport.passes.dynamic_batch.step import MIXES, Step
 
 Found = int | None | list[int | None]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from modelport.errors import Refusal
-from modelport.graph import Builder, Node, Val, symbolic
-from modelport.graph.types import Dim
+from modelport.core.errors import Refusal
+from modelport.ir import Builder, Node, Val, symbolic
+from modelport.ir.types import Dim
 
 MIXES = "it works across the samples of the batch"
 

@@ -10,8 +10,8 @@ from __future__ import annotations
 
 import onnx_ir as ir
 
-from modelport.graph.editing import Editor, Rules
-from modelport.graph.traversal import all_nodes
+from modelport.ir.editing import Editor, Rules
+from modelport.ir.traversal import all_nodes
 from modelport.passes import cleanup, duplicates
 from modelport.passes.recurrent import directions, loops
 

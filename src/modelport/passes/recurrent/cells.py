@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from modelport.graph import Array, Val
-from modelport.nn.recurrence import Cell, CellKind
+from modelport.ir import Array, Val
+from modelport.ops.recurrence import Cell, CellKind
 from modelport.passes.matching import either_way, made_by, number
 from modelport.passes.recurrent.sums import (
     MismatchError,

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from modelport.graph import INT64, Builder, Node, Val, symbolic
-from modelport.graph.editing import Editor, Rules
-from modelport.graph.traversal import is_used, remove_node
-from modelport.nn.recurrence import join_directions
-from modelport.nn.reduction import flip
+from modelport.ir import INT64, Builder, Node, Val, symbolic
+from modelport.ir.editing import Editor, Rules
+from modelport.ir.traversal import is_used, remove_node
+from modelport.ops.recurrence import join_directions
+from modelport.ops.reduction import flip
 from modelport.passes.matching import const_axes, made_by, number, perm_of, private
 from modelport.passes.recurrent.loops import uncast
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from modelport.graph import FLOAT, FLOAT16, INT32, INT64, Builder, Node, Val, symbolic
-from modelport.graph.editing import Editor, Rules
-from modelport.graph.traversal import is_used
-from modelport.nn.recurrence import recur
+from modelport.ir import FLOAT, FLOAT16, INT32, INT64, Builder, Node, Val, symbolic
+from modelport.ir.editing import Editor, Rules
+from modelport.ir.traversal import is_used
+from modelport.ops.recurrence import recur
 from modelport.passes.matching import const_axes, is_all, made_by, number
 from modelport.passes.recurrent.cells import Match, Slot, matches
 from modelport.passes.recurrent.sums import MismatchError, require, width

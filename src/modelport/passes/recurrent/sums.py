@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from modelport.graph import Array, Node, Val
-from modelport.nn.recurrence import LINEAR, Activation
+from modelport.ir import Array, Node, Val
+from modelport.ops.recurrence import LINEAR, Activation
 from modelport.passes.matching import const_axes, either_way, made_by
 
 MAX_DEPTH = 12

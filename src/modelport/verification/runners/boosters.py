@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from modelport.detect import detect
-from modelport.graph import Array
+from modelport.ir import Array
+from modelport.sources.detect import detect
 from modelport.verification.job import Arrays, Job, Run
 from modelport.verification.runners.tables import Methods, columns_of, runner, table_of
 

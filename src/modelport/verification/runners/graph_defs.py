@@ -6,8 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from modelport.errors import listing
-from modelport.readers.tensorflow.interpreter import OPERATORS
+from modelport.core.errors import listing
+from modelport.sources.tensorflow.interpreter import OPERATORS
 from modelport.verification.results import CannotRunError
 
 v1 = tf.compat.v1

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from modelport.readers.keras import containers
-from modelport.readers.keras.interface import distinct
-from modelport.readers.keras.live import package_of
-from modelport.readers.keras.structure import leaves
+from modelport.sources.keras import containers
+from modelport.sources.keras.interface import distinct
+from modelport.sources.keras.live import package_of
+from modelport.sources.keras.structure import leaves
 from modelport.verification.job import Arrays, Job, Run
 
 

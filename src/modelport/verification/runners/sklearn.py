@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from modelport.graph import Builder
-from modelport.readers.sklearn import loading
-from modelport.readers.sklearn.boosters import reader_of
-from modelport.readers.sklearn.features import implied_sample
+from modelport.ir import Builder
+from modelport.sources.sklearn import loading
+from modelport.sources.sklearn.boosters import reader_of
+from modelport.sources.sklearn.features import implied_sample
 from modelport.verification.job import Arrays, Job, Run
 from modelport.verification.runners import boosters
 from modelport.verification.runners.tables import runner, table_of

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from modelport.graph import Array
-from modelport.ml.encoders import MISSING_TEXT
-from modelport.ml.inputs import spellings_of
+from modelport.ir import Array
+from modelport.tabular.encoders import MISSING_TEXT
+from modelport.tabular.inputs import spellings_of
 from modelport.verification.job import Arrays, Job, Run
 
 Methods = dict[str, Callable[[Any], Any] | None]

@@ -8,9 +8,9 @@ from typing import Any
 import tensorflow as tf
 from google.protobuf import text_format
 
-from modelport.readers.tensorflow import containers, live
-from modelport.readers.tensorflow.functions import ref_text
-from modelport.readers.tensorflow.program import Signature
+from modelport.sources.tensorflow import containers, live
+from modelport.sources.tensorflow.functions import ref_text
+from modelport.sources.tensorflow.program import Signature
 from modelport.verification.job import Arrays, Job, Run
 from modelport.verification.runners.graph_defs import check_harmless, inline_calls
 

@@ -1,0 +1,1 @@
+"""Protobuf and FlatBuffers schemas, stated as tables of fields."""

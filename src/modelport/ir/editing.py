@@ -1,0 +1,195 @@
+"""Changing a finished graph: the one walk that every pass is written on."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import onnx_ir as ir
+
+from modelport.core.errors import Refusal
+from modelport.ir.attributes import subgraphs
+from modelport.ir.builder import Builder
+from modelport.ir.inference import infer
+from modelport.ir.schemas import find_schema
+from modelport.ir.traversal import captured, is_used, remove_node
+from modelport.ir.val import LAYER, Node, Val, operator_name
+
+Rule = Callable[[Builder, Node], Val | Sequence[Val | None] | None]
+R = TypeVar("R", bound=Callable[..., Any])
+
+EVERY_OPERATOR = "*"
+MAX_REWRITES = 50_000  # of the nodes that come from one node
+
+
+def copy(model: ir.Model) -> ir.Model:
+    """A model that can be edited apart from this one. The two share their weights."""
+    twin = model.clone()
+    twin.meta.update(model.meta)
+    return twin
+
+
+class Rules:
+    """Rewrite rules by operator. A rule returns what replaces the node's outputs, or None."""
+
+    def __init__(self, *others: Rules) -> None:
+        self._rules: dict[str, list[Rule]] = {}
+        for other in others:
+            for op_type, rules in other._rules.items():
+                self._rules.setdefault(op_type, []).extend(rules)
+
+    def on(self, *op_types: str) -> Callable[[R], R]:
+        """Register a rule for these operators, or for every operator."""
+
+        def register(rule: R) -> R:
+            for op_type in op_types or (EVERY_OPERATOR,):
+                self._rules.setdefault(op_type, []).append(rule)
+            return rule
+
+        return register
+
+    def for_node(self, node: ir.Node) -> list[Rule]:
+        return self._rules.get(EVERY_OPERATOR, []) + self._rules.get(operator_name(node), [])
+
+    def __bool__(self) -> bool:
+        return bool(self._rules)
+
+
+class Editor(Builder):
+    """A Builder that works inside a finished model."""
+
+    def __init__(self, model: ir.Model) -> None:
+        super().__init__(_editing=model)
+
+    @property
+    def model_inputs(self) -> list[Val]:
+        return [Val(self, value) for value in self._model.graph.inputs]
+
+    @contextmanager
+    def at(self, node: ir.Node) -> Iterator[list[ir.Node]]:
+        """Build just before `node`, as part of its layer. Yields the list of new nodes."""
+        assert node.graph is not None
+        outer = self._graph, self._cursor, self._layer, self._made
+        self._graph, self._cursor, self._made = node.graph, node, []
+        self._layer = node.meta.get(LAYER, "")
+        try:
+            yield self._made
+        finally:
+            self._graph, self._cursor, self._layer, self._made = outer
+
+    def apply(self, rules: Rules, *, again: bool = True, graph: ir.Graph | None = None) -> None:
+        """Try the rules on each node in order, subgraphs first.
+
+        With `again`, the nodes that a rule builds are tried too. A `Refusal` from a rule is
+        recorded, and `finish` raises them all.
+        """
+        for first in self._model.graph if graph is None else graph:
+            pending, steps = [first], 0
+            while pending:
+                node, steps = pending.pop(), steps + 1
+                if steps > MAX_REWRITES:
+                    raise RuntimeError(f"the rules rewrite {node.op_type} without end")
+                if node.graph is not None:
+                    for inner in subgraphs(node):
+                        self.apply(rules, again=again, graph=inner)
+                    made = self._try(rules.for_node(node), node)
+                    pending += reversed(made) if again else ()
+
+    def _try(self, rules: list[Rule], node: ir.Node) -> list[ir.Node]:
+        if not rules:
+            return []
+        view, graph = Node(self, node), node.graph
+        with self.at(node) as made:
+            for rule in rules:
+                try:
+                    result = rule(self, view)
+                except Refusal as refusal:
+                    self.refuse(view.op_type, str(refusal))
+                    break
+                if result is not None:
+                    self.replace(node, [result] if isinstance(result, Val) else result)
+                    break
+                if made:
+                    self.prune(made)
+                    made.clear()
+            self.prune(made)
+        return [new for new in made if new.graph is graph]
+
+    def replace(self, node: ir.Node, results: Sequence[Val | None]) -> None:
+        """Put `results` in place of the node's outputs, inside `at(node)`, and drop the node."""
+        for old, new in zip(node.outputs, results, strict=False):
+            if new is not None and new.value is not old and not new.is_poisoned and is_used(old):
+                self.redirect(old, new)
+        self.prune([node])
+
+    def redirect(self, old: ir.Value, new: Val) -> None:
+        """Make all that reads `old` read `new`, which takes over the name if it is new itself."""
+        value = self._adopt(new.value)
+        if value.type is None:
+            value.type = old.type
+        for user, index in old.uses():
+            user.replace_input_with(index, value)
+        inherits = value.producer() in self._made and not value.is_graph_output()
+        if old.is_graph_output():
+            if value.producer() is None or value.graph is not old.graph or value.is_graph_output():
+                source = old.producer()
+                if (
+                    source is not None
+                    and source.op_type == "Identity"
+                    and source.inputs[0] is value
+                ):
+                    return
+                value = self._copy(new).value
+            old.replace_all_uses_with(value, replace_graph_outputs=True)
+            inherits = True
+        if inherits and old.name:
+            _keep_sizes(value, old)
+            self._names.claim(value, old.name)
+
+    def prune(self, nodes: Iterable[ir.Node]) -> None:
+        """Drop those of the nodes that are unused, and all that only they needed."""
+        pending = list(nodes)
+        while pending:
+            node = pending.pop()
+            if node.graph is not None and not any(map(is_used, node.outputs)):
+                read = [*node.inputs, *(v for inner in subgraphs(node) for v in captured(inner))]
+                pending += [p for v in read if v is not None and (p := v.producer()) is not None]
+                remove_node(node)
+
+    def rename(self, value: ir.Value, name: str) -> None:
+        self._names.claim(value, name)
+
+    def annotate(self, node: ir.Node) -> None:
+        """Infer the node's outputs again from its inputs, and keep the node as it is."""
+        schema = find_schema(node.op_type, node.domain, self.opsets.get(node.domain, 1))
+        inputs = Node(self, node).inputs
+        facts = infer(schema, inputs, list(node.attributes.values()), len(node.outputs))
+        for fact, value in zip(facts, node.outputs, strict=True):
+            if fact.type is not None:
+                fact.record(value)
+
+    def sharpen(self, node: ir.Node) -> None:
+        """Take up sizes that have become known since the node was built. Its symbols stay."""
+        before = [(value, ir.Value(shape=value.shape)) for value in node.outputs]
+        self.annotate(node)
+        for value, old in before:
+            _keep_sizes(value, old)
+
+
+def _keep_sizes(value: ir.Value, old: ir.Value) -> None:
+    """Nodes downstream speak of the old value's symbols, so the new value keeps them."""
+    if old.shape is None or (value.shape is not None and len(value.shape) != len(old.shape)):
+        return
+    if value.shape is None:
+        value.shape = old.shape
+    elif value.shape != old.shape:
+        pairs = zip(value.shape.dims, old.shape.dims, strict=True)
+        value.shape = ir.Shape([a if isinstance(a, int) else z for a, z in pairs], frozen=True)
+
+
+def rewrite(model: ir.Model, rules: Rules, *, again: bool = True) -> None:
+    """Apply rules to a whole model, in place."""
+    editor = Editor(model)
+    editor.apply(rules, again=again)
+    editor.finish()

@@ -1,0 +1,182 @@
+"""Writes a model as an ONNX file, holding one weight in memory at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import BinaryIO
+
+import onnx
+import onnx_ir as ir
+
+from modelport.core import progress
+from modelport.core.errors import ModelportError, quoted
+from modelport.core.files import staged
+from modelport.ir.tensors import Tensor, from_array, raw_pieces, require_proportionate, to_array
+from modelport.ir.types import STRING, from_ir_shape, is_anonymous, write_type
+
+MAX_FILE = 2**31 - 1  # protobuf reads no larger message
+MIN_STREAMED = 1024  # bytes; runtimes need small tensors, such as shapes, inside the file
+ALIGNMENT = 2**16  # lets a runtime map external weights instead of copying them
+FREE_INITIALIZERS_SINCE = 4  # before this IR version, every initializer must also be an input
+
+# The tags of the three length-delimited fields that hold streamed weights.
+_MODEL_GRAPH, _GRAPH_INITIALIZER, _TENSOR_RAW_DATA = b"\x3a", b"\x2a", b"\x4a"
+
+
+def to_proto(model: ir.Model) -> onnx.ModelProto:
+    """The model with all its weights in memory."""
+    proto, weights = _skeleton(model)
+    for name, tensor in weights:
+        proto.graph.initializer.append(_header(name, tensor))
+        proto.graph.initializer[-1].raw_data = b"".join(raw_pieces(tensor))
+    return proto
+
+
+def save(model: ir.Model, path: Path, max_file: int = MAX_FILE) -> list[Path]:
+    """Write the model, with its weights in `NAME.data` if one file cannot hold them."""
+    proto, weights = _skeleton(model)
+    prefixes = [_initializer_prefix(name, tensor) for name, tensor in weights]
+    streamed = sum(map(len, prefixes)) + sum(tensor.nbytes for _, tensor in weights)
+    tracked = progress.track(weights, "Writing", len(weights))
+    with staged(path) as target, target.open("wb") as file:
+        if proto.ByteSize() + streamed + 16 > max_file:
+            data = target.with_name(f"{target.name}.data")
+            _write_external(proto, tracked, data)
+            if proto.ByteSize() > MAX_FILE:
+                raise ModelportError("the graph is larger than 2 GB even without its weights")
+            file.write(proto.SerializeToString(deterministic=True))
+            return [path, path.with_name(data.name)]
+        graph = proto.graph.SerializeToString(deterministic=True)
+        proto.ClearField("graph")
+        file.write(proto.SerializeToString(deterministic=True))
+        file.write(_MODEL_GRAPH + _varint(len(graph) + streamed) + graph)
+        for (name, tensor), prefix in zip(tracked, prefixes, strict=True):
+            file.write(prefix)
+            _write_tensor(file, name, tensor)
+    return [path]
+
+
+def _varint(number: int) -> bytes:
+    groups = [(number >> shift) & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
+    return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
+
+
+def _header(name: str, tensor: Tensor) -> onnx.TensorProto:
+    return onnx.TensorProto(name=name, data_type=tensor.dtype, dims=tensor.shape.numpy())
+
+
+def _initializer_prefix(name: str, tensor: Tensor) -> bytes:
+    """All of an initializer's encoding that comes before its values."""
+    head = _header(name, tensor).SerializeToString() + _TENSOR_RAW_DATA + _varint(tensor.nbytes)
+    return _GRAPH_INITIALIZER + _varint(len(head) + tensor.nbytes) + head
+
+
+def _write_tensor(file: BinaryIO, name: str, tensor: Tensor) -> None:
+    written = sum(map(file.write, raw_pieces(tensor)))
+    if written != tensor.nbytes:
+        raise ModelportError(
+            f"the model is damaged: {quoted(name)} holds {written} bytes, not {tensor.nbytes}"
+        )
+
+
+def _write_external(
+    proto: onnx.ModelProto, weights: Iterable[tuple[str, Tensor]], path: Path
+) -> None:
+    with path.open("wb") as file:
+        for name, tensor in weights:
+            if tensor.nbytes >= ALIGNMENT:
+                file.write(bytes(-file.tell() % ALIGNMENT))
+            entry = _header(name, tensor)
+            entry.data_location = onnx.TensorProto.EXTERNAL
+            place = {"location": path.name, "offset": file.tell(), "length": tensor.nbytes}
+            for key, value in place.items():
+                entry.external_data.add(key=key, value=str(value))
+            proto.graph.initializer.append(entry)
+            _write_tensor(file, name, tensor)
+
+
+def _skeleton(model: ir.Model) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]]]:
+    """The model without its large weights, and those weights."""
+    require_proportionate([t for g in model.graphs() for _, t in g.initializers.tensor_items()])
+    proto = onnx.ModelProto(ir_version=model.ir_version)
+    for field in ("producer_name", "producer_version", "domain", "model_version", "doc_string"):
+        if value := getattr(model, field):
+            setattr(proto, field, value)
+    for key, text in model.metadata_props.items():
+        proto.metadata_props.add(key=key, value=text)
+    writer = _GraphWriter()
+    writer.write(proto.graph, model.graph, is_main=True)
+    if model.ir_version < FREE_INITIALIZERS_SINCE:
+        for value in model.graph.initializers.values():
+            _write_value(proto.graph.input.add(), value, keep_symbols=False)
+    for function in model.functions.values():
+        ir.serde.serialize_function_into(proto.functions.add(), function, create_value_info=False)
+        writer.domains.update(function.opset_imports)
+    for domain, version in sorted(model.opset_imports.items()):
+        if domain in writer.domains:
+            proto.opset_import.add(domain=domain, version=version)
+    return proto, writer.weights
+
+
+class _GraphWriter:
+    def __init__(self) -> None:
+        self.domains = {""}
+        self.weights: list[tuple[str, Tensor]] = []
+
+    def write(self, proto: onnx.GraphProto, graph: ir.Graph, is_main: bool = False) -> None:
+        proto.name = graph.name or "graph"
+        if graph.doc_string:
+            proto.doc_string = graph.doc_string
+        for infos, values in ((proto.input, graph.inputs), (proto.output, graph.outputs)):
+            for value in values:
+                _write_value(infos.add(), value, is_main)
+        for name, tensor in graph.initializers.tensor_items():
+            if tensor.dtype == STRING:
+                strings = from_array(to_array(tensor))
+                ir.serde.serialize_tensor_into(proto.initializer.add(), strings)
+                proto.initializer[-1].name = name
+            elif is_main and tensor.nbytes >= MIN_STREAMED:
+                self.weights.append((name, tensor))
+            else:
+                proto.initializer.append(_header(name, tensor))
+                proto.initializer[-1].raw_data = b"".join(raw_pieces(tensor))
+        taken: set[str] = set()
+        for node in graph:
+            # A pass may leave two nodes with one name, which ONNX Runtime rejects.
+            name = node.name or ""
+            while name and name in taken:
+                name += "_"
+            taken.add(name)
+            self._write_node(proto.node.add(name=name), node)
+            for value in node.outputs if node.domain else ():
+                # Nothing else tells a runtime the result of an operator that it has no schema for.
+                if value.name and value.type is not None and not value.is_graph_output():
+                    _write_value(proto.value_info.add(), value, keep_symbols=False)
+
+    def _write_node(self, proto: onnx.NodeProto, node: ir.Node) -> None:
+        proto.op_type = node.op_type
+        proto.input.extend(["" if v is None else v.name or "" for v in node.inputs])
+        proto.output.extend([v.name or "" for v in node.outputs])
+        for field in ("domain", "overload", "doc_string"):
+            if text := getattr(node, field):
+                setattr(proto, field, text)
+        self.domains.add(node.domain)
+        for attr in node.attributes.values():
+            if attr.type == ir.AttributeType.GRAPH:
+                entry = proto.attribute.add(name=attr.name, type=onnx.AttributeProto.GRAPH)
+                self.write(entry.g, attr.value)
+            else:
+                ir.serde.serialize_attribute_into(proto.attribute.add(), attr)
+
+
+def _write_value(proto: onnx.ValueInfoProto, value: ir.Value, keep_symbols: bool) -> None:
+    proto.name = value.name or ""
+    if value.doc_string:
+        proto.doc_string = value.doc_string
+    shape = from_ir_shape(value.shape)
+    dims = shape and [
+        dim if isinstance(dim, int) or (keep_symbols and not is_anonymous(dim)) else None
+        for dim in shape
+    ]
+    write_type(proto.type, value.type, dims)

@@ -1,0 +1,235 @@
+"""`Val`, a value of the graph with all that is known about it, and `Node`, what computes it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, Literal
+
+import onnx_ir as ir
+
+from modelport.core.errors import Refusal
+from modelport.ir import attributes
+from modelport.ir.tensors import Array, to_array
+from modelport.ir.types import DataType, Shape, from_ir_shape, shape_text, type_name
+
+if TYPE_CHECKING:
+    from modelport.ir.builder import Builder
+
+Kind = Literal["literal", "buffer", "parameter"]
+
+# Keys of onnx_ir's `meta`.
+KIND, LAYER, ELEMENTS, POISON = "kind", "layer", "elements", "poison"
+
+PIN_HINT = "Give the model's inputs their shapes with --inputs, as in name[1,224,224,3]"
+
+
+class Val:
+    """A value of the graph. Arithmetic and indexing build nodes; `==` asks if two are one value."""
+
+    __slots__ = ("_builder", "value")
+    __array_ufunc__ = None  # so that `array * val` comes here
+
+    def __init__(self, builder: Builder, value: ir.Value) -> None:
+        self._builder, self.value = builder, value
+
+    @property
+    def name(self) -> str:
+        return self.value.name or ""
+
+    @property
+    def dtype(self) -> DataType:
+        dtype = self.value.dtype
+        if dtype is None:
+            raise Refusal("the type of one of its inputs is unknown")
+        return dtype
+
+    @property
+    def shape(self) -> Shape | None:
+        """Sizes and symbols, or None if the rank is unknown. Equal symbols are equal sizes."""
+        return from_ir_shape(self.value.shape)
+
+    @property
+    def dims(self) -> Shape:
+        """The shape, or a refusal if the rank is unknown."""
+        shape = self.shape
+        if shape is None:
+            raise Refusal(f"the rank of one of its inputs is unknown. {PIN_HINT}")
+        return shape
+
+    @property
+    def rank(self) -> int:
+        """The number of axes, or a refusal if it is unknown."""
+        return len(self.dims)
+
+    def size(self, axis: int) -> int:
+        """The fixed size of an axis, or a refusal if it has none."""
+        dim = self.dims[axis]
+        if not isinstance(dim, int):
+            shape = shape_text(self.dims)
+            raise Refusal(f"axis {axis} of its input {shape} needs a fixed size. {PIN_HINT}")
+        return dim
+
+    @property
+    def kind(self) -> Kind | None:
+        """For a constant, whether it is or comes from a parameter, a buffer or only literals."""
+        if self.value.const_value is None:
+            return None
+        kind: Kind = self.value.meta.get(KIND, "literal")
+        return kind
+
+    @property
+    def is_const(self) -> bool:
+        return self.value.const_value is not None
+
+    @property
+    def const(self) -> Array | None:
+        """The values of a constant, loaded now, or None."""
+        tensor = self.value.const_value
+        return None if tensor is None else to_array(tensor)
+
+    def require_const(self, what: str) -> Array:
+        """The values of a constant, or a refusal that names `what` must be constant."""
+        array = self.const
+        if array is None:
+            raise Refusal(f"{what} must be constant")
+        return array
+
+    def ints(self, what: str) -> list[int]:
+        """The values of a constant as a flat list, or a refusal that names `what`."""
+        return [int(item) for item in self.require_const(what).flat]
+
+    @property
+    def producer(self) -> Node | None:
+        node = self.value.producer()
+        return None if node is None else Node(self._builder, node)
+
+    @property
+    def consumers(self) -> list[Node]:
+        return [Node(self._builder, node) for node in self.value.consumers()]
+
+    @property
+    def layer(self) -> str:
+        """The layer of the source that this value came from."""
+        return str((self.value.producer() or self.value).meta.get(LAYER, ""))
+
+    @property
+    def is_poisoned(self) -> bool:
+        """Whether the value stands for the result of a refused operator."""
+        return self.value.type is None and POISON in self.value.meta
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Val) and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        dtype = "?" if self.value.dtype is None else type_name(self.dtype)
+        return f"Val({self.name!r}, {dtype}, {shape_text(self.shape)})"
+
+    def __getitem__(self, key: Any) -> Val:
+        return self._builder.index(self, key)
+
+    def __iter__(self) -> Iterator[Val]:
+        return (self[i] for i in range(self.size(0)))
+
+    def __add__(self, other: Any) -> Val:
+        return self._builder.Add(self, other)
+
+    def __radd__(self, other: Any) -> Val:
+        return self._builder.Add(other, self)
+
+    def __sub__(self, other: Any) -> Val:
+        return self._builder.Sub(self, other)
+
+    def __rsub__(self, other: Any) -> Val:
+        return self._builder.Sub(other, self)
+
+    def __mul__(self, other: Any) -> Val:
+        return self._builder.Mul(self, other)
+
+    def __rmul__(self, other: Any) -> Val:
+        return self._builder.Mul(other, self)
+
+    def __truediv__(self, other: Any) -> Val:
+        """ONNX's Div, which rounds integers towards zero."""
+        return self._builder.Div(self, other)
+
+    def __rtruediv__(self, other: Any) -> Val:
+        return self._builder.Div(other, self)
+
+    def __matmul__(self, other: Any) -> Val:
+        return self._builder.MatMul(self, other)
+
+    def __neg__(self) -> Val:
+        return self._builder.Neg(self)
+
+    def __lt__(self, other: Any) -> Val:
+        return self._builder.Less(self, other)
+
+    def __le__(self, other: Any) -> Val:
+        return self._builder.LessOrEqual(self, other)
+
+    def __gt__(self, other: Any) -> Val:
+        return self._builder.Greater(self, other)
+
+    def __ge__(self, other: Any) -> Val:
+        return self._builder.GreaterOrEqual(self, other)
+
+    def __and__(self, other: Any) -> Val:
+        return self._builder.And(self, other)
+
+    def __or__(self, other: Any) -> Val:
+        return self._builder.Or(self, other)
+
+    def __invert__(self) -> Val:
+        return self._builder.Not(self)
+
+
+class Node:
+    """A read-only view of a node, for passes."""
+
+    __slots__ = ("_builder", "node")
+
+    def __init__(self, builder: Builder, node: ir.Node) -> None:
+        self._builder, self.node = builder, node
+
+    @property
+    def op_type(self) -> str:
+        """The operator: `Relu`, or `domain::Name` outside the standard domain."""
+        return operator_name(self.node)
+
+    @property
+    def inputs(self) -> list[Any]:
+        """A Val for each input, and None for an omitted one."""
+        return [v and Val(self._builder, v) for v in self.node.inputs]
+
+    def input(self, index: int) -> Val | None:
+        """An optional input."""
+        value = self.node.inputs[index] if index < len(self.node.inputs) else None
+        return None if value is None else Val(self._builder, value)
+
+    @property
+    def outputs(self) -> list[Val]:
+        return [Val(self._builder, v) for v in self.node.outputs]
+
+    @property
+    def attrs(self) -> dict[str, Any]:
+        """The attributes that are set, as Python values, arrays and graphs."""
+        return attributes.to_python(self.node)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and other.node is self.node
+
+    def __hash__(self) -> int:
+        return id(self.node)
+
+    def __repr__(self) -> str:
+        return f"Node({self.op_type}, {self.node.name!r})"
+
+
+def operator_name(node: ir.Node) -> str:
+    return f"{node.domain}::{node.op_type}" if node.domain else node.op_type

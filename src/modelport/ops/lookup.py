@@ -1,0 +1,45 @@
+"""Lookup in a fixed table."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from modelport.core.errors import Refusal
+from modelport.ir import INT64, STRING, Array, Builder, Val
+from modelport.ir.schemas import ML
+
+
+def find(b: Builder, x: Val, keys: Array, numbers: Array | None = None, missing: int = -1) -> Val:
+    """The position of each element among `keys`, or its entry of `numbers`, or else `missing`."""
+    if not len(keys):
+        return b.full(b.shape(x), missing, INT64)
+    attrs: dict[str, Any] = {"keys_strings" if x.dtype == STRING else "keys_int64s": keys}
+    if x.dtype == STRING:
+        _check_text(keys)
+    attrs["values_int64s"] = np.arange(len(keys)) if numbers is None else numbers
+    x = x if x.dtype == STRING else b.cast(x, INT64)
+    [found] = b.node("LabelEncoder", x, domain=ML, default_int64=missing, **attrs)
+    return b.declare(found, shape=x.shape)
+
+
+def _check_text(keys: Array) -> None:
+    try:
+        "".join(keys.tolist()).encode()
+    except UnicodeEncodeError as error:
+        raise Refusal("its table has a key that is not UTF-8, as ONNX strings must be") from error
+
+
+def lookup(b: Builder, x: Val, keys: Array, values: Array, default: Val) -> Val:
+    """The row of `values` for each element. Of two equal keys, the later counts."""
+    rows = list({key: row for row, key in enumerate(keys.tolist())}.values())
+    keys, values = keys[rows], values[rows]
+    if values.ndim == 1 and values.dtype.kind == "i" and default.is_const and default.shape == ():
+        return b.cast(find(b, x, keys, values, default.ints("")[0]), default.dtype)
+    found = find(b, x, keys)
+    padded = np.concatenate(
+        [values, np.full((1, *values.shape[1:]), "" if values.dtype == object else 0, values.dtype)]
+    )
+    absent = b.unsqueeze(found < 0, range(1 - values.ndim, 0))
+    return b.Where(absent, default, b.Gather(b.buffer(b.scoped("values"), padded), found))

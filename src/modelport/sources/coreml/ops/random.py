@@ -1,0 +1,35 @@
+"""Random numbers. They follow the same distributions as Core ML's, and are other numbers."""
+
+from __future__ import annotations
+
+from modelport.ir import FLOAT, Builder, Val
+from modelport.sources.coreml.common import mil, pick
+
+
+def _seed(b: Builder, seed: int) -> float | None:
+    b.note("The model draws random numbers, which will not be those that Core ML draws.")
+    return None if seed < 0 else float(seed)
+
+
+@mil("random_normal")
+def normal(
+    b: Builder, shape: Val, *, mean: float = 0.0, stddev: float = 1.0, seed: int = -1
+) -> Val:
+    return b.RandomNormalLike(b.full(shape, 0.0), mean=mean, scale=stddev, seed=_seed(b, seed))
+
+
+@mil("random_uniform")
+def uniform(b: Builder, shape: Val, *, low: float = 0.0, high: float = 1.0, seed: int = -1) -> Val:
+    return b.RandomUniformLike(b.full(shape, 0.0), low=low, high=high, seed=_seed(b, seed))
+
+
+@mil("random_bernoulli")
+def bernoulli(b: Builder, shape: Val, *, prob: float = 0.5, seed: int = -1) -> Val:
+    return b.cast(uniform(b, shape, seed=seed) < prob, FLOAT)
+
+
+@mil("random_categorical")
+def categorical(b: Builder, x: Val, *, mode: str = "logits", size: int = 1, seed: int = -1) -> Val:
+    logits = b.Log(x) if pick({"logits": False, "probs": True}, mode, "mode") else x
+    drawn = b.Multinomial(b.Flatten(logits, axis=-1), sample_size=size, seed=_seed(b, seed))
+    return b.reshape(drawn, b.shape(x, 0, -1), size)

@@ -1,0 +1,133 @@
+"""Runs cells along a sequence. A masked step, wherever it stands, leaves the states as they are."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from modelport.ir import INT64, Builder, Val
+from modelport.ops.recurrence import Direction, join_directions, recur
+from modelport.sources.keras.layers.cells import KerasCell
+
+
+@dataclass(frozen=True)
+class Walk:
+    """One cell on its way along `[batch, time, ...]`."""
+
+    cell: KerasCell
+    initial: Sequence[Val | None]
+    is_backward: bool
+    zeroes_masked: bool  # a masked step gives zeros, and not the last output before it
+
+
+@dataclass(frozen=True)
+class Walked:
+    sequence: Val  # in the input's order, also for a backward walk
+    last: Val
+    states: list[Val]
+
+
+def walk(
+    b: Builder, x: Val, mask: Val | None, walks: Sequence[Walk]
+) -> tuple[list[Walked], Val | None]:
+    """The result of each walk; and their sequences side by side, if one node gave them so."""
+    cells = [one.cell.native() for one in walks]
+    shapes = {(w.cell.kind, w.cell.units, w.cell.resets_after, w.zeroes_masked) for w in walks}
+    is_pair = [one.is_backward for one in walks] == [False, True] and len(shapes) == 1
+    if len(walks) > 1 and not (is_pair and all(cells)):
+        return [walk(b, x, mask, [one])[0][0] for one in walks], None
+    if not all(cells):
+        return [_looped(b, x, mask, walks[0])], None
+    return _native(b, x, mask, walks, cells)
+
+
+def _native(
+    b: Builder, x: Val, mask: Val | None, walks: Sequence[Walk], cells: Any
+) -> tuple[list[Walked], Val | None]:
+    """ONNX's nodes know only lengths, so the kept steps move to the front, and back afterwards."""
+    first = walks[0]
+    direction: Direction = "reverse" if first.is_backward else "forward"
+    lengths = None
+    if mask is not None:
+        kept = b.cast(mask, INT64)
+        lengths = b.ReduceSum(kept, [1], keepdims=0)
+        before = b.CumSum(kept, 1, exclusive=1)
+        steps = b.dim(x, 1)
+        keys = b.Where(mask, before, b.arange(steps) + steps)
+        x = _pick(b, x, b.node("TopK", keys, steps, outputs=2, axis=1, largest=0)[1])
+    initial = [
+        None if states[0] is None else b.stack(states)
+        for states in zip(*(one.initial for one in walks), strict=True)
+    ]
+    sequence, *finals = recur(
+        b,
+        first.cell.kind,
+        b.transpose(x, [1, 0, 2]),
+        cells,
+        "bidirectional" if len(walks) == 2 else direction,
+        lengths=lengths,
+        initial=initial,
+        linear_before_reset=int(first.cell.resets_after) or None,
+    )
+
+    def restored(y: Val, one: Walk) -> Val:
+        if mask is None:
+            return y
+        if one.zeroes_masked:
+            return b.Where(b.unsqueeze(mask, [2]), _pick(b, y, before), 0)
+        if one.is_backward:
+            return _pick(b, y, before)
+        return _pick(b, b.pad(y, [1], [0], axes=[1]), before + kept)
+
+    results = []
+    for index, one in enumerate(walks):
+        own = sequence if len(walks) == 1 else sequence[:, index : index + 1]
+        y = restored(join_directions(b, own, batch_first=True), one)
+        states = [b.squeeze(s, [0]) if len(walks) == 1 else s[index] for s in finals]
+        last = states[0]
+        if mask is not None and lengths is not None:
+            if one.zeroes_masked:
+                last = b.Where(mask[:, 0 if one.is_backward else -1, None], last, 0)
+            has_steps = b.unsqueeze(lengths, [1]) > 0
+            pairs = zip(states, one.initial, strict=True)
+            states = [s if start is None else b.Where(has_steps, s, start) for s, start in pairs]
+        results.append(Walked(y, last, states))
+    if len(walks) == 1 or (mask is not None and not first.zeroes_masked):
+        return results, None
+    return results, restored(join_directions(b, sequence, batch_first=True), first)
+
+
+def _pick(b: Builder, x: Val, steps: Val) -> Val:
+    """For each row, the steps of `[batch, time, size]` that `steps` lists."""
+    return b.declare(
+        b.GatherND(x, b.unsqueeze(steps, [2]), batch_dims=1), shape=[*steps.dims, x.dims[2]]
+    )
+
+
+def _looped(b: Builder, x: Val, mask: Val | None, one: Walk) -> Walked:
+    cell = one.cell
+    moves = cell.is_convolutional and cell.layer.config.get("data_format") != "channels_first"
+    inputs = cell.project(b, b.move_axis(b.move_axis(x, -1, 2) if moves else x, 1, 0))
+    zeros = b.full([b.dim(inputs, 1), cell.units, b.shape(inputs, 3)], 0, x.dtype)
+    initial = [zeros if s is None else b.move_axis(s, -1, 1) if moves else s for s in one.initial]
+    step, count = cell.step(b), b.scalar(b.dim(x, 1))
+    kept = mask and b.unsqueeze(b.transpose(mask, [1, 0]), list(range(2, inputs.rank)))
+
+    def body(index: Val, last: Val, *states: Val) -> tuple[None, list[Val], list[Val]]:
+        index = count - 1 - index if one.is_backward else index
+        following = step(inputs[index], list(states))
+        y = following[0]
+        if kept is not None:
+            is_kept = kept[index]
+            y = b.Where(is_kept, y, 0 if one.zeroes_masked else last)
+            following = [b.Where(is_kept, *pair) for pair in zip(following, states, strict=True)]
+        return None, [y, *following], [y]
+
+    *finals, sequence = b.loop(body, [zeros, *initial], trips=count)
+    finals = [b.declare(y, shape=zeros.dims) for y in finals]
+    sequence = b.declare(sequence, shape=[x.dims[1], *zeros.dims])
+    sequence = b.move_axis(sequence[::-1] if one.is_backward else sequence, 0, 1)
+    if moves:
+        sequence, finals = b.move_axis(sequence, 2, -1), [b.move_axis(y, 1, -1) for y in finals]
+    return Walked(sequence, finals[0], finals[1:])

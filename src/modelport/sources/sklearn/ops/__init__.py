@@ -1,0 +1,26 @@
+"""A function for each estimator, by topic. Importing a module registers its functions."""
+
+from modelport.sources.sklearn.ops import (  # noqa: F401
+    bayes,
+    boosting,
+    calibration,
+    clustering,
+    composition,
+    decomposition,
+    encoding,
+    ensembles,
+    expansion,
+    factorization,
+    functions,
+    gaussian_process,
+    imputation,
+    linear,
+    multiclass,
+    neighbors,
+    neural,
+    scaling,
+    sparse_coding,
+    svm,
+    text,
+    trees,
+)

@@ -1,0 +1,131 @@
+"""Gradient boosting, with and without histograms, and AdaBoost."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from modelport.ir import DOUBLE, INT32, Builder, Val
+from modelport.sources.sklearn import steps
+from modelport.sources.sklearn.ops.linear import linked, logistic
+from modelport.sources.sklearn.ops.trees import each_tree, forest_of, is_tree, rounded
+from modelport.sources.sklearn.steps import op
+from modelport.tabular import heads
+from modelport.tabular.encoders import lookup
+from modelport.tabular.forest import Forest, set_bits
+from modelport.tabular.heads import Prediction
+from modelport.tabular.numerics import row_sum
+from modelport.tabular.table import Table
+
+
+@op("GradientBoostingRegressor", "GradientBoostingClassifier")
+def gradient_boosting(b: Builder, model: Any, *, table: Table) -> Prediction:
+    trees, width = model.estimators_.ravel(), model.estimators_.shape[1]
+    forest = forest_of(trees, [model.learning_rate * tree.tree_.value[:, 0, 0] for tree in trees])
+    forest = replace(forest, targets=np.arange(len(trees)) % width, n_targets=width)
+    x, slope = rounded(b, table), 2 if model.loss == "exponential" else 1
+    if model.init is None or isinstance(model.init, str):
+        raw = forest.scores(b, x, model._raw_predict_init(np.zeros((1, table.width))))
+    else:
+        raw = _initial(b, model, x, slope) + forest.scores(b, x)
+    if not hasattr(model, "classes_"):
+        return heads.regress(b, raw)
+    return heads.classify(
+        b,
+        model.classes_,
+        probabilities=logistic(b, raw if slope == 1 else raw * slope),
+        scores=raw,
+        index=raw >= 0 if width == 1 else None,
+    )
+
+
+def _initial(b: Builder, model: Any, x: Val, slope: int) -> Val:
+    """The margin that the estimator `init` starts with."""
+    start = steps.predict(b, model.init_, x, "init")
+    if not hasattr(model, "classes_"):
+        return b.cast(steps.response(b, start, "predict"), DOUBLE)
+    tiny = float(np.finfo(x.dtype.numpy()).eps)
+    shares = b.cast(steps.positive_response(b, start, "predict_proba"), DOUBLE)
+    shares = b.Clip(shares, tiny, 1 - tiny)
+    if shares.size(1) == 1:
+        return b.Log(shares / (1 - shares)) / slope
+    logs = b.Log(shares)
+    return logs - row_sum(b, logs) / shares.size(1)
+
+
+@op("HistGradientBoostingRegressor", "HistGradientBoostingClassifier")
+def histogram_boosting(b: Builder, model: Any, *, table: Table) -> Prediction:
+    if model._preprocessor is not None:
+        # The trees see the categorical columns first, as codes, with NaN for an unknown one.
+        is_categorical = np.asarray(model.is_categorical_)
+        encoder = model._preprocessor.named_transformers_["encoder"]
+        codes = steps.transform(b, encoder, table.select(b, np.flatnonzero(is_categorical)))
+        table = Table([*codes.blocks, *table.select(b, np.flatnonzero(~is_categorical)).blocks])
+    trees = [tree for iteration in model._predictors for tree in iteration]
+    nodes, width = np.concatenate([tree.nodes for tree in trees]), model.n_trees_per_iteration_
+    sizes = np.array([len(tree.nodes) for tree in trees])
+    owners = np.repeat(np.arange(len(trees)), sizes)
+    forest = Forest(
+        sizes,
+        np.where(nodes["is_leaf"], -1, nodes["left"].astype(np.int64)),
+        nodes["right"].astype(np.int64),
+        nodes["feature_idx"],
+        nodes["num_threshold"],
+        nodes["missing_go_to_left"],
+        nodes["value"],
+        categories={
+            node: set_bits(trees[owners[node]].raw_left_cat_bitsets[nodes["bitset_idx"][node]])
+            for node in np.flatnonzero(nodes["is_categorical"] > nodes["is_leaf"]).tolist()
+        },
+        targets=np.arange(len(trees)) % width,
+        n_targets=width,
+        rows=nodes["count"],
+    )
+    raw = forest.scores(b, table.matrix(b), model._baseline_prediction)
+    if hasattr(model, "classes_"):
+        return heads.classify(b, model.classes_, probabilities=logistic(b, raw), scores=raw)
+    return linked(b, model._loss, raw)
+
+
+@op("AdaBoostClassifier")
+def adaboost_classifier(b: Builder, model: Any, *, table: Table) -> Prediction:
+    members, count = model.estimators_, model.n_classes_
+    ballots = np.where(np.eye(count), 1, -1 / max(count - 1, 1))
+    weighted = [ballots * weight for weight in model.estimator_weights_[: len(members)]]
+    if all(map(is_tree, members)):
+        winners = [
+            np.searchsorted(model.classes_, tree.classes_)[tree.tree_.value[:, 0].argmax(1)]
+            for tree in members
+        ]
+        values = [votes[winner] for votes, winner in zip(weighted, winners, strict=True)]
+        total = forest_of(members, values).scores(b, rounded(b, table))
+    else:
+        results = steps.predict_each(b, members, table)
+        chosen = (lookup(b, result.value, model.classes_) for result in results)
+        first, *rest = map(b.Gather, weighted, chosen)
+        total = sum(rest, first)
+    scores = total / float(model.estimator_weights_.sum())
+    if count == 2:
+        scores = scores[:, 1:] - scores[:, :1]
+    probabilities = logistic(b, scores) if count == 2 else b.Softmax(scores / max(count - 1, 1))
+    index = None if count > 1 else b.ArgMax(scores, axis=1)
+    return heads.classify(
+        b, model.classes_, probabilities=probabilities, scores=scores, index=index
+    )
+
+
+@op("AdaBoostRegressor")
+def adaboost_regressor(b: Builder, model: Any, *, table: Table) -> Prediction:
+    """The weighted median of the members' predictions."""
+    members = model.estimators_
+    if all(map(is_tree, members)):
+        each = each_tree(b, members, table)
+    else:
+        results = steps.predict_each(b, members, table)
+        each = b.stack([b.cast(result.value, DOUBLE) for result in results], 1)
+    ordered, order = b.node("TopK", each, [len(members)], outputs=2, axis=1, largest=0)
+    weights = b.CumSum(b.Gather(model.estimator_weights_, order), 1)
+    is_past = b.cast(weights >= weights[:, -1:] * 0.5, INT32)
+    return heads.regress(b, b.GatherElements(ordered, b.ArgMax(is_past, axis=1), axis=1))

@@ -1,0 +1,112 @@
+"""Decision trees and forests."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from modelport.core.errors import Refusal
+from modelport.ir import DOUBLE, FLOAT, Array, Builder, Val
+from modelport.sources.sklearn.steps import ESTIMATORS, detected, op, several_labels
+from modelport.tabular import heads
+from modelport.tabular.forest import Forest
+from modelport.tabular.heads import Prediction
+from modelport.tabular.table import Table
+
+
+def rounded(b: Builder, table: Table) -> Val:
+    """scikit-learn rounds a tree's input to float32, and compares that with a double."""
+    return b.cast(table.matrix(b, FLOAT), DOUBLE)
+
+
+def is_tree(model: Any) -> bool:
+    kind = type(model)
+    return kind.__module__.startswith("sklearn.tree.") and not ESTIMATORS.is_added(kind.__name__)
+
+
+def forest_of(trees: Sequence[Any], values: Sequence[Array], columns: Any = None) -> Forest:
+    """The trees with these values at their nodes. `columns` maps each tree's features."""
+    parts = [tree.tree_ for tree in trees]
+    if any(getattr(tree, "is_categorical_", None) is not None for tree in trees):
+        raise Refusal("trees with categorical splits are not supported")
+    features = [part.feature.clip(0) for part in parts]
+    if columns is not None:
+        features = [np.asarray(own)[used] for own, used in zip(columns, features, strict=True)]
+    return Forest(
+        np.array([len(feature) for feature in features]),
+        np.concatenate([part.children_left for part in parts], dtype=np.int32),
+        np.concatenate([part.children_right for part in parts], dtype=np.int32),
+        np.concatenate(features, dtype=np.int32),
+        np.concatenate([part.threshold for part in parts]),
+        np.concatenate([part.missing_go_to_left for part in parts]),
+        np.concatenate(values),
+        rows=np.concatenate([part.n_node_samples for part in parts], dtype=np.float32),
+    )
+
+
+def mean_of(b: Builder, forest: Forest, x: Val) -> Val:
+    total = forest.scores(b, x)
+    return total / len(forest.sizes) if len(forest.sizes) > 1 else total
+
+
+@op("DecisionTreeRegressor", "ExtraTreeRegressor", "RandomForestRegressor", "ExtraTreesRegressor")
+def regressor(b: Builder, model: Any, *, table: Table) -> Prediction:
+    trees = getattr(model, "estimators_", [model])
+    forest = forest_of(trees, [tree.tree_.value[:, :, 0] for tree in trees])
+    return heads.regress(b, mean_of(b, forest, rounded(b, table)))
+
+
+@op("DecisionTreeClassifier", "ExtraTreeClassifier")
+@op("RandomForestClassifier", "ExtraTreesClassifier")
+def classifier(b: Builder, model: Any, *, table: Table) -> Prediction:
+    trees = getattr(model, "estimators_", [model])
+    values = [tree.tree_.value.reshape(tree.tree_.node_count, -1) for tree in trees]
+    shares = mean_of(b, forest_of(trees, values), rounded(b, table))
+    if model.n_outputs_ == 1:
+        return heads.classify(b, model.classes_, probabilities=shares)
+    stride = shares.size(1) // model.n_outputs_
+    targets = [
+        heads.classify(b, classes, probabilities=shares[:, i * stride : i * stride + len(classes)])
+        for i, classes in enumerate(model.classes_)
+    ]
+    return several_labels(b, targets)
+
+
+@op("IsolationForest")
+def isolation_forest(b: Builder, model: Any, *, table: Table) -> Prediction:
+    from sklearn.ensemble._iforest import _average_path_length
+
+    lengths = zip(model._decision_path_lengths, model._average_path_length_per_tree, strict=True)
+    columns = None if model._max_features == table.width else model.estimators_features_
+    forest = forest_of(model.estimators_, [depth + rest - 1 for depth, rest in lengths], columns)
+    usual = len(model.estimators_) * float(_average_path_length([model._max_samples])[0])
+    depths = forest.scores(b, rounded(b, table))
+    relative = depths / usual if usual else depths * 0 + 1
+    return detected(b, -float(model.offset_) - b.Exp(relative * -np.log(2)))
+
+
+@op("RandomTreesEmbedding")
+def embedding(b: Builder, model: Any, *, table: Table) -> Table:
+    """Each leaf that training reached has a column, and adds 1 to it."""
+    trees, reached = model.estimators_, model.one_hot_encoder_.categories_
+    forest = forest_of(trees, [np.zeros(tree.tree_.node_count) for tree in trees])
+    nodes = np.concatenate(
+        [root + leaves for root, leaves in zip(forest.roots, reached, strict=True)]
+    )
+    columns = np.zeros(len(forest.left), np.int64)
+    columns[nodes] = np.arange(len(nodes))
+    x = rounded(b, table)
+    places = b.Gather(columns[forest.left < 0], forest.leaves(b, x))
+    zeros = b.full([b.dim(x, 0), len(nodes)], 0, x.dtype)
+    ones = b.full(b.shape(places), 1, x.dtype)
+    return Table([b.ScatterElements(zeros, places, ones, axis=1)], is_sparse=model.sparse_output)
+
+
+def each_tree(b: Builder, trees: Sequence[Any], table: Table) -> Val:
+    """The prediction of each regression tree, `[N, trees]`."""
+    forest = forest_of(trees, [tree.tree_.value[:, 0, 0] for tree in trees])
+    apart = replace(forest, targets=np.arange(len(trees)), n_targets=len(trees))
+    return apart.scores(b, rounded(b, table))

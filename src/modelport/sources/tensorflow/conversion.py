@@ -1,0 +1,190 @@
+"""From a `Program` to an ONNX model: declares the inputs, runs the graph, names the outputs."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+import onnx_ir as ir
+
+from modelport.core.errors import ModelportError, Refusal, quoted
+from modelport.core.options import Options, pin
+from modelport.ir import STRING, Builder, DataType, Val, tensors
+from modelport.ir.traversal import inputs_behind
+from modelport.ops.fourier import Complex
+from modelport.sources.tensorflow.boundary import PLACEHOLDERS, Boundary, find_boundary
+from modelport.sources.tensorflow.functions import Operation, Ref
+from modelport.sources.tensorflow.handles import Lessons, Restart
+from modelport.sources.tensorflow.interpreter import Interpreter
+from modelport.sources.tensorflow.planning import FEEDS, Planner
+from modelport.sources.tensorflow.program import Program
+from modelport.sources.tensorflow.values import Sizes
+
+_PARTS = {DataType.COMPLEX64: DataType.FLOAT, DataType.COMPLEX128: DataType.DOUBLE}
+Spec = tuple[DataType, Sizes | None]
+
+
+def convert_program(program: Program, options: Options) -> ir.Model:
+    planner, lessons = Planner(program.library), Lessons()
+    boundary = find_boundary(program, planner, options)
+    specs = [_spec(program, planner, name, ref) for name, ref in boundary.inputs.items()]
+    while True:
+        try:
+            return _attempt(
+                Interpreter(Builder(program.name), program, planner, options, lessons),
+                boundary,
+                specs,
+            )
+        except Restart:
+            continue
+
+
+def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> ir.Model:
+    b, resources = graph.b, graph.resources
+    args = [
+        _input(b, name, dtype, pin(name, shape, boundary.pinned.get(ref)))
+        for (name, ref), (dtype, shape) in zip(boundary.inputs.items(), specs, strict=True)
+    ]
+    taken = {*boundary.inputs, *boundary.outputs}
+    states = {name: f"{name}_in" if name in taken else name for name in graph.lessons.written}
+    for name, label in states.items():
+        saved = resources.saved(name)
+        resources.state[name] = b.input(label, saved.dtype, saved.shape.numpy())
+    given, function = dict(resources.state), boundary.function(graph.program.graph)
+    for name, value in zip(
+        boundary.outputs, graph.run(function, args, function.results), strict=True
+    ):
+        with b.layer(name):
+            _output(graph, name, value)
+    for name in _idle(graph, given):
+        b.open_graph.inputs.remove(given[name].value)
+        del states[name]
+    for name in states:
+        b.output(resources.state[name], f"{name}_out")
+    starts = dict(_describe_state(graph, name, label) for name, label in states.items())
+    model = b.finish()
+    model.metadata_props.update({key: text for key, text in starts.items() if text})
+    return model
+
+
+def _idle(graph: Interpreter, given: dict[str, Val]) -> list[str]:
+    """The variables that only count for themselves, as the seed of a dropout that is off does."""
+    if not given:
+        return []
+    sources = {name: inputs_behind([y.value]) for name, y in graph.resources.state.items()}
+    read = inputs_behind(graph.b.open_graph.outputs)
+    read = read.union(*(sources[name] - {x.value} for name, x in given.items()))
+    return [name for name, x in given.items() if sources[name] == {x.value} and x.value not in read]
+
+
+def _describe_state(graph: Interpreter, name: str, label: str) -> tuple[str, str]:
+    saved, key = tensors.to_array(graph.resources.saved(name)), f"initial_state.{label}"
+    is_zero = saved.dtype != object and not saved.any()
+    start = "zeros" if is_zero else f"the JSON in the model's metadata under {quoted(key)}"
+    graph.b.note(
+        f"The graph writes a variable, which is now the input {quoted(label)} and the output "
+        f"{quoted(f'{name}_out')}. Feed the output back on the next run, and start from {start}."
+    )
+    return key, "" if is_zero else json.dumps(saved.tolist())
+
+
+def _input(b: Builder, name: str, dtype: DataType, shape: Any) -> Val | Complex:
+    if dtype == DataType.UNDEFINED:
+        raise ModelportError(f"the input {quoted(name)} is a resource or a list, and no tensor")
+    if dtype not in _PARTS:
+        return b.input(name, dtype, shape)
+    b.note(f"{quoted(name)} is complex: a further last axis holds its real and imaginary parts.")
+    pairs = b.input(name, _PARTS[dtype], None if shape is None else [*shape, 2])
+    return Complex(pairs[..., 0], pairs[..., 1])
+
+
+def _output(graph: Interpreter, name: str, value: Any) -> None:
+    b = graph.b
+    if isinstance(value, Complex):
+        b.note(
+            f"{quoted(name)} is complex: a further last axis holds its real and imaginary parts."
+        )
+        value = b.stack([value.real, value.imag], -1)
+    try:
+        y = graph.tensor(value)
+    except Refusal as refusal:
+        y = b.refuse("output", str(refusal))
+    clashes = any(x.name == name and x is not y.value for x in b.open_graph.inputs)
+    if clashes:
+        b.note(
+            f"An input is named {quoted(name)}, so that output is named {quoted(f'{name}_out')}."
+        )
+    b.output(y, f"{name}_out" if clashes else name)
+
+
+def _declared(program: Program, operation: Operation, port: int) -> Spec | None:
+    """The type and shape that a Placeholder, an iterator or a queue states."""
+    attrs = operation.attrs
+    if operation.op in PLACEHOLDERS | {"PlaceholderWithDefault"}:
+        shape = attrs.get("shape")
+        if shape == () and program.has_ambiguous_scalars and operation.op == "Placeholder":
+            shape = None
+        dtype = attrs.get("dtype")
+    elif operation.op in FEEDS:
+        types, shapes = (
+            attrs.get("output_types", attrs.get("component_types", [])),
+            attrs.get("output_shapes", []),
+        )
+        if operation.op != "IteratorGetNext" and operation.inputs:
+            queue = program.graph.producer(operation.inputs[0])
+            batch = () if operation.op == "QueueDequeueV2" else (None,)
+            shapes = [
+                None if s is None else batch + s
+                for s in (queue.attrs.get("shapes", []) if queue else [])
+            ]
+        dtype, shape = (values[port] if port < len(values) else None for values in (types, shapes))
+    else:
+        return None
+    if not isinstance(dtype, DataType) or not isinstance(shape, (tuple, type(None))):
+        raise ModelportError(
+            f"the graph is damaged: the input {quoted(operation.name)} has no type"
+        )
+    return dtype, shape
+
+
+def _spec(program: Program, planner: Planner, name: str, ref: Ref) -> Spec:
+    found = _declared(program, program.graph.operation(ref[0]), ref[1]) or _inferred(
+        program, planner, name, ref
+    )
+    stated = program.signature.shapes.get(name) if program.signature else None
+    return found[0], stated if found[1] is None and stated else found[1]
+
+
+def _inferred(program: Program, planner: Planner, name: str, ref: Ref) -> Spec:
+    """The type and shape at a cut: from what comes before it, or else from its reader."""
+    upstream = find_boundary(program, planner, Options(outputs=(name,)))
+    scratch = Interpreter(Builder(), program, planner, Options(), Lessons())
+    specs = [
+        _declared(program, program.graph.operation(n), port) for n, port in upstream.inputs.values()
+    ]
+    args = [
+        scratch.b.poison if spec is None else _input(scratch.b, label, *spec)
+        for label, spec in zip(upstream.inputs, specs, strict=True)
+    ]
+    try:
+        [value] = scratch.run(upstream.function(program.graph), args, [ref], effects=False)
+    except Restart:
+        value = None
+    if isinstance(value, Val) and not value.is_poisoned:
+        dims = (
+            None
+            if value.shape is None
+            else tuple(d if isinstance(d, int) else None for d in value.dims)
+        )
+        return value.dtype, dims
+    for reader in program.graph.operations.values():
+        stated = (
+            reader.attrs.get("SrcT", reader.attrs.get("T")) if reader.inputs[:1] == [ref] else None
+        )
+        if isinstance(stated, DataType) and not reader.op.startswith(
+            ("Select", "Split", "Concat", "Fill")
+        ):
+            return stated, None
+        if reader.inputs[:1] == [ref] and reader.op.startswith(("String", "Decode")):
+            return STRING, None
+    raise ModelportError(f"the type of {quoted(name)} cannot be told. Cut at a later tensor.")

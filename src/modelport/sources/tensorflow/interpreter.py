@@ -1,0 +1,208 @@
+"""Runs a TensorFlow function on Vals, which builds its ONNX graph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from modelport.core import progress
+from modelport.core.errors import ModelportError, Refusal, quoted
+from modelport.core.options import Options
+from modelport.ir import Builder, Val
+from modelport.ir.registry import F, registry
+from modelport.ops.fourier import Complex
+from modelport.sources.tensorflow import custom
+from modelport.sources.tensorflow.functions import Function, Operation, Ref
+from modelport.sources.tensorflow.handles import Lessons, Variable
+from modelport.sources.tensorflow.planning import BRANCHES, CALLS, LOOPS, Planner, Step, is_write
+from modelport.sources.tensorflow.program import Program
+from modelport.sources.tensorflow.resources import Resources
+
+OPERATORS = registry("tensorflow")
+op = OPERATORS.op
+
+# These only restate the types and the number of an operator's inputs.
+OPERATORS.harmless.update(
+    [
+        "Index",
+        "N",
+        "PARAMS_RAGGED_RANK",
+        "RAGGED_RANK",
+        "SrcT",
+        "T",
+        "TArgs",
+        "TI",
+        "T_threshold",
+        "Ta",
+        "Taxis",
+        "Tb",
+        "Tblock_shape",
+        "Tcomplex",
+        "Tcond",
+        "Tcrops",
+        "Tdim",
+        "Tidx",
+        "Tin",
+        "Tindex",
+        "Tindices",
+        "Tk",
+        "Tlabels",
+        "Tlen",
+        "Tmultiples",
+        "Tnumsegments",
+        "Tpaddings",
+        "Tparams",
+        "Tperm",
+        "Treal",
+        "Tsegmentids",
+        "Tshape",
+        "Tshift",
+        "Tsplits",
+        "U",
+    ]
+)
+# The operators that take variables, tables or lists, and those that take complex tensors.
+TAKE_HANDLES: set[str] = set()
+COMPLEX = registry("tensorflow.complex")
+COMPLEX.harmless = OPERATORS.harmless
+
+_REASONS = {
+    "XlaCallModule": "it holds StableHLO from JAX. Export with jax2tf's native_serialization=False",
+    **dict.fromkeys(
+        ("PyFunc", "PyFuncStateless", "EagerPyFunc"), "it calls Python, which is not in the file"
+    ),
+    **dict.fromkeys(
+        ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"),
+        "no ONNX runtime has TensorFlow's hash of strings. Hash before the model, and cut it there",
+    ),
+    **dict.fromkeys(
+        ("StatelessRandomGetKeyCounter", "StatelessRandomUniformV2", "StatelessRandomNormalV2"),
+        "it draws TensorFlow's own random numbers. If Keras exported its augmentation layers in "
+        "training mode, convert the .keras file instead",
+    ),
+    "Merge": "its inputs are not the two branches of one condition",
+}
+_UNKNOWN = "not supported. Add it with modelport.register, or keep it with --custom-ops"
+
+
+def handle_op(*names: str, harmless: Iterable[str] = ()) -> Callable[[F], F]:
+    """Register a function whose inputs may be handles."""
+    TAKE_HANDLES.update(names)
+    return op(*names, harmless=harmless)
+
+
+class Interpreter:
+    """An operator's function gets this as its keyword `graph`, and its own operation as `step`."""
+
+    def __init__(
+        self, b: Builder, program: Program, planner: Planner, options: Options, lessons: Lessons
+    ) -> None:
+        self.b, self.program, self.planner, self.options = b, program, planner, options
+        self.lessons = lessons
+        self.resources = Resources(self)
+        # For a tensor between SpaceToBatchND and BatchToSpaceND, how to do without both.
+        self.dilated: dict[Val, Any] = {}
+
+    def call(self, function: Function, args: Sequence[Any], outputs: Iterable[int]) -> list[Any]:
+        """The function's results, with None for those that are not among `outputs`."""
+        wanted = sorted(outputs)
+        values = dict(
+            zip(
+                wanted, self.run(function, args, [function.results[i] for i in wanted]), strict=True
+            )
+        )
+        return [values.get(index) for index in range(len(function.results))]
+
+    def run(
+        self, function: Function, args: Sequence[Any], refs: Sequence[Ref], effects: bool = True
+    ) -> list[Any]:
+        """The values of some tensors of a function."""
+        bound, results = function.param_index, dict[str, Any]()
+
+        def value(ref: Ref) -> Any:
+            if ref in bound:
+                return args[bound[ref]]
+            outputs = results[ref[0]]
+            if not isinstance(outputs, list):
+                return outputs  # poison
+            if ref[1] >= len(outputs):
+                raise ModelportError(
+                    f"{quoted(ref[0])} has no output {ref[1]} that can be converted"
+                )
+            return outputs[ref[1]]
+
+        steps: Any = self.planner.plan(function, refs, effects).steps
+        for step in progress.track(steps, "Converting", len(steps)) if len(steps) > 500 else steps:
+            operation = step.operation
+            inputs = [
+                value(ref) if i in step.inputs else None for i, ref in enumerate(operation.inputs)
+            ]
+            with self.b.layer(operation.name):
+                results[operation.name] = self.apply(step, inputs)
+        return [value(ref) for ref in refs]
+
+    def apply(self, step: Step, inputs: list[Any]) -> Any:
+        """Convert one operation into a list of outputs, or poison."""
+        b, operation = self.b, step.operation
+        name, attrs = operation.op, operation.attrs
+        if (
+            operation.name in self.program.constants
+            and self.program.graph.operations.get(operation.name) is operation
+        ):
+            return [self.resources.constant(operation.name, self.program.constants[operation.name])]
+        if name in self.program.library:
+            name, attrs = "PartitionedCall", {}
+        context = {"graph": self, "step": step, "args": inputs}
+        if name in CALLS | BRANCHES | LOOPS and not OPERATORS.is_added(name):
+            inputs = []  # they come as `args`, so that poison does not hide the bodies
+        elif name not in ("Switch", "Enter"):
+            skip = is_write(name)
+            inputs = [
+                x if skip and not i else self.resources.dereference(x) for i, x in enumerate(inputs)
+            ]
+        if name in self.options.custom_ops:
+            result = custom.pass_through(self, step, inputs)
+        elif any(isinstance(x, Complex) for x in inputs) and name not in TAKE_HANDLES:
+            result = COMPLEX.apply(
+                b, name, inputs, attrs, context, "complex inputs are not supported"
+            )
+        elif (
+            name not in TAKE_HANDLES
+            and OPERATORS.find(name)
+            and not all(x is None or isinstance(x, Val) for x in inputs)
+        ):
+            result = b.refuse(name, "it is given a list or a resource, which is not supported")
+        else:
+            result = OPERATORS.apply(b, name, inputs, attrs, context, _REASONS.get(name, _UNKNOWN))
+        if isinstance(result, Val) and result.is_poisoned:
+            return result
+        outputs = list(result) if isinstance(result, (list, tuple)) else [result]
+        if missing := [
+            port for port in step.outputs if port >= len(outputs) or outputs[port] is None
+        ]:
+            return b.refuse(name, f"its output {min(missing)} is not supported")
+        return self._with_stated_ranks(operation, outputs)
+
+    def _with_stated_ranks(self, operation: Operation, outputs: list[Any]) -> list[Any]:
+        """Take ranks from the graph's hints. Their sizes may be stale once a graph was edited."""
+        for port, y in enumerate(outputs):
+            if isinstance(y, Val) and y.value.shape is None and "_output_shapes" in operation.raw:
+                hints = operation.raw["_output_shapes"].list.shape
+                if port < len(hints) and not hints[port].unknown_rank:
+                    outputs[port] = self.b.declare(y, shape=[None] * len(hints[port].dim))
+        return outputs
+
+    def require_extra(self, domain: str) -> str:
+        if domain not in self.options.extra_opset:
+            raise Refusal(
+                f"standard ONNX lacks it. Allow the runtime's own with --extra-opset {domain}"
+            )
+        return domain
+
+    def tensor(self, value: Any) -> Val:
+        """A value that must be a plain tensor."""
+        value = self.resources.read(value) if isinstance(value, Variable) else value
+        if not isinstance(value, Val):
+            kind = "complex tensor" if isinstance(value, Complex) else "list or resource"
+            raise Refusal(f"a {kind} cannot stand here")
+        return value

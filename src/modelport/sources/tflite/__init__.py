@@ -1,0 +1,33 @@
+"""TensorFlow Lite (LiteRT): float, float16, dynamic-range and integer models."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import onnx_ir as ir
+
+from modelport.core.options import Options
+from modelport.sources.tflite import ops
+from modelport.sources.tflite.interface import build, chosen_signature
+from modelport.sources.tflite.program import load
+
+__all__ = ["ops", "read", "tensor_names"]
+
+
+def read(source: Path, options: Options) -> ir.Model:
+    return build(load(source), options)
+
+
+def tensor_names(source: Path, options: Options) -> tuple[dict[str, str], dict[str, str]]:
+    """The name of the tensor behind each input and each output, in the graph's order."""
+    signature = chosen_signature(load(source), options.signature)
+    graph = signature.subgraph
+    inputs, outputs = (
+        {port: x.name for x in order for port, tensor in ports.items() if tensor is x}
+        for ports, order in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs))
+    )
+    return inputs, outputs
+
+
+def signatures(source: Path, options: Options) -> list[str]:
+    return list(load(source).signatures)

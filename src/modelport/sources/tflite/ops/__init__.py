@@ -1,0 +1,25 @@
+"""TFLite's operators. Importing this fills the registry."""
+
+from modelport.sources.tflite.ops import (
+    control,
+    detection,
+    elementwise,
+    indexing,
+    neural,
+    recurrent,
+    resources,
+    shapes,
+    tensorflow,
+)
+
+__all__ = [
+    "control",
+    "detection",
+    "elementwise",
+    "indexing",
+    "neural",
+    "recurrent",
+    "resources",
+    "shapes",
+    "tensorflow",
+]

@@ -1,0 +1,105 @@
+"""Operators that pick or write elements by index."""
+
+from __future__ import annotations
+
+from modelport.core.errors import Refusal
+from modelport.ir import INT64, STRING, UINT8, Builder, Val
+from modelport.ops import gathering
+from modelport.ops.lookup import find
+from modelport.ops.rearranging import overwrite
+from modelport.sources.tflite.interpreter import Site, op
+from modelport.sources.tflite.quantization import rows
+
+
+@op("GATHER")
+def gather(b: Builder, x: Val, indices: Val, *, axis: int = 0, batch_dims: int = 0) -> Val:
+    if axis == batch_dims == 0:
+        return rows(b, x, indices)
+    return gathering.gather(b, x, indices, axis, batch_dims)
+
+
+@op("EMBEDDING_LOOKUP")
+def embedding_lookup(b: Builder, ids: Val, table: Val) -> Val:
+    return rows(b, table, ids)
+
+
+@op("EMBEDDING_LOOKUP_SPARSE")
+def embedding_lookup_sparse(
+    b: Builder,
+    ids: Val,
+    indices: Val,
+    dense_shape: Val,
+    weights: Val,
+    table: Val,
+    *,
+    combiner: int = 0,
+) -> Val:
+    """The combiner is a sum (0), a mean (1), or a sum over the root of the squared weights (2)."""
+    if combiner not in (0, 1, 2):
+        raise Refusal(f"the combiner {combiner} is unknown")
+    sizes = b.vector(dense_shape)[: indices.size(1) - 1]
+    places = b.cast(indices[:, :-1], INT64) * gathering.row_major_strides(b, sizes)
+    buckets, count = b.ReduceSum(places, [1], keepdims=0), b.ReduceProd(sizes)
+    weights = b.unsqueeze(weights, range(1, table.rank))
+
+    def total(values: Val) -> Val:
+        return gathering.segment_reduce(b, values, buckets, count, "add")
+
+    y = total(rows(b, table, ids) * weights)
+    if combiner:
+        divisor = total(weights) if combiner == 1 else b.Sqrt(total(weights * weights))
+        y = b.Where(total(weights * 0 + 1) > 0, y / divisor, 0)
+    return b.reshape(y, sizes, b.shape(table, 1))
+
+
+@op("HASHTABLE_LOOKUP")
+def hashtable_lookup(b: Builder, wanted: Val, keys: Val, values: Val) -> list[Val]:
+    if keys.is_const:
+        places = find(b, wanted, keys.require_const("its keys"))
+    else:
+        matches = b.cast(b.Equal(b.unsqueeze(wanted, [1]), keys), INT64)
+        places = b.ReduceMax(matches * (b.arange(b.dim(keys, 0)) + 1), [1], keepdims=0) - 1
+    hits = places >= 0
+    blank = b.const("" if values.dtype == STRING else 0, values.dtype)
+    found = b.Where(b.unsqueeze(hits, range(1, values.rank)), b.Gather(values, places), blank)
+    return [found, b.cast(hits, UINT8)]
+
+
+@op("ONE_HOT")
+def one_hot(b: Builder, indices: Val, depth: Val, on: Val, off: Val, *, axis: int = 0) -> Val:
+    return gathering.one_hot(b, indices, depth, b.scalar(on), b.scalar(off), axis)
+
+
+@op("TOPK_V2")
+def top_k(b: Builder, x: Val, k: Val, *, node: Site) -> list[Val]:
+    values, indices = b.node("TopK", x, b.vector(k), outputs=2)
+    return [values, b.cast(indices, node.dtype(1))]
+
+
+@op("UNIQUE")
+def unique(b: Builder, x: Val, *, node: Site) -> list[Val]:
+    values, indices, _ = gathering.unique(b, x)
+    return [values, b.cast(indices, node.dtype(1))]
+
+
+@op("SPARSE_TO_DENSE")
+def sparse_to_dense(b: Builder, indices: Val, shape: Val, values: Val, default: Val) -> Val:
+    return gathering.sparse_to_dense(b, indices, shape, values, b.scalar(default))
+
+
+@op("DYNAMIC_UPDATE_SLICE")
+def dynamic_update_slice(b: Builder, x: Val, update: Val, start: Val) -> Val:
+    """A start that would let the update stick out is moved back."""
+    sizes = b.shape(update)
+    first = b.Max(b.Min(b.vector(start), b.shape(x) - sizes), 0)
+    partial = [i for i in range(x.rank) if x.dims[i] != update.dims[i]]
+    if not partial:
+        return update
+    if len(partial) == 1:  # as in a cache of keys and values
+        [axis] = partial
+        before, after = (
+            b.slice(x, 0, first[axis], axis),
+            b.slice(x, (first + sizes)[axis], 2**62, axis),
+        )
+        return b.declare(b.concat([before, update, after], axis), shape=x.shape)
+    return overwrite(b, x, update, first)

@@ -1,0 +1,65 @@
+"""The Builder of the tabular readers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from modelport.ir import DOUBLE, FLOAT, Builder, Val
+from modelport.ir.types import ShapeLike, data_type
+
+_ARITHMETIC = {"Add", "Sub", "Mul", "Div", "MatMul", "Min", "Max", "Equal"}
+_ARITHMETIC |= {"Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
+
+
+class TabularBuilder(Builder):
+    """A Builder in which NumPy operands take the float type of the values beside them.
+
+    With `float32`, every float64 that is asked for is a float32, so readers need no second path.
+    """
+
+    def __init__(self, *, float32: bool = False) -> None:
+        super().__init__()
+        self.real = FLOAT if float32 else DOUBLE
+        if float32:
+            self.note(
+                "The graph computes in float32 only, which gives up exactness: a row close to a "
+                "threshold can reach another leaf or label than in the source."
+            )
+
+    def _narrowed(self, dtype: Any) -> Any:
+        if dtype is None or hasattr(dtype, "denotation"):
+            return dtype
+        return self.real if data_type(dtype) == DOUBLE else dtype
+
+    def input(self, name: str, dtype: Any, shape: ShapeLike | None) -> Val:
+        return super().input(name, self._narrowed(dtype), shape)
+
+    def const(self, data: Any, dtype: Any = None) -> Val:
+        if dtype is None and isinstance(data, (np.ndarray, np.generic)) and data.dtype == "f8":
+            dtype = DOUBLE
+        return super().const(data, self._narrowed(dtype))
+
+    def cast(self, x: Any, dtype: Any) -> Val:
+        return super().cast(x, self._narrowed(dtype))
+
+    def emit(
+        self,
+        op_type: str,
+        inputs: Sequence[Any],
+        attrs: dict[str, Any],
+        outputs: int = 1,
+        domain: str = "",
+    ) -> list[Val]:
+        reals = (x.dtype for x in inputs if isinstance(x, Val) and x.value.dtype in (FLOAT, DOUBLE))
+        if (real := next(reals, None)) is not None:
+            kinds = "fiub" if op_type in _ARITHMETIC else "f"
+            inputs = [
+                self.const(x, real)
+                if isinstance(x, (np.ndarray, np.generic)) and x.dtype.kind in kinds
+                else x
+                for x in inputs
+            ]
+        return super().emit(op_type, inputs, attrs, outputs, domain)

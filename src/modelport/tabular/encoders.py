@@ -1,0 +1,102 @@
+"""Categories to numbers."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from modelport.core.errors import Refusal, quoted
+from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
+from modelport.ir.schemas import ML
+
+MISSING_TEXT = ""
+
+
+def is_missing(value: Any) -> bool:
+    """Whether a category is None, NaN or the NA of pandas."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def is_text(values: Any) -> bool:
+    return any(isinstance(value, str) for value in values)
+
+
+def lookup(
+    b: Builder, x: Val, keys: Sequence[Any] | Array, codes: Any = None, default: int = -1
+) -> Val:
+    """The int64 code of each value: its place in `keys`, or that entry of `codes`.
+
+    A missing key matches NaN, or the empty string. Values that match no key get `default`.
+    """
+    if x.dtype not in (STRING, FLOAT, DOUBLE):
+        x = b.cast(x, INT64)
+    listed = keys.tolist() if isinstance(keys, np.ndarray) else list(keys)
+    known = [key for key in listed if not is_missing(key)]
+    if known and is_text(known) != (x.dtype == STRING):
+        kinds = ("numbers", "text") if is_text(known) else ("text", "numbers")
+        raise Refusal(
+            f"it is given {kinds[0]}, but its categories are {kinds[1]}, such as {quoted(known[0])}"
+        )
+    table: dict[Any, int] = {}
+    for key, code in zip(listed, range(len(listed)) if codes is None else codes, strict=True):
+        spelled = _spelled(key, x)
+        if spelled is not None and table.setdefault(spelled, int(code)) != code and spelled == "":
+            b.note("None, NaN and the empty string are one value in ONNX, but not in the source.")
+    if not table:
+        return b.full(b.shape(x), default, INT64)
+    kind = {STRING: "strings", INT64: "int64s", FLOAT: "floats", DOUBLE: "tensor"}[x.dtype]
+    attrs = {
+        f"keys_{kind}": np.array(list(table), float) if x.dtype == DOUBLE else list(table),
+        "values_int64s": list(table.values()),
+        "default_int64": default,
+    }
+    return b.emit("LabelEncoder", [x], attrs, domain=ML)[0]
+
+
+def _spelled(key: Any, x: Val) -> Any:
+    """The key in the type of `x`, or None if no value of that type equals it."""
+    if is_missing(key):
+        return {STRING: MISSING_TEXT, INT64: None}.get(x.dtype, np.nan)
+    if x.dtype == STRING:
+        return key if isinstance(key, str) else str(key)
+    if not isinstance(key, (int, float, np.number, np.bool_)):
+        raise Refusal(f"a category of type {type(key).__name__} has no ONNX form")
+    if x.dtype == INT64:
+        return int(key) if abs(float(key)) <= 2**63 and key == int(key) else None
+    return float(x.dtype.numpy().type(key))
+
+
+def one_hot(b: Builder, codes: Val, wanted: Any, dtype: Any) -> Val:
+    """Codes `[N, 1]` as `[N, len(wanted)]`, with a column for each wanted code."""
+    return b.cast(b.Equal(codes, np.asarray(wanted, np.int64)), dtype)
+
+
+def codes_or_nan(b: Builder, x: Val, keys: Sequence[Any] | Array, dtype: Any) -> Val:
+    """Each value's place in `keys` as a float, or NaN: what the boosters make of categories."""
+    codes = b.cast(lookup(b, x, keys), dtype)
+    return b.Where(codes < 0, np.nan, codes)
+
+
+def from_map(b: Builder, x: Val, keys: Sequence[Any]) -> Val:
+    """An ONNX map as one row, with a column for each key and 0 for those it lacks."""
+    attrs = {"string_vocabulary" if is_text(keys) else "int64_vocabulary": list(keys)}
+    [y] = b.emit("DictVectorizer", [x], attrs, domain=ML)
+    return b.declare(y, x.dtype, (1, len(keys)))
+
+
+def lookup_spelled(b: Builder, x: Val, labels: Sequence[str]) -> Val:
+    """`lookup`, for a source that stores every category as text, even numbers and booleans."""
+    if x.dtype == STRING:
+        return lookup(b, x, labels)
+    numbers: dict[int, float] = {}
+    for code, label in enumerate(labels):
+        if re.fullmatch(r"-?[0-9]{1,18}", label):
+            numbers[code] = int(label)
+        elif re.fullmatch(r"-?([0-9]*\.?[0-9]+([eE][-+]?[0-9]+)?|Infinity)|NaN", label):
+            numbers[code] = float(label)
+        elif label.lower() in ("true", "false"):
+            numbers[code] = label.lower() == "true"
+    return lookup(b, x, list(numbers.values()), list(numbers)) if numbers else lookup(b, x, labels)

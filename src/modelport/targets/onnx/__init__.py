@@ -1,0 +1,1 @@
+"""The ONNX target: opsets, lower precision and the file."""

@@ -1,0 +1,136 @@
+"""Loops in their old forms, and the operators that old opsets must compute with one."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from modelport.core.errors import Refusal
+from modelport.ir import INT64, STRING, Node, Val
+from modelport.ir.replay import Replay, Scope
+from modelport.ir.traversal import captured
+from modelport.ir.types import from_ir_shape
+from modelport.targets.onnx.lowering.table import (
+    OLD_RUNTIMES,
+    Lowerer,
+    Result,
+    below,
+    constant,
+    operands,
+)
+
+
+@below(11, "Range")
+def _range(b: Lowerer, node: Node) -> Val:
+    start, limit, delta = node.inputs
+    if (known := node.outputs[0].const) is not None:
+        return b.const(known)
+    if start.dtype.is_floating_point():
+        count = b.Ceil((limit - start) / delta)
+    else:
+        span, stride = b.cast(limit, INT64) - b.cast(start, INT64), b.cast(delta, INT64)
+        count = span if stride.const == 1 else (span + stride - b.Sign(stride)) / stride
+    return b.loop(lambda _, x: (None, [x + delta], [x]), [start], trips=count)[1]
+
+
+def _running(b: Lowerer, node: Node) -> Val:
+    x, attrs = node.inputs[0], node.attrs
+    axis = constant(node.inputs[1], "its axis").item() % x.rank
+    combine, neutral = (b.Add, 0) if node.op_type == "CumSum" else (b.Mul, 1)
+    items = b.flipped(x, axis) if attrs.get("reverse") else x
+    rest = b.vector(b.shape(x, 0, axis), b.shape(x, axis + 1))
+
+    def advance(step: Val, total: Val) -> Any:
+        following = combine(total, b.Gather(items, step, axis=axis))
+        return None, [following], [total if attrs.get("exclusive") else following]
+
+    _, stacked = b.loop(advance, [b.full(rest, neutral, x.dtype)], trips=b.dim(x, axis))
+    # A loop of no steps cannot tell the sizes of its results.
+    y = b.move_axis(b.reshape(b.Reshape(stacked, [-1]), b.dim(x, axis), rest), 0, axis)
+    return b.flipped(y, axis) if attrs.get("reverse") else y
+
+
+below(11, "CumSum")(_running)
+below(26, "CumProd")(_running)
+
+
+def _inline(b: Lowerer, body: ir.Graph, arguments: list[Val]) -> list[Val]:
+    scope = Scope(b.opsets[""], values={value: Val(b, value) for value in captured(body)})
+    return Replay(b).graph(body, scope, arguments)
+
+
+@below(11, "Loop")
+def _loop_without_state(b: Lowerer, node: Node) -> Result:
+    """An old Loop needs at least one variable."""
+    if len(node.inputs) > 2:
+        return None
+
+    def advance(step: Val, idle: Val) -> Any:
+        go_on, *scanned = _inline(b, node.attrs["body"], [step, b.const(True)])
+        return go_on, [idle], scanned
+
+    return b.loop(advance, [0.0], trips=node.input(0), condition=node.input(1))[1:]
+
+
+@below(OLD_RUNTIMES, "Loop")
+def _loop_with_condition(b: Lowerer, node: Node) -> None:
+    """ONNX Runtime 1.8 crashes on a Loop that omits it."""
+    if node.input(1) is None:
+        b.set_input(node.node, 1, b.const(True))
+
+
+@below(11, "Scan")
+def _scan_as_loop(b: Lowerer, node: Node) -> Result:
+    attrs = node.attrs
+    axes = [*attrs.get("scan_input_axes", ()), *attrs.get("scan_output_axes", ())]
+    if b.target >= 9 and min(axes, default=0) >= 0:
+        return None
+    states = len(node.inputs) - attrs["num_scan_inputs"]
+
+    def settings(side: str, count: int) -> list[tuple[int, int]]:
+        lists = (attrs.get(f"scan_{side}_{key}") or [0] * count for key in ("axes", "directions"))
+        return list(zip(*lists, strict=True))
+
+    sources = [
+        (b.flipped(x, axis) if backwards else x, axis)
+        for x, (axis, backwards) in zip(
+            node.inputs[states:], settings("input", attrs["num_scan_inputs"]), strict=True
+        )
+    ]
+
+    def advance(step: Val, *state: Val) -> Any:
+        items = [b.Gather(x, step, axis=axis) for x, axis in sources]
+        results = _inline(b, attrs["body"], [*state, *items])
+        return None, results[:states], results[states:]
+
+    results = b.loop(advance, node.inputs[:states], trips=b.dim(*sources[0]))
+    for index, (axis, backwards) in enumerate(settings("output", len(results) - states), states):
+        y = results[index]
+        results[index] = b.move_axis(b.flipped(y, 0) if backwards else y, 0, axis)
+    return results
+
+
+@below(11, "If")
+def _branches_of_one_shape(b: Lowerer, node: Node) -> None:
+    attrs = node.attrs
+    for pair in zip(attrs["then_branch"].outputs, attrs["else_branch"].outputs, strict=True):
+        one, other = (from_ir_shape(value.shape) for value in pair)
+        if one is None or other is None:
+            continue
+        sizes = (dims for dims in zip(one, other, strict=False) if str not in map(type, dims))
+        if len(one) != len(other) or any(a != z for a, z in sizes):
+            raise Refusal("its branches must give the same shapes at this opset")
+
+
+@below(14, "Identity")
+def _copy_of_sequence(b: Lowerer, node: Node) -> Result:
+    [x], [y] = operands(node), node.outputs
+    if not isinstance(x.value.type, ir.SequenceType):
+        return None
+    if not y.value.is_graph_output():
+        return x
+    sizes = [d if isinstance(d, int) else 0 for d in x.shape or ()]
+    filler = b.Expand(b.const("" if x.dtype == STRING else 0, x.dtype), np.array(sizes, np.int64))
+    return b.SequenceErase(b.SequenceInsert(x, filler))

@@ -1,0 +1,73 @@
+"""The way to ONNX Runtime's quantizer and back. What it quantises, and how finely, is ours to say.
+
+Activations become uint8, and weights int8 with a scale for each output channel. Products of two
+activations, as in attention, stay in float32.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Collection, Iterable
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+
+from modelport.core.errors import ModelportError, printable
+from modelport.ir import FLOAT, Builder, Node, serialization
+from modelport.ir.builder import NOTES
+from modelport.ir.schemas import versions_for
+from modelport.ir.traversal import all_nodes
+from modelport.targets.onnx.precision import measuring, weights
+
+ReadBack = Callable[[onnx.ModelProto], ir.Model]
+
+CONVOLUTIONS = ("Conv", "ConvTranspose")
+PRODUCTS = ("Gemm", "MatMul")
+TINY = 1e-20  # a range below this counts as zero
+
+
+def weighted_layers(b: Builder, nodes: Iterable[ir.Node], op_types: Collection[str]) -> list[Node]:
+    """The nodes of these kinds that have weights and take float32."""
+    return [
+        node
+        for node in (Node(b, node) for node in nodes)
+        if node.op_type in op_types
+        and weights.weight_axes(node)
+        and node.inputs[0].value.dtype == FLOAT
+        and not node.inputs[0].is_const
+    ]
+
+
+def quantized(model: ir.Model, make: Callable[..., Any], read_back: ReadBack) -> ir.Model:
+    """`make(module, proto, **types)` sets up a quantizer. It knows a node by its first output."""
+    quantization = measuring.runtime("onnxruntime.quantization")
+    for node in all_nodes(model.graph):
+        node.name = next(value.name for value in node.outputs if value.name)
+    model.ir_version = versions_for(model.opset_imports[""])[0]
+    types = {
+        "weight_qType": quantization.QuantType.QInt8,
+        "activation_qType": quantization.QuantType.QUInt8,
+        # Without VNNI, x86 adds two products in 16 bits, which weights of 8 bits overflow.
+        "reduce_range": True,
+        "nodes_to_exclude": [],
+    }
+    before = logging.root.manager.disable
+    logging.disable(logging.WARNING)  # it gives advice through the root logger
+    try:
+        proto = make(quantization, serialization.to_proto(model), **types).quantize_model()
+    except (ModelportError, MemoryError):
+        raise
+    except Exception as error:
+        cause = printable(f"{type(error).__name__}: {error}"[:400])
+        raise ModelportError(f"ONNX Runtime's quantizer fails on this model: {cause}") from error
+    finally:
+        logging.disable(before)
+    result = read_back(proto)
+    result.meta[NOTES] = model.meta.get(NOTES, ())
+    result.metadata_props.clear()
+    result.metadata_props.update(model.metadata_props)
+    ports = ([*graph.inputs, *graph.outputs] for graph in (result.graph, model.graph))
+    for new, old in zip(*ports, strict=True):
+        new.shape = old.shape
+    return result

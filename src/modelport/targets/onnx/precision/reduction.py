@@ -1,0 +1,71 @@
+"""Runs the transforms that the user asked for, and holds the result to the tolerance."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import onnx
+import onnx_ir as ir
+
+from modelport.core import progress
+from modelport.core.errors import ModelportError, no_such
+from modelport.ir.editing import Editor, copy, rewrite
+from modelport.ir.traversal import all_nodes
+from modelport.ir.val import LAYER
+from modelport.passes import constants
+from modelport.targets.onnx.precision import (
+    Precision,
+    dynamic,
+    float16,
+    measuring,
+    samples,
+    static,
+    weights,
+)
+
+
+def reduce(
+    original: ir.Model,
+    precision: Precision,
+    opset: int,
+    read_back: Callable[[onnx.ModelProto], ir.Model],
+    finish: Callable[[ir.Model], ir.Model],
+) -> ir.Model:
+    """The model in lower precision. `finish` takes it to `opset` before its error is measured."""
+    feeds = [] if precision.data is None else samples.feeds(precision.data, original.graph.inputs)
+    rewrite(original, constants.for_inference)
+    model = copy(original)
+    progress.stage("Reducing precision")
+    kept = _named_nodes(model, precision.keep_float32)
+    if precision.fp16:
+        float16.convert(model, kept, feeds, precision.fp16_io)
+    if precision.int4 or precision.int8 == "weights":
+        weights.compress(model, kept, 4 if precision.int4 else 8)
+    elif precision.int8 == "dynamic":
+        model = dynamic.quantize(model, kept, read_back)
+    elif precision.int8 == "static":
+        model = static.quantize(model, kept, read_back, feeds, precision.scales, opset)
+    model = finish(model)
+    for deviation in measuring.deviations(original, model, feeds) if feeds else ():
+        if precision.tolerance is not None and deviation.error > precision.tolerance:
+            raise ModelportError(
+                f"on the data, {deviation}, which is beyond the tolerance of "
+                f"{precision.tolerance:g}. --keep-float32 spares operators or layers."
+            )
+        Editor(model).note(f"On the data, {deviation}.")
+    return model
+
+
+def _named_nodes(model: ir.Model, names: tuple[str, ...]) -> set[ir.Node]:
+    """A name is that of an operator, a node, a tensor, a layer, or a scope that holds layers."""
+    known: dict[str, set[ir.Node]] = {}
+    for node in all_nodes(model.graph) if names else ():
+        parts = str(node.meta.get(LAYER, "")).split("/")
+        scopes = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
+        for name in (node.op_type, node.name, *(y.name for y in node.outputs), *scopes, *parts):
+            if name:
+                known.setdefault(name, set()).add(node)
+    for name in names:
+        if name not in known and not onnx.defs.has(name):
+            raise no_such("operator or layer", name, known)
+    return {node for name in names for node in known.get(name, ())}

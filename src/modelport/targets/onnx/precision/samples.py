@@ -1,0 +1,136 @@
+"""The user's data, as a list of inputs for one run each."""
+
+from __future__ import annotations
+
+import os
+import zipfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from modelport.core.errors import ModelportError, listing, quoted
+from modelport.core.files import require_content
+from modelport.ir.tensors import Array
+from modelport.ir.types import STRING, from_ir_shape, shape_text, type_name
+from modelport.tabular import samples as tabular
+
+_TABLES = (".csv", ".tsv", ".parquet")
+ROWS = 8  # in one run, where the model takes any number
+
+Feed = dict[str, Array]
+
+
+def feeds(data: Any, inputs: Sequence[ir.Value]) -> list[Feed]:
+    """`data` is an array, a dict of arrays, a file or folder of them, or an iterable of those."""
+    if isinstance(data, (str, os.PathLike)) and Path(data).is_dir():
+        data = sorted(path for path in Path(data).iterdir() if path.suffix in (".npy", ".npz"))
+    is_one = isinstance(data, (str, os.PathLike, Mapping)) or hasattr(data, "__array__")
+    if not is_one and not isinstance(data, Iterable):
+        raise ModelportError(f"data of type {quoted(type(data).__name__)} holds no arrays")
+    items = [data] if is_one else data
+    runs = [feed for item in items for feed in _runs(_by_input(item, inputs), inputs)]
+    if not runs:
+        raise ModelportError("the data is empty")
+    return runs
+
+
+def _load(path: Path) -> Any:
+    try:
+        content = np.load(path)
+        if isinstance(content, np.ndarray):
+            return content
+        with content:
+            return dict(content)
+    except OSError as error:
+        raise ModelportError(f"cannot read {quoted(path)}: {error.strerror or error}") from error
+    except (ValueError, EOFError, zipfile.BadZipFile, MemoryError) as error:
+        raise ModelportError(
+            f"{quoted(path)} is damaged, or is no .npy or .npz file of plain arrays"
+        ) from error
+
+
+def _from_table(given: Any, inputs: Sequence[ir.Value]) -> Any:
+    """A column for each input, or else all columns as one matrix."""
+    if isinstance(given, (str, os.PathLike)):
+        require_content(Path(given))
+    names = [value.name or "" for value in inputs]
+    texts = [name for name, value in zip(names, inputs, strict=True) if value.dtype == STRING]
+    table = tabular.load(given, text=texts)
+    if table.array is not None:
+        return table.array
+    if len(names) > 1 or names[0] in table.columns:
+        return {name: column[:, None] for name, column in table.columns.items()}
+    matrix = np.column_stack(list(table.columns.values()))
+    return matrix[:, 0] if matrix.shape[1] == len(inputs[0].shape or ()) == 1 else matrix
+
+
+def _by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
+    names = [value.name or "" for value in inputs]
+    is_file = isinstance(item, (str, os.PathLike))
+    if Path(item).suffix.lower() in _TABLES if is_file else hasattr(item, "columns"):
+        item = _from_table(item, inputs)
+    elif is_file:
+        item = _load(Path(item))
+    if not isinstance(item, Mapping):
+        item = {"arr_0": item}
+    known = {str(name).removesuffix(":0"): array for name, array in item.items()}
+    if len(names) == len(known) == 1:
+        known = {names[0].removesuffix(":0"): next(iter(known.values()))}
+    if missing := [name for name in names if name.removesuffix(":0") not in known]:
+        raise ModelportError(
+            f"the data has no array for the input {listing(missing)}. It holds {listing(item)}."
+        )
+    return {
+        name: _typed(known[name.removesuffix(":0")], value)
+        for name, value in zip(names, inputs, strict=True)
+    }
+
+
+def _typed(given: Any, value: ir.Value) -> Array:
+    if not isinstance(value.type, ir.TensorType):
+        raise ModelportError(f"the input {quoted(value.name)} is no tensor, so it takes no data")
+    array, dtype = np.asarray(given), value.type.dtype
+    if dtype == STRING:
+        return array.astype(str).astype(object)
+    if array.dtype.kind in "biuf":
+        with np.errstate(all="ignore"):
+            typed = array.astype(dtype.numpy(), copy=False)
+        if dtype.is_floating_point() or np.array_equal(typed, array):
+            return typed
+    raise ModelportError(
+        f"the data for {quoted(value.name)} is {array.dtype.name}, not {type_name(dtype)}"
+    )
+
+
+def _runs(arrays: Feed, inputs: Sequence[ir.Value]) -> Iterator[Feed]:
+    """Split along the first axis, which is the batch or, if there is one more, counts the runs."""
+    shapes = [from_ir_shape(value.shape) for value in inputs]
+    pairs = [(a, s) for a, s in zip(arrays.values(), shapes, strict=True) if s is not None]
+    lengths = {array.shape[0] if array.ndim else None for array in arrays.values()}
+    count = lengths.pop() if len(lengths) == 1 else None
+    keys: Sequence[Any] = [...]
+    if count is not None and pairs and all(a.ndim == len(s) + 1 for a, s in pairs):
+        keys = range(count)
+    elif count is not None:
+        fixed = next((s[0] for _, s in pairs if s and isinstance(s[0], int) and s[0]), None)
+        size = fixed or ROWS
+        # A fixed batch cannot take the last few rows, unless they are all there is to complain of.
+        end = count - count % size if fixed and count >= size else count
+        keys = [slice(start, start + size) for start in range(0, end, size)]
+    for key in keys:
+        feed = {name: np.asarray(array[key]) for name, array in arrays.items()}
+        for (name, array), shape in zip(feed.items(), shapes, strict=True):
+            if shape is not None and not _fits(array.shape, shape):
+                raise ModelportError(
+                    f"the data for {quoted(name)} has the shape {list(arrays[name].shape)}, "
+                    f"and the model takes {shape_text(shape)}"
+                )
+        yield feed
+
+
+def _fits(sizes: tuple[int, ...], shape: Sequence[int | str]) -> bool:
+    pairs = zip(sizes, shape, strict=False)
+    return len(sizes) == len(shape) and all(isinstance(d, str) or d == n for n, d in pairs)

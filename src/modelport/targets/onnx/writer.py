@@ -1,0 +1,136 @@
+"""The ONNX target: which passes a model goes through before it is written."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import onnx
+import onnx_ir as ir
+
+from modelport.core import progress
+from modelport.core.errors import ModelportError, UnsupportedError, quoted
+from modelport.ir.editing import Editor, copy, rewrite
+from modelport.ir.kernels import cast_for_runtime
+from modelport.ir.origin import Origin, origin_of, require_modern
+from modelport.ir.schemas import ML, ML_OPSET, NEWEST_OPSET, OLDEST_OPSET, OPSET, versions_for
+from modelport.ir.types import from_ir_shape, to_ir_shape
+from modelport.passes import quantized_moves
+from modelport.passes.pipeline import optimize_for_inference
+from modelport.targets.onnx.precision import Precision
+
+
+@dataclass(frozen=True)
+class Settings:
+    opset: int | None = None
+    optimize: bool = True
+    precision: Precision = field(default_factory=Precision)
+    # Reads what ONNX Runtime's quantizer gives back.
+    read_back: Callable[[onnx.ModelProto], ir.Model] = ir.serde.deserialize_model
+
+    def __post_init__(self) -> None:
+        is_number = isinstance(self.opset, int) and OLDEST_OPSET <= self.opset <= NEWEST_OPSET
+        if self.opset is not None and not is_number:
+            raise ModelportError(
+                f"--opset takes a number from {OLDEST_OPSET} to {NEWEST_OPSET}, "
+                f"the newest that ONNX Runtime loads, not {quoted(self.opset)}"
+            )
+
+
+def prepare(source: ir.Model, settings: Settings) -> ir.Model:
+    """A copy of the model, in the form that is written."""
+    origin = origin_of(source)
+    if origin is None or origin.verbatim is None:
+        return _converted(source, settings, origin)
+    may_stay = settings.opset in (None, origin.opsets[""]) and not settings.precision.is_reduced
+    if may_stay and not settings.optimize and not origin.has_retired_operators:
+        return _verbatim(origin.verbatim, settings)
+    try:
+        model = _converted(require_modern(source), settings, origin)
+    except UnsupportedError as error:
+        if not may_stay:
+            raise
+        model, cause = _verbatim(origin.verbatim, settings), error.refusals[0]
+        Editor(model).note(
+            f"The nodes stay as they are, without clean-up, because of {cause.operator} "
+            f"at {quoted(cause.layer)}: {cause.reason}."
+        )
+    else:
+        _restore_interface(model.graph, origin.verbatim.graph)
+    return model
+
+
+def _verbatim(source: ir.Model, settings: Settings) -> ir.Model:
+    model = copy(source)
+    if settings.opset is not None and not model.functions:
+        model.ir_version = min(model.ir_version, versions_for(settings.opset)[0])
+    return model
+
+
+def _converted(source: ir.Model, settings: Settings, origin: Origin | None) -> ir.Model:
+    model, precision = copy(source), settings.precision
+    own = OPSET if origin is None else origin.opsets[""]
+    opset = settings.opset or max(own, precision.least_opset)
+    if settings.optimize:
+        progress.stage("Optimising")
+        optimize_for_inference(model)
+    rewrite(model, quantized_moves.rules)
+    cast_for_runtime(model)
+    ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
+    if not precision.is_reduced:
+        return _at_opset(model, opset, ml_opset)
+
+    from modelport.targets.onnx.precision import reduction
+
+    if opset != (settings.opset or own):
+        Editor(model).note(f"The opset is {opset}, not the source's {own}, to hold this precision.")
+    return reduction.reduce(
+        model, precision, opset, settings.read_back, lambda m: _at_opset(m, opset, ml_opset)
+    )
+
+
+def _at_opset(source: ir.Model, opset: int, ml_opset: int) -> ir.Model:
+    """The model at this opset, or a refusal that names the lowest one which would work."""
+    if opset == source.opset_imports[""] and source.opset_imports.get(ML, 0) <= ml_opset:
+        source.ir_version = versions_for(opset)[0]
+        return source
+
+    from modelport.targets.onnx.lowering import lowered
+
+    progress.stage(f"Lowering to opset {opset}")
+    try:
+        return lowered(source, opset, ml_opset)
+    except UnsupportedError as error:
+        raise _OpsetError(error, source, opset) from error
+
+
+class _OpsetError(UnsupportedError):
+    """The search for an opset that works waits until the message is read."""
+
+    def __init__(self, error: UnsupportedError, model: ir.Model, opset: int) -> None:
+        super().__init__(error.refusals)
+        self._model, self._opset = model, opset
+
+    def __str__(self) -> str:
+        from modelport.targets.onnx.lowering import nearest_opset
+
+        works = nearest_opset(self._model, self._opset)
+        _, *causes = super().__str__().split("\n")
+        lines = [f"the model cannot be written faithfully at opset {self._opset}:", *causes]
+        if works is not None:
+            end = "lowest" if works > self._opset else "highest"
+            lines.append(f"The {end} opset that works is {works}: use --opset {works}.")
+        return "\n".join(lines)
+
+
+def _restore_interface(graph: ir.Graph, stated: ir.Graph) -> None:
+    """Give back what the source says of its inputs and outputs, which passes must not rely on."""
+    pairs = zip([*graph.inputs, *graph.outputs], [*stated.inputs, *stated.outputs], strict=True)
+    for value, original in pairs:
+        value.doc_string = original.doc_string
+        found, said = from_ir_shape(value.shape), from_ir_shape(original.shape)
+        if found is not None and said is not None and len(found) == len(said):
+            said = tuple(a if isinstance(a, int) else z for a, z in zip(found, said, strict=True))
+        elif found is not None:
+            continue
+        value.shape = to_ir_shape(said)

@@ -1,0 +1,64 @@
+"""The export for Paddle Inference, which needs Paddle and so runs in a child process."""
+
+from __future__ import annotations
+
+import importlib.util
+import subprocess
+import sys
+from pathlib import Path
+
+import onnx_ir as ir
+
+from modelport.core import progress
+from modelport.core.errors import ModelportError, listing, printable
+from modelport.ir.editing import Editor
+from modelport.ir.traversal import all_nodes
+from modelport.ir.val import PIN_HINT
+from modelport.targets.paddle.module import has_spec
+
+_RANDOM = ("Bernoulli", "Multinomial", "Random")
+_NOTES = {
+    "loaded": "The inference model loads, but was not run. Compare it with model.py on real data.",
+    "plain": "Paddle's oneDNN gets this model wrong. On a CPU, call config.disable_onednn().",
+}
+
+
+def require_exportable(model: ir.Model) -> None:
+    if importlib.util.find_spec("paddle") is None:
+        raise ModelportError(
+            "--inference-model needs Paddle, which is not installed. "
+            "Run: pip install 'modelport[paddle]'"
+        )
+    inputs = [x for x in Editor(model).model_inputs if not x.value.is_initializer()]
+    if vague := [x.name for x in inputs if not has_spec(x)]:
+        raise ModelportError(
+            f"--inference-model needs tensors of known rank, unlike {listing(vague)}. {PIN_HINT}"
+        )
+
+
+def export(model: ir.Model, folder: Path) -> None:
+    """Write `inference.json` and `inference.pdiparams` beside the `model.py` in `folder`."""
+    progress.stage("Exporting for Paddle Inference")
+    trial = "run" if all(map(_is_repeatable, all_nodes(model.graph))) else "load"
+    script = Path(__file__).with_name("exporter.py")
+    # -P keeps the script's folder, where `code.py` would hide Python's own, off the path.
+    command = [sys.executable, "-B", "-P", str(script), str(folder), trial]
+    child = subprocess.run(
+        command, capture_output=True, text=True, errors="replace", stdin=subprocess.DEVNULL
+    )
+    verdict = child.stdout.strip().rpartition("\n")[2]
+    if child.returncode:
+        cause = verdict or f"it ended with status {child.returncode}"
+        raise ModelportError(
+            f"Paddle cannot export this model for inference: {printable(cause[:600])}. "
+            "Without --inference-model, the code and the weights are written."
+        )
+    if verdict != "compared":
+        Editor(model).note(_NOTES.get(verdict, _NOTES["loaded"]))
+
+
+def _is_repeatable(node: ir.Node) -> bool:
+    """Whether two runs on a made-up input agree."""
+    if node.op_type == "Dropout" and len(node.inputs) > 2:
+        return False
+    return not node.op_type.startswith(_RANDOM)

@@ -1,0 +1,144 @@
+"""Normalisation layers."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from modelport.ir import Val
+from modelport.targets.paddle.code import Code, Operand, op
+from modelport.targets.paddle.members import Weight
+from modelport.targets.paddle.ops.definitions import by_definition
+from modelport.targets.paddle.spelling import call, single
+
+_MAX_EPSILON = single(1e-3)  # the most that Paddle's LayerNorm takes
+
+
+def _unless(default: float, value: float) -> Any:
+    return None if single(value) == single(default) else single(value)
+
+
+@op("BatchNormalization")
+def batch_norm(
+    c: Code,
+    x: Operand,
+    scale: Operand,
+    bias: Operand,
+    mean: Operand,
+    variance: Operand,
+    *,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,
+    training_mode: int = 0,
+) -> Any:
+    b, rank = c.b, None if x.shape is None else x.rank
+    if training_mode:
+        axes = [0, *range(2, x.rank)]
+        centre = b.ReduceMean(x, axes)
+        spread = b.ReduceMean((x - centre) * (x - centre), axes)
+        running = [
+            old * momentum + b.cast(b.squeeze(new, axes), old.dtype) * (1 - momentum)
+            for old, new in ((mean, centre), (variance, spread))
+        ]
+        return [_affine(c, (x - centre) / b.Sqrt(spread + epsilon), scale, bias), *running]
+    if rank is not None and not 2 <= rank <= 5:
+        rows = b.reshape(x, -1, 1) if rank == 1 else b.Reshape(x, [0, 0, -1])
+        y = b.BatchNormalization(rows, scale, bias, mean, variance, **c.node.attrs)
+        return b.reshape(y, b.shape(x))
+    settings = {"momentum": _unless(0.9, momentum), "epsilon": _unless(1e-5, epsilon)}
+    is_frozen = momentum == 1  # its statistics never move, so training uses them too
+    if scale.is_const and x.held == "float32":
+        kind = "nn.BatchNorm" if rank is None else f"nn.BatchNorm{max(rank - 2, 1)}D"
+        constructor = call(kind, scale.dims[0], **settings, use_global_stats=is_frozen or None)
+        if layer := c.sublayer(
+            constructor, weight=scale, bias=bias, _mean=mean, _variance=variance
+        ):
+            return [f"{layer}({x})"]
+    given = [v.astype(x.held) for v in (mean, variance, scale, bias)]
+    learns = not is_frozen and mean.kind == variance.kind == "buffer"
+    mode = "self.training" if learns else "False"
+    return [call("F.batch_norm", x, *given, f"training={mode}", **settings)]
+
+
+def _affine(c: Code, x: Val, scale: Val, bias: Val) -> Val:
+    b = c.b
+    factor, shift = (b.reshape(b.cast(v, x.dtype), -1, [1] * (x.rank - 2)) for v in (scale, bias))
+    return x * factor + shift
+
+
+@op("LayerNormalization", harmless=["stash_type"])
+def layer_norm(
+    c: Code,
+    x: Operand,
+    scale: Operand,
+    bias: Operand | None = None,
+    *,
+    axis: int = -1,
+    epsilon: float = 1e-5,
+) -> Any:
+    dims = None if x.shape is None else x.dims[axis:]
+    fits = dims and all(isinstance(dim, int) for dim in dims) and not (c.wants(1) or c.wants(2))
+    if (
+        not dims
+        or not fits
+        or epsilon > _MAX_EPSILON
+        or any(v and v.shape != dims for v in (scale, bias))
+    ):
+        return by_definition(c)
+    flat = np.ravel if len(dims) > 1 else None
+    shape, small = list(dims) if flat else dims[0], _unless(1e-5, epsilon)
+    if layer := c.sublayer(
+        call("nn.LayerNorm", shape, epsilon=small, bias_attr=None if bias else False),
+        weight=Weight(scale, flat),
+        bias=bias and Weight(bias, flat),
+    ):
+        return [f"{layer}({x})"]
+    weights = [v and (f"{v}.flatten()" if flat else v) for v in (scale, bias)]
+    return [call("F.layer_norm", x, shape, *weights, epsilon=small)]
+
+
+@op("InstanceNormalization")
+def instance_norm(
+    c: Code, x: Operand, scale: Operand, bias: Operand, *, epsilon: float = 1e-5
+) -> str | Val:
+    if scale.is_const and 3 <= x.rank <= 5:
+        kind = f"nn.InstanceNorm{x.rank - 2}D"
+        constructor = call(kind, scale.dims[0], epsilon=_unless(1e-5, epsilon))
+        if layer := c.sublayer(constructor, scale=scale, bias=bias):
+            return f"{layer}({x})"
+    b, axes = c.b, list(range(2, x.rank))
+    centred = x - b.ReduceMean(x, axes)
+    spread = b.ReduceMean(centred * centred, axes)
+    return _affine(c, centred / b.Sqrt(spread + epsilon), scale, bias)
+
+
+@op("GroupNormalization", harmless=["stash_type"])
+def group_norm(
+    c: Code, x: Operand, scale: Operand, bias: Operand, *, num_groups: int, epsilon: float = 1e-5
+) -> Any:
+    if scale.is_const and 3 <= len(x.shape or ()) <= 5:
+        small = _unless(1e-5, epsilon)
+        constructor = call("nn.GroupNorm", num_groups, scale.dims[0], epsilon=small)
+        if layer := c.sublayer(constructor, weight=scale, bias=bias):
+            return f"{layer}({x})"
+    return by_definition(c)
+
+
+@op("LRN")
+def local_response(
+    c: Code, x: Operand, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
+) -> str | Val:
+    if size % 2 and x.held == "float32":
+        return call("F.local_response_norm", x, size, *map(single, (alpha, beta, bias)))
+    b = c.b
+    squares = b.pad(x * x, [(size - 1) // 2], [size // 2], axes=[1])
+    total = b.Sum(*(squares[:, i : i + 1 - size or None] for i in range(size)))
+    return x / b.Pow(total * (alpha / size) + bias, b.const(beta, x.dtype))
+
+
+@op("LpNormalization")
+def lp_normalization(c: Code, x: Operand, *, axis: int = -1, p: int = 2) -> Val:
+    b = c.b
+    norm = b.ReduceL1(x, [axis]) if p == 1 else b.ReduceL2(x, [axis])
+    return x / b.Where(b.Equal(norm, 0.0), b.const(1, x.dtype), norm)

@@ -1,0 +1,188 @@
+"""Walks the graph, and has each operator's function write its line."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import onnx_ir as ir
+
+from modelport.core.errors import Refusal
+from modelport.ir import BOOL, DOUBLE, INT32, Node, Val
+from modelport.ir.editing import Editor
+from modelport.ir.functions import expand
+from modelport.ir.registry import registry
+from modelport.ir.schemas import ML
+from modelport.ir.traversal import is_used
+from modelport.ir.types import MapType, type_name
+from modelport.targets.paddle.code import Code, Operand
+from modelport.targets.paddle.members import Members
+from modelport.targets.paddle.ops.sizes import follow_sizes
+from modelport.targets.paddle.spelling import NATIVE, call, held, is_narrow, literal, outward
+from modelport.targets.paddle.statements import Statement, live
+
+_OVERFLOWING = {
+    *("Abs", "Add", "BitShift", "BitwiseNot", "Cast", "CumProd", "CumSum", "Div", "MatMul", "Mul"),
+    *("Neg", "Pow", "ReduceProd", "ReduceSum", "ScatterElements", "ScatterND", "Sub"),
+}
+_NOT_FOR_BOOL = {
+    *("GatherElements", "Pad", "ReduceMax", "ReduceMin", "ScatterElements", "ScatterND", "Unique"),
+}
+_NOT_FOR_INTEGERS = {"Einsum", "Erf", "Gemm", "MaxPool", "Shrink"}
+
+
+@dataclass(frozen=True)
+class Program:
+    """All that `model.py` says."""
+
+    arguments: dict[str, Val]
+    outputs: list[str]
+    members: Members
+    forward: list[Statement]
+    definitions: list[str]
+
+
+def translate(model: ir.Model) -> Program:
+    """The model as Paddle code, or an `UnsupportedError`. Nodes may be replaced by others."""
+    editor = Editor(model)
+    c, graph = Code(editor, _write_graph), model.graph
+    inputs = [x for x in editor.model_inputs if not x.value.is_initializer()]
+    arguments: dict[str, Val] = {c.variable(x): x for x in inputs}
+    for name, x in arguments.items():
+        c.bind(x, name)
+        if _is_cast_at_the_edge(editor, x, "input"):
+            c.assign([name], f"{name}.astype({literal(held(x.dtype))})")
+    names = [value.name or "" for value in graph.outputs]
+    outputs = c.run(graph)
+    casts = [_is_cast_at_the_edge(editor, y, "output") for y in outputs]
+    editor.finish()
+    results = [
+        y.astype(outward(y.dtype)) if cast else str(y)
+        for y, cast in zip(outputs, casts, strict=True)
+    ]
+    # An export would merge two outputs that are one tensor.
+    seen = [*arguments, *results]
+    results = [
+        f"{text}.clone()" if text in seen[: len(arguments) + i] and is_tensor(y) else text
+        for i, (text, y) in enumerate(zip(results, outputs, strict=True))
+    ]
+    returned = ", ".join(results)
+    c.line(
+        f"return ({returned})" if len(results) > 1 and len(returned) > 73 else f"return {returned}"
+    )
+    return Program(arguments, names, c.members, live(c.statements), list(c.definitions))
+
+
+def is_tensor(x: Val) -> bool:
+    return isinstance(x.value.type, ir.TensorType)
+
+
+def _is_cast_at_the_edge(editor: Editor, x: Val, role: str) -> bool:
+    try:
+        _check_type(x)
+    except Refusal as refusal:
+        with editor.layer(x.name):
+            editor.refuse(role, str(refusal))
+        return False
+    if not is_tensor(x) or not is_narrow(x.dtype):
+        return False
+    if type_name(x.dtype) not in NATIVE:
+        editor.note(f"Paddle has no {type_name(x.dtype)}, so such an {role} is {held(x.dtype)}.")
+    return type_name(x.dtype) in NATIVE
+
+
+def _check_type(x: Val) -> None:
+    kind: Any = x.value.type
+    while isinstance(kind, (ir.SequenceType, ir.OptionalType)):
+        kind = kind.elem_type
+    if isinstance(kind, MapType):
+        raise Refusal("Paddle has no maps")
+    if kind is not None:
+        held(kind.dtype)
+
+
+def _write_graph(c: Code, graph: ir.Graph) -> None:
+    outer = getattr(c, "node", None)
+    for first in list(graph):
+        pending = [first]
+        while pending:
+            node = pending.pop()
+            if node.graph is graph:
+                pending += reversed(_write_node(c, Node(c.b, node)))
+    if outer is not None:
+        c.node = outer
+
+
+def _write_node(c: Code, node: Node) -> list[ir.Node]:
+    """Write a node, or return the nodes that have taken its place."""
+    used = [y for y in node.outputs if is_used(y.value)]
+    if all(c.has(y) for y in used):
+        return []
+    c.node = node
+    with c.b.at(node.node) as made:
+        try:
+            results = _apply(c, node)
+        except Refusal as refusal:
+            results = c.b.refuse(node.op_type, str(refusal))
+        if isinstance(results, str) and len(node.outputs) > 1:
+            results = c.unpack([y.name for y in node.outputs], results)
+        results = results if isinstance(results, (list, tuple)) else [results]
+        built = [y for y in results if isinstance(y, Val)]
+        if any(y.is_poisoned for y in built):
+            for y in node.outputs:
+                c.bind(y, "refused")
+        elif built:
+            c.b.replace(node.node, results)
+            c.b.prune(made)
+            return list(made)
+        else:
+            for y, expression in zip(node.outputs, results, strict=False):
+                if expression is not None and y in used:
+                    c.give(y, _in_range(node.op_type, y, expression))
+    return []
+
+
+def _apply(c: Code, node: Node) -> Any:
+    operators, name = registry("paddle"), node.op_type
+    if not operators.is_added(name) and operators.is_added(node.node.op_type) and node.node.domain:
+        name = node.node.op_type
+    inputs = [x and c.operand(x) for x in node.inputs]
+    if not operators.is_added(name):
+        if name.startswith(f"{ML}::Tree"):
+            raise Refusal("Paddle has no decision trees. Convert this model to ONNX")
+        for x in (*inputs, *node.outputs):
+            if x is not None:
+                _check_type(x)
+        if follow_sizes(c, node, inputs):
+            return None
+        if (results := _in_another_type(c, node, inputs)) is not None:
+            return results
+    if operators.find(name) is None and (defined := expand(c.b, node)) is not None:
+        return defined
+    unknown = 'Paddle has no such operator. modelport.register("paddle", ...) can give code for it'
+    return operators.apply(c.b, name, inputs, node.attrs, unknown=unknown, first=c)
+
+
+def _in_another_type(c: Code, node: Node, inputs: list[Operand]) -> list[Val] | None:
+    """Casts around an operator that Paddle has only for other types."""
+    dtype = inputs[0].value.dtype if inputs and inputs[0] else None
+    if node.op_type in _NOT_FOR_BOOL and dtype == BOOL:
+        wide = INT32
+    elif node.op_type in _NOT_FOR_INTEGERS and dtype is not None and dtype.is_integer():
+        wide = DOUBLE
+    else:
+        return None
+    b = c.b
+    given = [b.cast(x, wide) if x and x.dtype == dtype else x for x in inputs]
+    first, *rest = b.emit(node.op_type, given, node.attrs, len(node.outputs))
+    return [b.cast(first, dtype), *rest]
+
+
+def _in_range(op_type: str, y: Val, expression: str) -> str:
+    """A narrow integer overflows as in the source, though a wider type holds it."""
+    dtype = y.value.dtype
+    if op_type not in _OVERFLOWING or dtype is None or not dtype.is_integer():
+        return expression
+    if not is_narrow(dtype):
+        return expression
+    return call("wrap_around", expression, bits=dtype.bitwidth, signed=dtype.is_signed())

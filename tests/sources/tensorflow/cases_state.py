@@ -1,0 +1,146 @@
+"""Operators that need a saved model: variables, tables, queues and iterators.
+
+Each check returns the operators of its graph.
+"""
+
+import numpy as np
+import tensorflow as tf
+from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
+
+import modelport
+from tests.sources.tensorflow.harness import operators_in, texts, v1
+from tests.support import assert_same, floats, run
+
+CHECKS = []
+
+
+def covers(names):
+    def register(check):
+        check.operators = set(names.split())
+        CHECKS.append(check)
+        return check
+
+    return register
+
+
+def saved(module, function, folder):
+    tf.saved_model.save(module, folder, function)
+    graph_def = (
+        SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def
+    )
+    return modelport.convert(folder), operators_in(graph_def)
+
+
+@covers(
+    "VarHandleOp ReadVariableOp AssignVariableOp AssignAddVariableOp AssignSubVariableOp "
+    "ResourceScatterUpdate ResourceScatterAdd ResourceScatterSub ResourceScatterNdUpdate "
+    "ResourceScatterNdAdd ResourceGather ResourceGatherNd VariableShape VarIsInitializedOp "
+    "DisableCopyOnRead"
+)
+def written_variables(folder):
+    module, start = tf.Module(), floats(4, 3)
+    module.total, module.count = tf.Variable(start, name="total"), tf.Variable(0, name="count")
+
+    @tf.function(input_signature=[tf.TensorSpec([3])])
+    def serve(x):
+        total, before = module.total, module.total + 0
+        total.assign(total * 0.5)
+        for _ in tf.range(module.count + 1):
+            total.assign_add(tf.stack([x] * 4))
+        if module.count > 0:
+            total.assign_sub(before)
+        total.scatter_update(tf.IndexedSlices([x], [1]))
+        total.scatter_add(tf.IndexedSlices([x, x], [0, 0]))
+        total.scatter_sub(tf.IndexedSlices(1.5, [2]))
+        total.scatter_nd_update([[3, 0]], [7.0])
+        total.scatter_nd_add([[3]], [x])
+        module.count.assign_add(1)
+        facts = (
+            tf.raw_ops.VariableShape(input=total.handle),
+            tf.raw_ops.VarIsInitializedOp(resource=total.handle),
+        )
+        return dict(
+            zip(
+                "abcde",
+                (before, tf.gather(total, [2, 0]), total.gather_nd([[3, 1]]), *facts),
+                strict=True,
+            )
+        )
+
+    model, names = saved(module, serve, folder)
+    state = {"total": start, "count": np.int32(0)}
+    for seed in range(3):
+        got = dict(
+            zip(
+                (y.name for y in model.outputs),
+                run(model, x=floats(3, seed=seed), **state),
+                strict=True,
+            )
+        )
+        assert_same([got[key] for key in "abcde"], list(serve(floats(3, seed=seed)).values()))
+        state = {name: got[f"{name}_out"] for name in state}
+    assert_same(state["total"], module.total)
+    assert any("'total_out'" in note for note in model.save(folder / "model.onnx").notes)
+    return names
+
+
+@covers("VariableV2 Variable Assign AssignAdd AssignSub ScatterUpdate ScatterAdd PlaceholderV2")
+def reference_variables(folder):
+    with tf.Graph().as_default(), v1.Session() as session:
+        x = v1.placeholder(tf.float32, [2], "x")
+        kept, total = (
+            v1.Variable(floats(2, seed=s), name=n, use_resource=False)
+            for s, n in enumerate(["kept", "total"])
+        )
+        changed = v1.assign_sub(v1.assign_add(v1.assign(total, x * kept), x), kept)
+        y = tf.identity(v1.scatter_add(v1.scatter_update(changed, [0], [3.0]), [1, 1], x), "y")
+        session.run(v1.global_variables_initializer())
+        saver = v1.train.Saver()
+        saver.save(session, str(folder / "model"), write_meta_graph=False)
+        want, meta = session.run(y, {x: floats(2)}), saver.export_meta_graph()
+    for node in meta.graph_def.node:  # the spellings of older releases
+        node.op = {"kept": "Variable", "x": "PlaceholderV2"}.get(node.name, node.op)
+    (folder / "model.meta").write_bytes(meta.SerializeToString())
+    model = modelport.convert(folder / "model.meta", outputs=["y"])
+    assert_same(run(model, floats(2), floats(2, seed=1)), [want, want])
+    return operators_in(meta.graph_def)
+
+
+@covers("InitializeTableFromTextFileV2 MutableHashTableV2 MutableHashTableOfTensorsV2")
+def saved_tables(folder):
+    (folder / "words.txt").write_bytes("a,5\r\né,7\r\nunread,1\r\n".encode())
+    module = tf.Module()
+    initializer = tf.lookup.TextFileInitializer(
+        str(folder / "words.txt"), tf.string, 0, tf.int64, 1, 2, ","
+    )
+    module.from_file = tf.lookup.StaticHashTable(initializer, -1)
+    module.names = tf.lookup.experimental.MutableHashTable(tf.int64, tf.string, "?")
+    module.rows = tf.lookup.experimental.MutableHashTable(tf.string, tf.float32, [9.0, 8.0])
+    module.names.insert(np.int64([7, 5]), ["seven", "five"])
+    module.rows.insert(["é"], [[1.0, 2.0]])
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)])
+    def serve(x):
+        return module.names.lookup(module.from_file.lookup(x)), module.rows.lookup(x)
+
+    (model, names), words = saved(module, serve, folder / "saved"), texts("é", "a", "unread")
+    for converted in (model, modelport.convert(serve)):
+        assert_same(run(converted, words), [y.numpy() for y in serve(words)])
+    return names
+
+
+@covers(
+    "IteratorV2 IteratorGetNext FIFOQueueV2 QueueDequeueV2 QueueDequeueManyV2 QueueDequeueUpToV2"
+)
+def input_pipelines(folder):
+    with tf.Graph().as_default() as graph:
+        rows, _ = v1.data.make_initializable_iterator(
+            tf.data.Dataset.from_tensors((floats(3), 1))
+        ).get_next()
+        queue = tf.queue.FIFOQueue(9, [tf.float32], [[3]])
+        tf.identity(rows + queue.dequeue() + queue.dequeue_many(2) * queue.dequeue_up_to(2), "y")
+    model = modelport.convert(graph.as_graph_def(), outputs=["y"])
+    assert [len(x.shape) for x in model.inputs] == [1, 1, 2, 2]
+    a, b, c = floats(3), floats(3, seed=1), floats(2, 3)
+    assert_same(run(model, a, b, c, -c), [a + b - c * c])
+    return operators_in(graph.as_graph_def())

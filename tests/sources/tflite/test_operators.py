@@ -1,0 +1,139 @@
+import struct
+
+import numpy as np
+import pytest
+from ai_edge_litert import schema_py_generated
+from ai_edge_litert.interpreter import OpResolverType
+
+from modelport.ir.registry import registry
+from modelport.operators import operators
+from modelport.sources.tflite import schema
+from tests.sources.tflite.cases import GRAPHS, IMAGE, TANH, X, cell, weights
+from tests.sources.tflite.models import (
+    Graph,
+    T,
+    check,
+    converted,
+    fed,
+    interpreter_of,
+    invoke,
+    op,
+    serialize,
+    state,
+)
+from tests.support import assert_same, floats, run, session_of
+from tests.support import operators as nodes
+
+RANDOM = {
+    "RANDOM_UNIFORM": op("RANDOM_UNIFORM", fed([100, 200]), Random={"seed": 1}),
+    "RANDOM_STANDARD_NORMAL": op("RANDOM_STANDARD_NORMAL", fed([100, 200]), Random={"seed": 1}),
+    "MULTINOMIAL": op("MULTINOMIAL", fed([[0.0, 2, 1]]), 20000, out="int64", Random={"seed": 1}),
+}
+TESTED_BELOW = {"VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "Convolution2DTransposeBias"}
+
+
+@pytest.mark.parametrize("graphs", GRAPHS, ids=[graphs[0].ops[-1].name for graphs in GRAPHS])
+def test_operator(graphs, tmp_path):
+    check(graphs, tmp_path)
+
+
+def test_every_operator_has_a_case():
+    tested = {o.name for graphs in GRAPHS for graph in graphs for o in graph.ops}
+    built_in = {name for name in operators("tflite") if not registry("tflite").is_added(name)}
+    assert built_in - tested - set(RANDOM) - TESTED_BELOW == set()
+
+
+def test_operator_numbers_are_the_schemas():
+    numbers = [getattr(schema_py_generated.BuiltinOperator, name) for name in schema.OPERATORS]
+    assert numbers == list(range(len(numbers)))
+
+
+@pytest.mark.parametrize("name", RANDOM)
+def test_random_operators_follow_the_distribution(name, tmp_path):
+    graph = Graph([RANDOM[name]])
+    content, arrays = serialize(graph), [x.values for x in graph.inputs]
+    [got], [want] = (
+        run(converted(content, tmp_path), *arrays),
+        invoke(interpreter_of(content), arrays),
+    )
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    np.testing.assert_allclose([got.mean(), got.std()], [want.mean(), want.std()], atol=0.06)
+
+
+def test_mediapipes_transposed_convolution(tmp_path):
+    inputs = fed(IMAGE), weights(3, 3, 2, 4), weights(3)
+    custom = struct.pack("<3i", 1, 2, 2)
+    content = serialize(
+        Graph(
+            [
+                op(
+                    "Convolution2DTransposeBias",
+                    *inputs,
+                    out=[T(shape=(2, 14, 12, 3))],
+                    custom=custom,
+                )
+            ]
+        )
+    )
+    want = invoke(interpreter_of(content, OpResolverType.AUTO), [IMAGE])  # only XNNPACK has it
+    assert_same(run(converted(content, tmp_path), IMAGE), want)
+
+
+def test_a_variable_is_carried_from_run_to_run(tmp_path):
+    def handle():
+        return op("VAR_HANDLE", out="resource", VarHandle={"sharedName": "total"})
+
+    first, own = handle(), handle()
+    read = op("READ_VARIABLE", own.outputs[0], out=[T(shape=(4,))])
+    add = op("ADD", read.outputs[0], fed(floats(4), name="x"), Add={})
+    assign = op("ASSIGN_VARIABLE", own.outputs[0], add.outputs[0], out=[])
+    once = op("CALL_ONCE", out=[], CallOnce={"initSubgraphIndex": 1})
+    start = op("ASSIGN_VARIABLE", first.outputs[0], floats(4, seed=9), out=[])
+    content = serialize(
+        Graph([once, own, read, add, assign], None, add.outputs), Graph([first, start])
+    )
+    model, interpreter = converted(content, tmp_path), interpreter_of(content)
+    assert [port.name for port in model.inputs] == ["x", "total"]
+    session = session_of(model)
+    [total] = session.run(["total_initial"], {"x": floats(4), "total": floats(4)})
+    for seed in range(3):
+        names = [model.outputs[0].name, "total_out"]
+        y, total = session.run(names, {"x": floats(4, seed=seed), "total": total})
+        assert_same([y], invoke(interpreter, [floats(4, seed=seed)]))
+
+
+STATEFUL = {
+    "lstm": op(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM",
+        fed(X),
+        *cell(),
+        state(2, 3, name="h"),
+        state(2, 3, name="c"),
+        UnidirectionalSequenceLSTM={"fusedActivationFunction": TANH},
+    ),
+    "svdf": op(
+        "SVDF",
+        fed(X[:, 0]),
+        weights(6, 4),
+        weights(6, 3),
+        None,
+        state(2, 18, name="h"),
+        SVDF={"rank": 2},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STATEFUL)
+def test_a_named_state_is_carried_from_run_to_run(name, tmp_path):
+    operator = STATEFUL[name]
+    content, states = serialize(Graph([operator])), [x for x in operator.inputs if x and x.is_state]
+    model, interpreter = (
+        converted(content, tmp_path, inputs=[x.name for x in states]),
+        interpreter_of(content),
+    )
+    assert nodes(model)["LSTM"] == (name == "lstm")
+    carried = [np.zeros(x.shape, np.float32) for x in states]
+    for seed in range(4):
+        x = floats(*operator.inputs[0].shape, seed=seed)
+        y, *carried = run(model, x, *carried)
+        assert_same([y], invoke(interpreter, [x]))

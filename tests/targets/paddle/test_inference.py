@@ -1,0 +1,89 @@
+"""Models that are exported for Paddle Inference."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+import modelport
+from tests.support import assert_same, floats, run
+from tests.targets.paddle.cases import recurrent
+from tests.targets.paddle.support import case, paddle
+from tests.targets.paddle.test_folder import EXAMPLES
+
+
+def served(prefix, *arrays, onednn=True):
+    config = paddle.inference.Config(f"{prefix}.json", f"{prefix}.pdiparams")
+    config.disable_glog_info()
+    if not onednn:
+        config.disable_onednn()
+    predictor = paddle.inference.create_predictor(config)
+    return [y.numpy() for y in predictor.run([paddle.to_tensor(x) for x in arrays])]
+
+
+def network(height="H"):
+    b = modelport.Builder()
+    x = b.input("image", "float32", ["N", 3, height, 6])
+    y = b.Conv(x, b.parameter("conv.weight", floats(4, 3, 3, 3)), strides=[2, 2], pads=[1, 0, 1, 1])
+    statistics = [
+        b.buffer(name, np.abs(floats(4, seed=len(name)))) for name in ("mean", "variance")
+    ]
+    scale, shift = b.parameter("norm.weight", floats(4)), b.parameter("norm.bias", floats(4))
+    y = b.Relu(b.BatchNormalization(y, scale, shift, *statistics))
+    sizes = b.vector(b.shape(y, 0, 2), b.shape(x, 2))
+    y = b.Resize(y, None, None, sizes, mode="linear", coordinate_transformation_mode="asymmetric")
+    steps = b.reshape(b.transpose(y, [2, 3, 0, 1]), -1, b.dim(x, 0), 4)
+    weights = [
+        b.parameter(f"lstm.{i}", w.value) for i, w in enumerate(recurrent("LSTM").inputs[1:])
+    ]
+    last = b.node("LSTM", steps, *weights, hidden_size=5, outputs=2)[1]
+    b.output(b.squeeze(last, [0]) @ b.parameter("head.weight", floats(5, 2)), "scores")
+    return b
+
+
+def test_the_export_runs_at_two_batch_sizes(tmp_path):
+    summary = modelport.convert(network()).save_paddle(tmp_path, inference_model=True)
+    names = ["inference.json", "inference.pdiparams", "model.pdparams", "model.py"]
+    assert sorted(file.name for file in summary.files) == names
+    assert sorted(file.name for file in tmp_path.iterdir()) == names
+    # Whether oneDNN can run it depends on the release of Paddle. The summary must say which.
+    assert all("disable_onednn" in note for note in summary.notes)
+    for x in floats(1, 3, 5, 6), floats(3, 3, 8, 6):
+        assert_same(served(tmp_path / "inference", x, onednn=not summary.notes), run(network(), x))
+
+
+def test_a_plain_network_is_served_with_the_default_settings(tmp_path):
+    b = modelport.Builder()
+    y = b.Conv(b.input("image", "float32", ["N", 3, 5, 6]), b.parameter("w", floats(4, 3, 3, 3)))
+    b.output(b.Softmax(b.Flatten(b.Relu(y)) @ b.parameter("head", floats(48, 2) / 9)), "scores")
+    assert modelport.convert(b).save_paddle(tmp_path, inference_model=True).notes == ()
+    for x in floats(1, 3, 5, 6), floats(3, 3, 5, 6):
+        assert_same(served(tmp_path / "inference", x), run(b, x))
+
+
+def test_a_model_that_cannot_be_exported_leaves_nothing(tmp_path):
+    row = case("Squeeze", floats(2, 1), np.array([1]))
+    model = row.model()
+    model.graph.input[1].type.tensor_type.shape.dim[0].dim_param = "count"
+    with pytest.raises(modelport.ModelportError, match="Paddle cannot export this model"):
+        modelport.convert(model).save_paddle(tmp_path, inference_model=True)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_an_input_of_unknown_rank_must_be_pinned(tmp_path):
+    b = modelport.Builder()
+    b.output(b.Relu(b.input("x", "float32", None)), "y")
+    with pytest.raises(modelport.ModelportError, match="known rank, unlike 'x'"):
+        modelport.convert(b).save_paddle(tmp_path, inference_model=True)
+
+
+def test_the_example_trains_and_exports(tmp_path):
+    network(height=4).save(tmp_path / "source.onnx")
+    script = EXAMPLES / "paddle_training.py"
+    command = [sys.executable, script, tmp_path / "source.onnx", tmp_path / "out"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    losses = [float(line.split()[-1]) for line in done.stdout.splitlines() if "loss" in line]
+    assert losses[-1] < losses[0]
+    assert served(tmp_path / "out" / "tuned", floats(2, 3, 4, 6), onednn=False)[0].shape == (2, 2)

@@ -1,0 +1,133 @@
+"""A converted model has the source's layers and parameters, and trains as the source does."""
+
+import numpy as np
+import pytest
+
+import modelport
+from tests.support import assert_same, floats
+from tests.targets.paddle.cases import recurrent
+from tests.targets.paddle.support import kinds, paddle, ported, predict, trainable
+
+
+@pytest.fixture(scope="module")
+def keras():
+    import keras
+
+    keras.utils.set_random_seed(0)
+    return keras
+
+
+def converted(model, folder):
+    model.save(folder / "source.keras")
+    return ported(folder / "source.keras", folder)
+
+
+def count(net):
+    return sum(int(np.prod(p.shape)) for p in trainable(net).values())
+
+
+def sgd_step(net, x, y, rate):
+    net.train()
+    loss = ((net(paddle.to_tensor(x)) - paddle.to_tensor(y)) ** 2).mean()
+    net.clear_gradients(set_to_zero=False)
+    loss.backward()
+    paddle.optimizer.SGD(rate, parameters=net.parameters()).step()
+    return loss.item()
+
+
+def resnet(keras):
+    layers = keras.layers
+
+    def unit(x, name, size=3, stride=1):
+        x = layers.Conv2D(6, size, stride, "same", use_bias=size == 1, name=f"conv_{name}")(x)
+        return layers.BatchNormalization(momentum=0.8, name=f"norm_{name}")(x)
+
+    image = keras.Input((8, 8, 3))
+    x = layers.ReLU()(unit(image, "stem"))
+    branch = unit(layers.ReLU()(unit(x, "a", stride=2)), "b")
+    x = layers.ReLU()(layers.Add()([unit(x, "skip", 1, 2), branch]))
+    return keras.Model(image, layers.Dense(4, name="head")(layers.GlobalAveragePooling2D()(x)))
+
+
+@pytest.mark.parametrize("frozen", [(), ("conv_stem", "norm_stem")])
+def test_a_resnet_takes_the_same_step_as_in_keras(keras, frozen, tmp_path):
+    model = resnet(keras)
+    for name in frozen:
+        model.get_layer(name).trainable = False
+    net = converted(model, tmp_path)
+    assert kinds(net).count("BatchNorm2D") == kinds(net).count("Conv2D") == 4
+    assert count(net) == sum(int(np.prod(w.shape)) for w in model.trainable_weights)
+
+    x, y, before = floats(5, 8, 8, 3), floats(5, 4), model.get_layer("conv_a").get_weights()[0]
+    model.compile(keras.optimizers.SGD(0.1), "mse", run_eagerly=True)
+    assert sgd_step(net, x, y, 0.1) == pytest.approx(float(model.train_on_batch(x, y)), 1e-4)
+    assert np.abs(model.get_layer("conv_a").get_weights()[0] - before).max() > 1e-3
+    for layer in model.layers:
+        if weights := layer.get_weights():
+            weights[0] = weights[0].transpose(3, 2, 0, 1) if "conv" in layer.name else weights[0]
+            assert_same([p.numpy() for p in getattr(net, layer.name).parameters()], weights)
+
+
+def test_an_lstm_learns(keras, tmp_path):
+    layers = keras.layers
+    model = keras.Sequential(
+        [
+            keras.Input((None,), dtype="int32"),
+            layers.Embedding(11, 5, mask_zero=True),
+            layers.Bidirectional(layers.LSTM(4, return_sequences=True)),
+            layers.LayerNormalization(),
+            layers.GRU(6),
+            layers.Dropout(0.01),
+            layers.Dense(2),
+        ]
+    )
+    net = converted(model, tmp_path)
+    assert kinds(net) == ["Embedding", "LSTM", "LayerNorm", "GRU", "Dropout", "Linear"]
+    x, y = np.random.default_rng(0).integers(0, 11, (6, 7), np.int32), floats(6, 2)
+    assert_same(predict(net, x), [np.asarray(model(x))])
+    paddle.seed(0)
+    losses = [sgd_step(net, x, y, 0.1) for _ in range(25)]
+    assert losses[-1] < losses[0] / 2
+    assert [name for name, p in trainable(net).items() if not p.grad.abs().sum() > 0] == []
+
+
+@pytest.mark.parametrize(
+    "row", [recurrent("GRU"), recurrent("LSTM", clip=3.0), recurrent("RNN", direction="reverse")]
+)
+def test_every_recurrent_weight_gets_a_gradient(row, tmp_path):
+    net = ported(row.model(), tmp_path)
+    net.train()
+    net(paddle.to_tensor(row.feed[0]))[0].square().sum().backward()
+    assert count(net) == sum(x.value.size for x in row.inputs[1:])
+    assert all(p.grad.abs().sum() > 0 for p in trainable(net).values())
+
+
+def test_dropout_acts_only_in_training(tmp_path):
+    b = modelport.Builder()
+    b.output(b.Dropout(b.input("x", "float32", [4000]), np.float32(0.25)), "y")
+    net, ones = ported(b, tmp_path), np.ones(4000, np.float32)
+    assert_same(predict(net, ones), [ones])
+    net.train()
+    assert (predict(net, ones)[0] == 0).mean() == pytest.approx(0.25, abs=0.04)
+
+
+@pytest.mark.parametrize("second", ["same", "transposed", "gemm"])
+def test_tied_weights_stay_tied(second, tmp_path):
+    b, matrix, x = modelport.Builder(), floats(3, 3), floats(2, 3)
+    w = b.parameter("w", matrix)
+    hidden = b.Tanh(b.input("x", "float32", ["N", 3]) @ w)
+    uses = {"same": lambda: hidden @ w, "transposed": lambda: hidden @ b.Transpose(w)}
+    b.output(uses.get(second, lambda: b.Gemm(hidden, w, transB=1))(), "y")
+    net = ported(b, tmp_path)
+    assert count(net) == 9
+    assert_same(predict(net, x), [np.tanh(x @ matrix) @ (matrix if second == "same" else matrix.T)])
+
+
+def test_equal_weights_stay_apart_and_buffers_do_not_train(tmp_path):
+    b, matrix = modelport.Builder(), floats(3, 3)
+    x = b.input("x", "float32", ["N", 3]) - b.buffer("mean", floats(3))
+    x = x @ b.parameter("one", matrix) @ b.parameter("two", matrix) @ b.buffer("fixed", matrix)
+    b.output(x, "y")
+    net = ported(b, tmp_path)
+    assert count(net) == 18
+    assert [name for name, _ in net.named_buffers()] == ["mean"]
