@@ -20,6 +20,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import modelport
+from modelport import sources
 from modelport.core.errors import UnexpectedError
 from tests.fuzz.damage import damage
 
