@@ -15,8 +15,9 @@ from modelport.sources.keras import containers, layers, live, ops, tracing, weig
 from modelport.sources.keras.config import parse_model
 from modelport.sources.keras.context import WAYS_OUT
 from modelport.sources.keras.interface import build
+from modelport.sources.keras.network import Run
 
-__all__ = ["layers", "ops", "read", "read_layers"]
+__all__ = ["Run", "layers", "ops", "read", "read_layers"]
 
 
 def read(source: Any, options: Options) -> ir.Model:
@@ -37,9 +38,9 @@ def read(source: Any, options: Options) -> ir.Model:
 
 
 def read_layers(
-    config: Any, version: str, named: Mapping[str, Tensor], options: Options
+    config: Any, version: str, named: Mapping[str, Tensor], options: Options, runner: type[Run]
 ) -> ir.Model:
     """Convert a model's configuration, with weights that are named as in `dense/kernel`."""
     saved = parse_model(config, version)
     weights.bind_by_name(saved.model, named)
-    return build(saved, options)
+    return build(saved, options, runner)

@@ -19,7 +19,8 @@ from modelport.sources.keras.parts import policy
 from modelport.sources.keras.structure import Layer, Network, Ref, Saved
 
 
-def build(saved: Saved, options: Options) -> ir.Model:
+def build(saved: Saved, options: Options, runner: type[Run] = Run) -> ir.Model:
+    """`runner` calls the layers. Another library that uses Keras's format brings its own."""
     model, network = saved.model, saved.model.network
     b = Builder(model.name)
     if network is None:
@@ -42,8 +43,8 @@ def build(saved: Saved, options: Options) -> ir.Model:
     for ref in cuts:
         if ref.layer not in needed:
             raise ModelportError(f"no output depends on the input {quoted(ref.layer)}")
-        given[ref.layer, ref.call] = [_cut(b, saved, network, ref, options)]
-    run = Run(b, saved.version, options)
+        given[ref.layer, ref.call] = [_cut(b, saved, network, ref, options, runner)]
+    run = runner(b, saved.version, options)
     run.network(model, "", given, wanted)
     named = []
     for ref in wanted:
@@ -103,10 +104,12 @@ def _input(b: Builder, layer: Layer, options: Options) -> Val:
     return Masked(b, b.input(layer.name, dtype, shape), None)
 
 
-def _cut(b: Builder, saved: Saved, network: Network, ref: Ref, options: Options) -> Val:
+def _cut(
+    b: Builder, saved: Saved, network: Network, ref: Ref, options: Options, runner: type[Run]
+) -> Val:
     """An input in the place of a layer's result, and another for its mask if it has one."""
     pinned = options.inputs.get(ref.layer)
-    found = _dry_run(saved, network, ref, options)
+    found = _dry_run(saved, network, ref, options, runner)
     if len(found) != 1:
         raise ModelportError(
             f"the layer {quoted(ref.layer)} has several results, so it is no input"
@@ -128,11 +131,13 @@ def _sizes(dims: Sequence[int | str]) -> Pinned:
     return tuple(None if isinstance(dim, str) else dim for dim in dims)
 
 
-def _dry_run(saved: Saved, network: Network, ref: Ref, options: Options) -> list[Val]:
+def _dry_run(
+    saved: Saved, network: Network, ref: Ref, options: Options, runner: type[Run]
+) -> list[Val]:
     b = Builder()
     given: Results = {}
     for source in network.inputs:
         layer = saved.model.children[source.layer]
         has_shape = declared_shape(layer) or options.inputs.get(layer.name)
         given[source.layer, source.call] = [_input(b, layer, options) if has_shape else b.poison]
-    return Run(b, saved.version, options).network(saved.model, "", given, [ref])
+    return runner(b, saved.version, options).network(saved.model, "", given, [ref])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
@@ -17,7 +17,7 @@ from modelport.ir.registry import Operator, registry
 from modelport.sources.keras import masks, parts
 from modelport.sources.keras.context import WAYS_OUT, Context, Masked, keras_type, mask_of
 from modelport.sources.keras.order import Key, call_order
-from modelport.sources.keras.structure import Layer, Ref, Version, leaves, map_leaves
+from modelport.sources.keras.structure import Layer, Network, Ref, Version, leaves, map_leaves
 
 _UNSAID_MASK = (
     "its input has a mask, and the file does not say what the layer does with it. "
@@ -52,13 +52,16 @@ class Run:
             self.b.note(
                 f"The class {quoted(model.class_name)} is taken to compute what its layers do."
             )
-        for key in call_order(model.network, wanted, given):
+        for key in self.order(model.network, wanted, given):
             call = model.network.calls[key]
             args, kwargs = map_leaves(lambda x: self.resolve(given, x), [call.args, call.kwargs])
             layer = Context(self, call.layer, f"{path}/{key[0]}" if path else key[0])
             with self.b.layer(layer.path):
                 given[key] = list(leaves(self.call(layer, args, context | kwargs)))
         return list(leaves([self.resolve(given, ref) for ref in wanted]))
+
+    def order(self, network: Network, wanted: Sequence[Ref], given: Results) -> Iterable[Key]:
+        return call_order(network, wanted, given)
 
     def resolve(self, results: Results, ref: Any) -> Any:
         if not isinstance(ref, Ref):

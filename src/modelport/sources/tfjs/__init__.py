@@ -30,7 +30,9 @@ def read(source: Path, options: Options) -> ir.Model:
     from modelport.sources import keras
 
     config = topology.get("model_config", topology)
-    return keras.read_layers(config, str(topology.get("keras_version")), weights, options)
+    return keras.read_layers(
+        config, str(topology.get("keras_version")), weights, options, keras.Run
+    )
 
 
 def _parse(path: Path) -> dict[str, Any]:
