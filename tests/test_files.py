@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from modelport import ModelportError
-from modelport.core.files import inside, read_text, staged
+from modelport.core.files import inside, read_text
+from modelport.core.publishing import staged
 
 
 def contents(folder):

@@ -106,7 +106,7 @@ def convert(
     settings = Settings(opset, optimize, precision, read_back=_read_back)
     opened = Source(source, options)
     graph, moved = opened.read(), (parse_names(inputs_as_nchw), parse_names(outputs_as_nchw))
-    with collector_paused(), blamed_on(opened.given):
+    with collector_paused(), blamed_on(opened.named):
         if dynamic_batch:
             from modelport.passes.dynamic_batch import free_batch
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,7 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError, blamed_on, quoted
 from modelport.core.memory import collector_paused
 from modelport.ir import serialization
-from modelport.ir.origin import all_forms, origin_of, require_modern
+from modelport.ir.origin import all_forms, require_modern
 from modelport.source import Source
 from modelport.summary import Port, Summary, ports, summarize
 from modelport.targets.onnx import writer as onnx_writer
@@ -23,7 +26,7 @@ from modelport.verification.results import Verification
 class Model:
     """A converted model, as `modelport.convert` returns it.
 
-    Its weights are read from the source when it is saved, so the source must still be there.
+    Its weights are read from the source when it is saved, so the source must stay as it is.
     """
 
     def __init__(
@@ -34,10 +37,7 @@ class Model:
         channels_first: frozenset[str],
     ) -> None:
         self._graph, self._settings, self._source = graph, settings, source
-        self._channels_first, self._file = channels_first, source.given
-        named = (source.given, source.options.weights, source.options.caffe_proto)
-        self._sources = [path for path in named if isinstance(path, Path)]
-        self._sources += origin.data_files if (origin := origin_of(graph)) else ()
+        self._channels_first, self._file = channels_first, source.named
         self.source_format = source.format.title
         if settings.opset is not None or settings.precision.is_reduced:
             _ = self._onnx  # so that `convert` refuses what cannot be written as asked
@@ -58,21 +58,25 @@ class Model:
 
     @cached_property
     def _onnx(self) -> ir.Model:
-        with collector_paused(), blamed_on(self._file):
+        with collector_paused(), self._reading_weights(), blamed_on(self._file):
             return onnx_writer.prepare(self._graph, self._settings)
 
     def to_onnx(self) -> onnx.ModelProto:
         """The ONNX model, with its weights in memory."""
-        with blamed_on(self._file):
+        with self._reading_weights(), blamed_on(self._file):
             return serialization.to_proto(self._onnx)
 
     def save(self, path: str | os.PathLike[str]) -> Summary:
         """Write an ONNX file. Above 2 GB, the weights go beside it into `NAME.data`."""
         target = self._checked(path)
-        if Path(os.path.realpath(f"{target}.data")) in self._sources:
+        if Path(os.path.realpath(f"{target}.data")) in self._source.files.real_paths:
             raise ModelportError(f"writing {quoted(path)} would overwrite the source's weights")
+        notes: list[str] = []
         with blamed_on(self._file):
-            return summarize(self._onnx, serialization.save(self._onnx, target))
+            guard = self._reading_weights()
+            files = serialization.save(self._onnx, target, guard=guard, note=notes.append)
+        summary = summarize(self._onnx, files)
+        return replace(summary, notes=(*summary.notes, *notes))
 
     def save_paddle(
         self, folder: str | os.PathLike[str], *, inference_model: bool = False
@@ -82,12 +86,14 @@ class Model:
 
         if self._settings.precision.is_reduced:
             raise ModelportError("--fp16, --int8 and --int4 are for the ONNX target only")
+        self._require_same_source()
         with collector_paused(), blamed_on(self._file):
             written, files = paddle.save(
                 require_modern(self._graph),
                 self._checked(folder),
                 inference_model,
                 self._settings.optimize,
+                self._reading_weights(),
             )
         return summarize(written, files)
 
@@ -113,9 +119,22 @@ class Model:
             report=None if report is None else self._checked(report),
         )
 
+    @contextmanager
+    def _reading_weights(self) -> Iterator[None]:
+        self._require_same_source()
+        try:
+            yield
+        finally:
+            self._require_same_source()
+
+    def _require_same_source(self) -> None:
+        stored = (value.const_value for value in self._graph.graph.initializers.values())
+        if any(isinstance(tensor, ir.LazyTensor) for tensor in stored):
+            self._source.files.require_unchanged()
+
     def _checked(self, path: str | os.PathLike[str]) -> Path:
         target = Path(os.path.realpath(path))
-        for source in (Path(os.path.realpath(source)) for source in self._sources):
+        for source in self._source.files.real_paths:
             within = target.is_relative_to(source) and target.exists() and target.suffix != ".onnx"
             if source.is_relative_to(target) or within:
                 raise ModelportError(f"writing {quoted(path)} would overwrite the source")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,25 +11,36 @@ from typing import Any
 import onnx_ir as ir
 
 from modelport.core import progress
+from modelport.core.archives import Unpacked
 from modelport.core.errors import ModelportError, blamed_on, quoted
 from modelport.core.formats import Format
+from modelport.core.ledger import Ledger
 from modelport.core.memory import collector_paused
 from modelport.core.options import Options
 from modelport.ir import Builder
 from modelport.ir.editing import copy
-from modelport.sources.detect import detect
+from modelport.sources.detect import detect, is_archive, model_within
 
 _BUILDER = Format("builder", "Builder", frozenset())
 
 
-@dataclass
 class Source:
-    given: Any  # a Path, a live object or a Builder
-    options: Options
+    def __init__(self, named: Any, options: Options) -> None:
+        self.named = Path(named) if isinstance(named, (str, os.PathLike)) else named
+        self.options, self.files = options, Ledger()
+        for path in (self.named, options.weights, options.caffe_proto):
+            if isinstance(path, Path):
+                self.files.add(path)
+        self._unpacked: Unpacked | None = None
 
-    def __post_init__(self) -> None:
-        if isinstance(self.given, (str, os.PathLike)):
-            self.given = Path(self.given)
+    @cached_property
+    def given(self) -> Any:
+        """What a reader gets: a live object, a Builder, a path, or the model in an archive."""
+        if not isinstance(self.named, Path) or not is_archive(self.named):
+            return self.named
+        progress.stage("Unpacking")
+        self._unpacked = Unpacked(self.named)
+        return model_within(self._unpacked.folder, self.named)
 
     @cached_property
     def format(self) -> Format:
@@ -38,7 +48,7 @@ class Source:
 
     def read(self) -> ir.Model:
         """A new graph each time, with the source's own structure and interface."""
-        with collector_paused(), blamed_on(self.given):
+        with collector_paused(), blamed_on(self.named), self.files.recording():
             try:
                 self._check_options()
                 if self.format is _BUILDER:
@@ -47,7 +57,7 @@ class Source:
                 model: ir.Model = self.format.reader().read(self.given, self.options)
                 return model
             except OSError as error:
-                name = quoted(error.filename or self.given)
+                name = quoted(error.filename or self.named)
                 raise ModelportError(f"cannot read {name}: {error.strerror or error}") from error
 
     def signatures(self) -> list[str]:

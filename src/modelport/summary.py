@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,10 +72,10 @@ def source_operator_counts(model: ir.Model) -> dict[str, int]:
     return dict(counts.most_common()) or operator_counts(all_forms(model)[-1])
 
 
-def summarize(model: ir.Model, files: Sequence[Path]) -> Summary:
+def summarize(model: ir.Model, files: Mapping[Path, int]) -> Summary:
     return Summary(
         files=tuple(files),
-        size=sum(path.stat().st_size for path in files),
+        size=sum(files.values()),
         opset=model.opset_imports.get("", 0),
         inputs=ports(model.graph.inputs),
         outputs=ports(model.graph.outputs),

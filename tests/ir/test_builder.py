@@ -138,7 +138,9 @@ def test_weights_go_beside_a_model_that_is_too_large(tmp_path):
     b.output(b.input("x", FLOAT, [1, 300]) @ b.parameter("w", w), "y")
     files = serialization.save(b.finish(), tmp_path / "big.onnx", max_file=10_000)
     assert [f.name for f in files] == ["big.onnx", "big.onnx.data"]
-    assert_same(onnx.numpy_helper.to_array(onnx.load(files[0]).graph.initializer[0]), w)
+    assert_same(
+        onnx.numpy_helper.to_array(onnx.load(tmp_path / "big.onnx").graph.initializer[0]), w
+    )
 
 
 @given(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import os
 import signal
 import sys
@@ -13,7 +14,7 @@ import typer
 from modelport import __version__
 from modelport.cli import convert, inspect, ops, tf2onnx, verify, x2paddle
 from modelport.core.errors import ModelportError
-from modelport.core.files import STOP_SIGNALS
+from modelport.core.publishing import STOP_SIGNALS
 
 app = typer.Typer(
     help="Convert trained models to ONNX or PaddlePaddle, faithfully or not at all.",
@@ -59,6 +60,8 @@ def main() -> None:
         received.append(number)
         raise _Stopped
 
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a model's names may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(100_000)  # importing makes many objects, and no garbage
     for number in STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
@@ -74,6 +77,9 @@ def main() -> None:
             # A library may have made another error of `_Stopped`. Dying of the signal, and not
             # with a status, is what stops a shell's loop too.
             if received:
+                from modelport.core.archives import remove_unpacked
+
+                remove_unpacked()
                 signal.raise_signal(received[0])
             sys.stdout.flush()
     except OSError as error:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import re
 import tempfile
 import time
 from enum import StrEnum
@@ -101,7 +103,7 @@ def convert(
         hint = "--fp16, --int8 or --int4" if is_reduced else "--opset"
         raise typer.BadParameter("it goes with --to onnx", param_hint=hint)
     verify, started, verification = verify or report is not None, time.perf_counter(), None
-    output = output or Path(source.resolve().stem + ("_paddle" if is_paddle else ".onnx"))
+    output = output or Path(_stem(source) + ("_paddle" if is_paddle else ".onnx"))
     if report is not None and report.resolve() == output.resolve():
         raise typer.BadParameter("it names the same file as --output", param_hint="--report")
     if verify and not (is_reduced and data):  # then they are for the verification alone
@@ -136,3 +138,9 @@ def convert(
         if verification is not None:
             display.show_text(str(verification))
     raise typer.Exit(0 if verification is None else EXIT_STATUS[verification.status])
+
+
+def _stem(source: Path) -> str:
+    """The source's name without its ending. A link keeps its own name, not that of its target."""
+    name = Path(os.path.abspath(source)).name  # noqa: PTH100
+    return Path(re.sub(r"(\.tar)?\.(gz|bz2|xz|zip)$", "", name)).stem

@@ -98,10 +98,10 @@ def tf2onnx(context: typer.Context) -> None:
 
 def _convert(given: Namespace, notes: list[str]) -> Model:
     from modelport import api
-    from modelport.core.options import parse_inputs
-    from modelport.sources.detect import detect
+    from modelport.core.options import Options, parse_inputs
+    from modelport.source import Source
 
-    source_format = detect(given.source)
+    source_format = (opened := Source(given.source, Options())).format
     defaulted = set(map(_bare, given.use_default))
     inputs = {n: s for n, s in parse_inputs(given.inputs).items() if _bare(n) not in defaulted}
     listed = set(map(_bare, inputs))
@@ -110,7 +110,7 @@ def _convert(given: Namespace, notes: list[str]) -> Model:
     # tf2onnx calls a port by its tensor's name, but for those of a SavedModel's signature.
     by_tensor = given.use_graph_names or source_format.name == "tflite"
     needs_tensors = by_tensor or inputs or given.outputs
-    tensors = _tensor_names(given, source_format) if needs_tensors else {}
+    tensors = _tensor_names(given, opened.given, source_format) if needs_tensors else {}
     ours = {tensor: port for names in tensors.values() for port, tensor in names.items()}
 
     def port(name: str) -> str:
@@ -157,7 +157,7 @@ def _selection(given: Namespace, source_format: Format, notes: list[str]) -> dic
     return selection
 
 
-def _tensor_names(given: Namespace, source_format: Format) -> dict[str, dict[str, str]]:
+def _tensor_names(given: Namespace, path: Path, source_format: Format) -> dict[str, dict[str, str]]:
     """For "inputs" and "outputs", the tensor behind each name of the signature."""
     from modelport.core.options import Options, parse_names
 
@@ -166,7 +166,7 @@ def _tensor_names(given: Namespace, source_format: Format) -> dict[str, dict[str
     tags = None if given.tag is None else parse_names(given.tag)
     chosen = Options(signature=given.signature_def, tags=tags, outputs=given.outputs)
     with blamed_on(given.source):
-        inputs, outputs = source_format.reader().tensor_names(given.source, chosen)
+        inputs, outputs = source_format.reader().tensor_names(path, chosen)
     return {"inputs": inputs, "outputs": outputs}
 
 
@@ -190,7 +190,7 @@ def _save(model: Model, given: Namespace, notes: list[str]) -> Summary:
     import tempfile
     import zipfile
 
-    from modelport.core.files import staged
+    from modelport.core.publishing import staged
 
     if given.output is None:
         notes.append("Nothing was written. Name a file with --output.")

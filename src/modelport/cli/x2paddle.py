@@ -120,18 +120,15 @@ def _shapes(text: str | None, parser: Parser) -> Any:
 
 
 def _save(model: Model, given: Namespace, notes: list[str]) -> Summary:
-    from modelport.core.files import staged
+    from modelport.core.checksums import CHECKSUMS, staged_folder
+    from modelport.targets.paddle import PARTS
 
     folder: Path = given.save_dir
-    with staged(folder / CODE) as code:
+    with staged_folder(folder / CODE, (*PARTS, EXPORT), notes.append) as code:
         try:
             summary = model.save_paddle(code.parent, inference_model=True)
         except ModelportError as error:  # X2Paddle too keeps the code when the export fails
             summary = model.save_paddle(code.parent)
-            if (folder / EXPORT).exists():
-                raise ModelportError(
-                    f"{quoted(folder / EXPORT)} would be left from an older model: {error}"
-                ) from error
             notes.append(f"{EXPORT}/ was not written: {error}")
         for path in list(code.parent.glob("inference.*")):
             code.with_name(EXPORT).mkdir(exist_ok=True)
@@ -140,4 +137,4 @@ def _save(model: Model, given: Namespace, notes: list[str]) -> Summary:
         for path in code.parent.iterdir():
             model._checked(folder / path.name)
         names = sorted(p.relative_to(code.parent) for p in code.parent.rglob("*") if p.is_file())
-    return replace(summary, files=tuple(folder / name for name in names))
+    return replace(summary, files=tuple(folder / name for name in names if name.name != CHECKSUMS))

@@ -104,8 +104,8 @@ def no_such(kind: str, name: str, choices: Iterable[str]) -> ModelportError:
     return ModelportError(f"the model has no {kind} named {quoted(name)}. {hint}.")
 
 
-def missing_extra(package: str, extra: str) -> ModelportError:
-    """The error for an optional dependency that is not installed."""
+def missing_package(*packages: str) -> ModelportError:
+    """The error for an optional dependency that is not installed, and for those that go with it."""
     return ModelportError(
-        f"this needs {package}, which is not installed. Run: pip install 'modelport[{extra}]'"
+        f"this needs {packages[0]}, which is not installed. Run: pip install {' '.join(packages)}"
     )

@@ -102,7 +102,7 @@ class Builder:
             return data if dtype is None else self.cast(data, dtype)
         array = literals.as_array(data, None if dtype is None else data_type(dtype))
         if array.size > MAX_IMMEDIATE:
-            return self._constant(self.scoped("const"), from_array(array), "literal")
+            return self._constant(self.scoped("const"), array, "literal")
         content = tuple(array.flat) if array.dtype == object else array.tobytes()
         key = (array.dtype, array.shape, content)
         if key not in self._literals:
@@ -130,9 +130,11 @@ class Builder:
         return y
 
     def _constant(self, name: str, data: Any, kind: Kind) -> Val:
-        tensor: Tensor = (
-            data if hasattr(data, "numpy") else from_array(literals.as_array(data, None))
-        )
+        tensor: Tensor = data
+        if not hasattr(data, "numpy"):
+            array = literals.as_array(data, None)
+            # Its owner may go on training before the model is saved.
+            tensor = from_array(array.copy("K") if array.flags.writeable else array)
         if tensor.dtype == STRING and not isinstance(tensor, ir.StringTensor):
             tensor = from_array(to_array(tensor))
         value = ir.Value(type=ir.TensorType(tensor.dtype), shape=to_ir_shape(tensor.shape.numpy()))

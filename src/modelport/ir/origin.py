@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import onnx_ir as ir
 
@@ -18,7 +17,6 @@ class Origin:
     # The source's own nodes at its own opset, with the same inputs and outputs as the model.
     # None once a change has been made that only the model has.
     verbatim: ir.Model | None
-    data_files: tuple[Path, ...] = ()
     has_retired_operators: bool = False
     # Why the source has no form at opset 21 or later. The model is then `verbatim` itself.
     obstacle: UnsupportedError | None = None

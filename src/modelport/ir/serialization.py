@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import mmap
+import os
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +15,7 @@ import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, quoted
-from modelport.core.files import staged
+from modelport.core.publishing import Earlier, staged
 from modelport.ir.tensors import Tensor, from_array, raw_pieces, require_proportionate, to_array
 from modelport.ir.types import STRING, from_ir_shape, is_anonymous, write_type
 
@@ -33,20 +37,35 @@ def to_proto(model: ir.Model) -> onnx.ModelProto:
     return proto
 
 
-def save(model: ir.Model, path: Path, max_file: int = MAX_FILE) -> list[Path]:
-    """Write the model, with its weights in `NAME.data` if one file cannot hold them."""
+def save(
+    model: ir.Model,
+    path: Path,
+    max_file: int = MAX_FILE,
+    *,
+    guard: AbstractContextManager[None] = nullcontext(),
+    note: Callable[[str], None] = lambda text: None,
+) -> dict[Path, int]:
+    """Write the model, with its weights in `NAME.data` if one file cannot hold them.
+
+    Returns each file's size. `guard` is open while the weights are read, and can still stop
+    the file from appearing.
+    """
     proto, weights = _skeleton(model)
     prefixes = [_initializer_prefix(name, tensor) for name, tensor in weights]
     streamed = sum(map(len, prefixes)) + sum(tensor.nbytes for _, tensor in weights)
     tracked = progress.track(weights, "Writing", len(weights))
-    with staged(path) as target, target.open("wb") as file:
+    with (
+        staged(path, partial(_earlier_data, path), note) as target,
+        guard,
+        target.open("wb") as file,
+    ):
         if proto.ByteSize() + streamed + 16 > max_file:
             data = target.with_name(f"{target.name}.data")
             _write_external(proto, tracked, data)
             if proto.ByteSize() > MAX_FILE:
                 raise ModelportError("the graph is larger than 2 GB even without its weights")
             file.write(proto.SerializeToString(deterministic=True))
-            return [path, path.with_name(data.name)]
+            return {path: file.tell(), path.with_name(data.name): data.stat().st_size}
         graph = proto.graph.SerializeToString(deterministic=True)
         proto.ClearField("graph")
         file.write(proto.SerializeToString(deterministic=True))
@@ -54,7 +73,21 @@ def save(model: ir.Model, path: Path, max_file: int = MAX_FILE) -> list[Path]:
         for (name, tensor), prefix in zip(tracked, prefixes, strict=True):
             file.write(prefix)
             _write_tensor(file, name, tensor)
-    return [path]
+        return {path: file.tell()}
+
+
+def _earlier_data(path: Path, new: Path, folder: Path) -> Earlier:
+    """The weights of a model that is replaced go with it. Another file of that name is kept."""
+    name = f"{path.name}.data"
+    if not (folder / name).is_file():
+        return Earlier()
+    if path.is_file() and path.stat().st_size:
+        location = onnx.StringStringEntryProto(key="location").SerializeToString()
+        location += b"\x12" + _varint(len(os.fsencode(name))) + os.fsencode(name)
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as older:
+            if older.find(location) >= 0:
+                return Earlier(obsolete=[name])
+    return Earlier(precious=[name] if (new / name).exists() else [])
 
 
 def _varint(number: int) -> bytes:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
+from modelport.core import archives
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.core.files import require_content, require_plausible
 from modelport.core.formats import FORMATS, Format
@@ -41,6 +44,13 @@ _FOLDERS = {
     "checkpoint": "tensorflow",
     "*.meta": "tensorflow",
 }
+# In an archive, a folder with one of these is a model, whatever else lies about.
+_SURE_SIGNS = (
+    *("saved_model.pb", "saved_model.pbtxt", "Manifest.json", "model.weights.h5", "model.ini"),
+    *("metadata", "stages"),
+)
+_COMPANION = r"[._](bin|data)$|shard\d+of\d+|^config\.json$"  # of the file that names it
+_PICKLE = rb"\x80[\x02-\x05]"
 _ZIP_MEMBERS = {
     "config.json": "keras",
     "model.weights.h5": "keras",
@@ -111,8 +121,10 @@ def _of_path(path: Path) -> str:
         raise ModelportError(f"{quoted(path)} is UTF-16 text. Save it as UTF-8.")
     if head.startswith(b"\x80\x02\x8a\x0al\xfc\x9c"):
         raise ModelportError(f"{quoted(path)} {PYTORCH}")
-    if head.startswith(b"PK\x03\x04"):
-        return _of_zip(path)
+    if head.startswith(archives.ZIP) and (zipped := _of_zip(path)):
+        return zipped
+    if is_archive(path):
+        raise ModelportError(f"{quoted(path)} is an archive. Unpack it, and name the model in it.")
     if re.fullmatch(r"\.(index|data-\d+-of-\d+)", path.suffix):
         return "tensorflow"
     if not any(head):
@@ -140,7 +152,7 @@ def _of_folder(folder: Path) -> str:
     )
 
 
-def _of_zip(path: Path) -> str:
+def _of_zip(path: Path) -> str | None:
     try:
         with zipfile.ZipFile(path) as archive:
             members = archive.namelist()
@@ -154,9 +166,53 @@ def _of_zip(path: Path) -> str:
             return name
     if any(member.endswith(("data.pkl", "archive_format")) for member in members):
         raise ModelportError(f"{quoted(path)} {PYTORCH}")
+    return None
+
+
+def is_archive(path: Path) -> bool:
+    """Whether the file only packs or compresses a model, and is no format's own."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    head = archives.content_head(path)
+    if head.startswith(archives.ZIP):
+        return _of_zip(path) is None
+    with path.open("rb") as file:
+        is_compressed = archives.is_compressed(file.read(8))
+    return archives.is_tar(head) or (is_compressed and not re.match(_PICKLE, head))
+
+
+def model_within(folder: Path, archive: Path) -> Path:
+    """The one model among the unpacked files: a folder of some format, or else a single file."""
+    paths = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if not path.name.startswith("._") and "__MACOSX" not in path.parts
+    ]
+    marked = [path for path in paths if path.name in _SURE_SIGNS]
+    homes = {path.parent for path in marked}
+    homes = homes or {path.parent for path in paths if path.suffix == ".meta"}
+    found = sorted(home for home in homes if homes.isdisjoint(home.parents))
+    if not found:
+        found = [path for path in paths if path.is_file() and _guess(path)]
+        found = [path for path in found if not re.search(_COMPANION, path.name)] or found
+    if len(found) == 1:
+        return found[0]
+    files = [path for path in paths if path.is_file()]
+    if not found and len(files) == 1:
+        return files[0]  # whose reader or whose detection names the cause
+    if not found:
+        names = listing((path.relative_to(folder) for path in files), 8)
+        raise ModelportError(f"{quoted(archive)} is an archive without a model. It holds {names}.")
     raise ModelportError(
-        f"{quoted(path)} is a zip archive, but no model. If it holds one, unpack it."
+        f"{quoted(archive)} holds several models: {listing(p.relative_to(folder) for p in found)}. "
+        "Unpack it, and name one."
     )
+
+
+def _guess(path: Path) -> str | None:
+    with suppress(ModelportError):
+        return None if is_archive(path) else _of_path(path)
+    return None
 
 
 def _of_text(path: Path, head: bytes) -> str | None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import ModelportError, missing_extra, quoted
+from modelport.core.errors import ModelportError, missing_package, quoted
 from modelport.ir import Array
 from modelport.tabular.encoders import MISSING_TEXT, is_missing
 
@@ -159,7 +159,7 @@ def _parquet(path: Path) -> Any:
         import pyarrow
         from pyarrow import parquet
     except ImportError as error:
-        raise missing_extra("pyarrow", "tables") from error
+        raise missing_package("pyarrow") from error
     try:
         return parquet.ParquetFile(path).read()
     except pyarrow.ArrowException as error:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from modelport.core.errors import printable
-from modelport.core.files import staged
+from modelport.core.publishing import staged
 from modelport.summary import Port, port_text
 from modelport.verification.comparison import EXACT
 from modelport.verification.results import Verification

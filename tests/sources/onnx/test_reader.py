@@ -264,7 +264,7 @@ def test_external_data_is_checked(tmp_path, key, value, message):
 
 def test_weights_beyond_one_file_go_beside_it(tmp_path):
     model = read(dense(21), Options())
-    files = serialization.save(model, tmp_path / "big.onnx", max_file=1000)
+    files = list(serialization.save(model, tmp_path / "big.onnx", max_file=1000))
     assert [path.name for path in files] == ["big.onnx", "big.onnx.data"]
     assert files[0].stat().st_size < 1000
     assert_same(run(files[0], *FEED), WANT)

@@ -113,7 +113,7 @@ def test_other_files_stay_and_the_bytes_repeat(tmp_path):
         modelport.convert(dense()).save_paddle(tmp_path)
         contents.append({file.name: file.read_bytes() for file in tmp_path.iterdir()})
     assert contents[0] == contents[1]
-    assert sorted(contents[0]) == ["model.pdparams", "model.py", "train.py"]
+    assert sorted(contents[0]) == [".modelport.sha256", "model.pdparams", "model.py", "train.py"]
     assert contents[0]["train.py"] == b"mine"
     with pytest.raises(modelport.ModelportError, match="it is a file"):
         modelport.convert(dense()).save_paddle(tmp_path / "train.py")
@@ -231,7 +231,7 @@ def test_the_command_says_when_the_export_needs_paddle(tmp_path):
     dense().save(tmp_path / "source.onnx")
     done = convert_by_command(tmp_path / "source.onnx", "-o", tmp_path / "out", "--inference-model")
     assert done.returncode == 1
-    assert "needs Paddle" in done.stderr
+    assert "pip install paddlepaddle" in done.stderr
     assert not (tmp_path / "out").exists()
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
-from modelport.core.errors import ModelportError, missing_extra, printable, quoted
+from modelport.core.errors import ModelportError, missing_package, printable, quoted
 from modelport.core.files import read_text
 
 TIME_LIMIT = 60  # seconds
@@ -43,7 +43,7 @@ def net_class(path: Path, trust: bool) -> Any:
             _run(path, scratch, ["-c", _DUMP, str(path.resolve())], runtime)
         else:
             if find_spec("grpc_tools") is None:
-                raise missing_extra("grpcio-tools", "caffe")
+                raise missing_package("grpcio-tools")
             Path(scratch, "caffe.proto").write_text(read_text(path), "utf-8")
             flags = ["-I.", "--include_imports", "-oschema.bin", "caffe.proto"]
             _run(path, scratch, ["-m", "grpc_tools.protoc", *flags], {})

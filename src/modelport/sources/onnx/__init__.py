@@ -20,7 +20,7 @@ logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
 
 def read(source: Path | onnx.ModelProto, options: Options) -> ir.Model:
-    verbatim, data_files = load(source)
+    verbatim = load(source)
     cutting.cut(verbatim, options)
     unpinned = [value.shape for value in verbatim.graph.inputs]
     is_pinned = cutting.pin_shapes(verbatim, options)
@@ -34,7 +34,7 @@ def read(source: Path | onnx.ModelProto, options: Options) -> ir.Model:
             raise
         model, obstacle = verbatim, error
     model.meta[ORIGIN] = Origin(
-        dict(verbatim.opset_imports), verbatim, data_files, rebuilder.met_retired, obstacle
+        dict(verbatim.opset_imports), verbatim, rebuilder.met_retired, obstacle
     )
     return model
 

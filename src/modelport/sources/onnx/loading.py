@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import heapq
 from collections import ChainMap
 from collections.abc import Iterator, Sequence
@@ -26,12 +27,11 @@ _Attribute = onnx.AttributeProto
 Values = ChainMap[str, ir.Value]
 
 
-def load(source: Any) -> tuple[ir.Model, tuple[Path, ...]]:
-    """The model, and the files that hold its external weights."""
+def load(source: Any) -> ir.Model:
     if isinstance(source, Path):
         proto, folder = parse_binary(onnx.ModelProto, source, "ONNX model"), source.parent
     elif isinstance(source, onnx.ModelProto):
-        proto, folder = source, None
+        proto, folder = copy.deepcopy(source), None  # its owner may change it before it is saved
     else:
         raise ModelportError(f"give a whole ModelProto, not a {type(source).__name__}")
     if not proto.graph.output or not proto.opset_import:
@@ -50,7 +50,7 @@ def load(source: Any) -> tuple[ir.Model, tuple[Path, ...]]:
     for field in ("producer_name", "producer_version", "domain", "doc_string"):
         setattr(model, field, _text(getattr(proto, field)))
     _check_calls(model)
-    return model, tuple(loader.tensors.files.values())
+    return model
 
 
 def _text(text: str | bytes) -> str:

@@ -28,7 +28,7 @@ def damaged(cause: str) -> ModelportError:
 class Tensors:
     def __init__(self, folder: Path | None) -> None:
         self._folder = folder
-        self.files: dict[str, Path] = {}
+        self._files: dict[str, Path] = {}
 
     def dense(self, proto: onnx.TensorProto) -> Tensor:
         name, shape = quoted(proto.name), tuple(proto.dims)
@@ -65,9 +65,9 @@ class Tensors:
                 f"the values of {name} are in an external file. Give the model's path instead."
             )
         location = entries.get("location", "")
-        if location not in self.files:
-            self.files[location] = inside(self._folder, location)
-        path, offset = self.files[location], entries.get("offset", "0")
+        if location not in self._files:
+            self._files[location] = inside(self._folder, location)
+        path, offset = self._files[location], entries.get("offset", "0")
         if not offset.isdecimal() or entries.get("length", "0") not in ("0", str(size)):
             raise damaged(f"the place of {name} in {quoted(location)} does not fit its shape")
         if len(offset) > 18 or int(offset) + size > path.stat().st_size:

@@ -12,7 +12,7 @@ from zipfile import ZipFile
 
 import numpy as np
 
-from modelport.core.errors import ModelportError, listing, missing_extra, printable, quoted
+from modelport.core.errors import ModelportError, listing, missing_package, printable, quoted
 from modelport.ir import Builder
 
 # Classes and functions that only hold or compute numbers, and that skops does not trust by itself.
@@ -77,7 +77,7 @@ def _library(name: str) -> ModuleType:
     try:
         return import_module(name)
     except ImportError as error:
-        raise missing_extra(name.partition(".")[0], "sklearn") from error
+        raise missing_package(name.partition(".")[0], "scikit-learn") from error
 
 
 def _from_skops(skops: ModuleType, path: Path, trust: bool) -> Any:
@@ -152,7 +152,7 @@ def _is_plain_data(name: str) -> bool:
 
 def _failure(path: Path, error: Exception) -> ModelportError:
     if isinstance(error, ModuleNotFoundError) and error.name == "sklearn":
-        return missing_extra("scikit-learn", "sklearn")
+        return missing_package("scikit-learn")
     hint = "It is damaged, or was saved by another version of scikit-learn."
     if isinstance(error, (ImportError, AttributeError)):
         hint = "Its classes must be importable, in the versions that saved it."

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import ModelportError, missing_extra, quoted
+from modelport.core.errors import ModelportError, missing_package, quoted
 from modelport.core.files import inside, read_text
 from modelport.ir import Array
 
@@ -62,7 +62,7 @@ class Stage:
             import pyarrow
             from pyarrow import parquet
         except ImportError as error:
-            raise missing_extra("pyarrow", "tables") from error
+            raise missing_package("pyarrow") from error
         try:
             files = [parquet.ParquetFile(path) for path in self._parts(name, "part-*.parquet")]
             if sum(map(_stated_values, files)) > MAX_ELEMENTS:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import math
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,7 @@ import google_crc32c
 import numpy as np
 from google.protobuf.message import DecodeError
 
+from modelport.core import ledger
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.files import inside
 from modelport.ir import STRING, Array, DataType, tensors
@@ -35,6 +37,8 @@ class Checkpoint:
             raise ModelportError(f"{quoted(self._index)} is big-endian, which is not supported")
         self._shards: int = header.num_shards
         self._paths: dict[int, Path] = {}
+        for shard in folder.glob(f"{glob.escape(prefix)}.data-*"):  # even those that are not read
+            ledger.record(shard)
 
     @staticmethod
     def _damaged(path: Path, cause: str) -> ModelportError:

@@ -2,27 +2,31 @@
 
 from __future__ import annotations
 
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import onnx_ir as ir
 
 from modelport.core import progress
-from modelport.core.errors import ModelportError, quoted
-from modelport.core.files import staged
-from modelport.ir.editing import copy
+from modelport.core.checksums import staged_folder
+from modelport.ir.editing import Editor, copy
 from modelport.passes.pipeline import optimize_for_training
 from modelport.targets.paddle import export, module, ops, weights
 from modelport.targets.paddle.translation import translate
 
 __all__ = ["ops", "save"]
 
+PARTS = (module.FILE, module.WEIGHTS, "inference.json", "inference.pdiparams")
+
 
 def save(
-    graph: ir.Model, folder: Path, inference_model: bool, optimize: bool = True
-) -> tuple[ir.Model, list[Path]]:
+    graph: ir.Model,
+    folder: Path,
+    inference_model: bool,
+    optimize: bool,
+    guard: AbstractContextManager[None],
+) -> tuple[ir.Model, dict[Path, int]]:
     """Write the files into `folder`, whose other files stay. Returns the graph and the files."""
-    if folder.exists() and not folder.is_dir():
-        raise ModelportError(f"cannot write into {quoted(folder)}: it is a file")
     model = copy(graph)
     if inference_model:
         export.require_exportable(model)
@@ -32,10 +36,14 @@ def save(
     progress.stage("Writing Paddle code")
     program = translate(model)
     text = module.source(program)
-    with staged(folder / module.FILE) as path:
+    with staged_folder(folder / module.FILE, PARTS, Editor(model).note) as path, guard:
         path.write_text(text, "utf-8", newline="\n")
         weights.write(program.members.state, path.with_name(module.WEIGHTS))
         if inference_model:
             export.export(model, path.parent)
-        names = sorted((file.name for file in path.parent.iterdir()), key=module.FILE.__ne__)
-    return model, [folder / name for name in names]
+        written = sorted(path.parent.iterdir(), key=path.__ne__)
+        sizes = {folder / file.name: file.stat().st_size for file in written}
+    # Python takes compiled code for current if its source has the same size and second.
+    for compiled in folder.glob("__pycache__/model.*.pyc"):
+        compiled.unlink(missing_ok=True)
+    return model, sizes

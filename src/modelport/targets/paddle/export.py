@@ -10,7 +10,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from modelport.core import progress
-from modelport.core.errors import ModelportError, listing, printable
+from modelport.core.errors import ModelportError, listing, missing_package, printable
 from modelport.ir.editing import Editor
 from modelport.ir.traversal import all_nodes
 from modelport.ir.val import PIN_HINT
@@ -25,10 +25,7 @@ _NOTES = {
 
 def require_exportable(model: ir.Model) -> None:
     if importlib.util.find_spec("paddle") is None:
-        raise ModelportError(
-            "--inference-model needs Paddle, which is not installed. "
-            "Run: pip install 'modelport[paddle]'"
-        )
+        raise missing_package("paddlepaddle", "setuptools")
     inputs = [x for x in Editor(model).model_inputs if not x.value.is_initializer()]
     if vague := [x.name for x in inputs if not has_spec(x)]:
         raise ModelportError(

@@ -14,7 +14,7 @@ import numpy as np
 import onnx_ir as ir
 
 from modelport.core import progress
-from modelport.core.errors import ModelportError, missing_extra, printable, quoted
+from modelport.core.errors import ModelportError, missing_package, printable, quoted
 from modelport.ir import Val, serialization
 from modelport.ir.editing import Editor, copy
 from modelport.ir.schemas import versions_for
@@ -35,7 +35,7 @@ def runtime(module: str = "onnxruntime") -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise missing_extra("onnxruntime", "runtime") from error
+        raise missing_package("onnxruntime") from error
 
 
 def _results(model: ir.Model, feeds: Sequence[Feed], task: str) -> Iterator[list[Any]]:
