@@ -17,7 +17,7 @@ from modelport.sources.keras.context import WAYS_OUT
 from modelport.sources.keras.interface import build
 from modelport.sources.keras.network import Run
 
-__all__ = ["Run", "layers", "ops", "read", "read_layers"]
+__all__ = ["layers", "ops", "read", "read_layers"]
 
 
 def read(source: Any, options: Options) -> ir.Model:

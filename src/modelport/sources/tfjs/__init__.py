@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
 
 from modelport.core import files
-from modelport.core.errors import ModelportError, printable, quoted
+from modelport.core.errors import ModelportError, UnsupportedError, printable, quoted
 from modelport.core.options import Options
+from modelport.ir.tensors import Tensor
 from modelport.sources.tfjs.weights import read_weights
 
 __all__ = ["read"]
@@ -27,12 +29,29 @@ def read(source: Path, options: Options) -> ir.Model:
         from modelport.sources.tfjs.graph import read_graph
 
         return read_graph(description, weights, options, path)
-    from modelport.sources import keras
+    return _read_layers(topology, weights, options)
 
+
+def _read_layers(
+    topology: dict[str, Any], weights: dict[str, Tensor], options: Options
+) -> ir.Model:
+    from modelport.sources import keras
+    from modelport.sources.keras.context import WAYS_OUT
+    from modelport.sources.tfjs.execution import ConvertedRun, JavaScriptRun
+
+    # Python's converter keeps Keras's release here, and `model.save` writes its own.
+    version = str(topology.get("keras_version"))
+    runner = JavaScriptRun if version.startswith("tfjs-layers") else ConvertedRun
     config = topology.get("model_config", topology)
-    return keras.read_layers(
-        config, str(topology.get("keras_version")), weights, options, keras.Run
-    )
+    try:
+        return keras.read_layers(config, version, weights, options, runner)
+    except UnsupportedError as error:  # the file holds no code that --trust could run
+        advice = "Write its conversion with modelport.register"
+        error.refusals = tuple(
+            replace(refusal, reason=refusal.reason.replace(WAYS_OUT, advice))
+            for refusal in error.refusals
+        )
+        raise
 
 
 def _parse(path: Path) -> dict[str, Any]:

@@ -47,7 +47,7 @@ class _Shards:
 
 
 def read_weights(manifest: Any, path: Path) -> dict[str, Tensor]:
-    """Each weight by its name, in the manifest's order. `path` is that of `model.json`."""
+    """The model's weights by name, in the manifest's order. `path` is that of `model.json`."""
     weights: dict[str, Tensor] = {}
     try:
         for group in manifest:
@@ -57,7 +57,9 @@ def read_weights(manifest: Any, path: Path) -> dict[str, Tensor]:
                 shape = [int(size) for size in entry["shape"]]
                 if min(shape, default=0) < 0:
                     raise ValueError(f"the shape {shape}")
-                weights[str(entry["name"])], offset = read(shards, offset, entry, shape)
+                tensor, offset = read(shards, offset, entry, shape)
+                if entry.get("group") != "optimizer":
+                    weights[str(entry["name"])] = tensor
             if offset != sum(shards.sizes):
                 raise ModelportError(
                     f"the shards hold {sum(shards.sizes):,} bytes, but {quoted(path)} lists "
