@@ -204,6 +204,9 @@ class _GraphWriter:
 
 
 def _write_value(proto: onnx.ValueInfoProto, value: ir.Value, keep_symbols: bool) -> None:
+    if value.is_graph_input():
+        for key, text in value.metadata_props.items():
+            proto.metadata_props.add(key=key, value=text)
     proto.name = value.name or ""
     if value.doc_string:
         proto.doc_string = value.doc_string
