@@ -7,7 +7,7 @@ from scipy import special
 
 from modelport import Builder, Refusal
 from modelport.core.options import Options
-from modelport.tabular import encoders, heads, numerics
+from modelport.tabular import encoders, heads, missing, numerics
 from tests.support import run
 
 
@@ -66,7 +66,7 @@ def test_fail_where_names_its_cause():
 @pytest.mark.parametrize(
     ("x", "keys", "want"),
     [
-        (np.array(["b", "", "z"], object), ["a", "b", np.nan], [1, 2, -1]),
+        (np.array(["b", missing.NAN, "z"], object), ["a", "b", np.nan], [1, 2, -1]),
         (np.array([0.1, np.nan, -0.0, 7]), [0, 0.1, None], [1, 2, 0, -1]),
         (np.array([0.1, np.nan, 7], np.float32), [0, 0.1, np.nan], [1, 2, -1]),
         (np.array([2, 1, 0], np.int32), [1.5, 2.0, np.nan, False], [1, -1, 3]),

@@ -99,3 +99,46 @@ def test_a_pickle_inside_a_sample_is_not_opened(tmp_path):
     np.savez(tmp_path / "sample.npz", a=np.array([{}], object))
     with pytest.raises(ModelportError, match="no NumPy file of numbers"):
         load(tmp_path / "sample.npz")
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_numbers(form, tmp_path):
+    (tmp_path / "sample.csv").write_bytes(FORMS[form].encode())
+    ages = load(tmp_path / "sample.csv", NAMES).column("age")
+    np.testing.assert_array_equal(ages, [41.5, np.nan, 1200.25])
+
+
+@settings(max_examples=60)
+@given(
+    st.lists(st.integers(-(10**12), 10**12), min_size=1, max_size=4),
+    st.sampled_from([",.", ".,", " ,", "'.", "\N{NO-BREAK SPACE},"]),
+)
+def test_any_number_survives_a_spreadsheet(tmp_path_factory, cents, marks):
+    cells = [f"{cent / 100:,.2f}".translate(str.maketrans(",.", marks)) for cent in cents]
+    path = tmp_path_factory.getbasetemp() / "numbers.csv"
+    path.write_text("a;b\n" + "".join(f"{cell};1\n" for cell in cells), "utf-8")
+    assert load(path, ["a", "b"]).column("a").tolist() == [cent / 100 for cent in cents]
+
+
+@pytest.mark.parametrize(
+    ("content", "want"),
+    [
+        ("a,b\n1.234,1\n", [1.234]),
+        ('a,b\n"1,234",0.5\n', [1234]),
+        ("a;b\n1.234;0,5\n", [1234]),
+        ("a;b\n1,234;1\n0,125;1\n", [1.234, 0.125]),
+        ('a,b\n"12,34,567",1\n', [1234567]),
+        ("a;b\n\N{MINUS SIGN}1,5E-3;1,234\n", [-0.0015]),
+        ('a,b\n"1,234",1\n', "line 2, column 'a': '1,234' could mean 1234 or 1.234"),
+        ("a;b\n7;1\n1.234;1\n", "line 3, column 'a': '1.234' could mean 1234 or 1.234"),
+        ("a;b\n1,5;1\n2.5;1\n", "line 3, column 'a': '2.5' has another decimal mark"),
+    ],
+)
+def test_a_number_that_could_mean_two_things(content, want, tmp_path):
+    (tmp_path / "rows.csv").write_text(content, "utf-8")
+    sample = load(tmp_path / "rows.csv", ["a", "b"])
+    if isinstance(want, str):
+        with pytest.raises(ModelportError, match=want):
+            sample.column("a")
+    else:
+        assert sample.column("a").tolist() == want

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 
 from modelport.ir import DOUBLE, FLOAT, Builder, Val
 from modelport.ir.types import ShapeLike, data_type
+from modelport.tabular.missing import settle_blanks
 
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "MatMul", "Min", "Max", "Equal"}
 _ARITHMETIC |= {"Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
@@ -28,6 +30,11 @@ class TabularBuilder(Builder):
                 "The graph computes in float32 only, which gives up exactness: a row close to a "
                 "threshold can reach another leaf or label than in the source."
             )
+
+    def finish(self) -> ir.Model:
+        for value in self._model.graph.inputs:
+            settle_blanks(self, Val(self, value))
+        return super().finish()
 
     def _narrowed(self, dtype: Any) -> Any:
         if dtype is None or hasattr(dtype, "denotation"):

@@ -13,33 +13,28 @@ import numpy as np
 
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.files import read_text
-from modelport.ir import Array
-from modelport.tabular.encoders import MISSING_TEXT
+from modelport.tabular.csv_numbers import UnclearNumberError, is_numeric, numbers_of, usual_mark
 from modelport.tabular.samples import Sample, check_unique
 
 Row = tuple[int, list[str]]  # a line number and its cells
 
 _SEPARATORS = ",;\t|"
-_GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
-_INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
 _PADDED = re.compile(r"0[0-9]+")
-_NUMBER = re.compile(r"[+-]?(([0-9]+[.,]?[0-9]*|[.,][0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
-_GROUPED = re.compile(r"[+-]?[0-9]{1,3}([,.'\s])[0-9]{3}(\1[0-9]{3})*(?!\1)([.,][0-9]+)?")
 
 
 def read_csv(
-    path: Path, names: Sequence[str], text: Collection[str | int], spelled: Collection[str | int]
+    path: Path, names: Sequence[str], text: Collection[str | int], padded: Collection[str | int]
 ) -> Sample:
     """Columns under a header, which `names` helps to find. Numbers with no header are a matrix.
 
-    The `text` columns stay text, and so do the `spelled` ones if a number has leading zeros.
+    The `text` columns stay text, and so do the `padded` ones if a number has leading zeros.
     """
-    rows = _table(path, read_text(path), names)
+    rows, separator = _table(path, read_text(path), names)
     width = max(len(cells) for _, cells in rows)
     grid = [cells + [""] * (width - len(cells)) for _, cells in rows]
     used = [i for i in range(width) if any(cells[i].strip() for cells in grid)]
     header = [grid[0][i].strip() for i in used]
-    has_header = bool(set(header) & set(names)) or not all(map(_is_numeric, header))
+    has_header = bool(set(header) & set(names)) or not all(map(is_numeric, header))
     body, lines = grid[has_header:], [line for line, _ in rows[has_header:]]
     if not body:
         raise ModelportError(f"{quoted(path)} has a header and no rows, so it shows no types")
@@ -52,36 +47,50 @@ def read_csv(
         line = next(line for line, cells in zip(lines, body, strict=True) if cells[place].strip())
         raise ModelportError(f"{quoted(path)}, line {line}: column {place + 1} has no name")
     check_unique(header)
-    columns, evidence = {}, {}
+    columns, evidence, numeric = {}, {}, {}
     for place, (name, index) in enumerate(zip(header, used, strict=True)):
         cells = [row[index] for row in body]
-        is_spelled = (name in spelled or place in spelled) and any(map(_PADDED.fullmatch, cells))
-        if name in text or place in text or is_spelled:
-            columns[name] = _texts(cells)
+        bare = [cell.strip() for cell in cells]
+        is_padded = (name in padded or place in padded) and any(map(_PADDED.fullmatch, cells))
+        columns[name] = np.array([cell if cell.strip() else "" for cell in cells], object)
+        if name in text or place in text or is_padded:
             continue
-        columns[name] = _typed(cells)
-        if columns[name].dtype == object:
-            at = next(i for i, cell in enumerate(cells) if not _is_numeric(cell.strip()))
+        if all(map(is_numeric, bare)):
+            numeric[name] = bare
+        elif all(cell.lower() in ("true", "false") for cell in bare):
+            columns[name] = np.array([cell.lower() == "true" for cell in bare])
+        else:
+            at = next(i for i, cell in enumerate(bare) if not is_numeric(cell))
             evidence[name] = f" ({quoted(cells[at])} in line {lines[at]} of {quoted(path.name)})"
+    usual, doubts = usual_mark(numeric.values()), {}
+    for name, bare in numeric.items():
+        try:
+            columns[name] = numbers_of(bare, usual, separator)
+        except UnclearNumberError as error:
+            columns[name] = np.zeros(len(bare))
+            doubts[name] = (
+                f"{quoted(path)}, line {lines[error.row]}, column {quoted(name)}: {error}"
+            )
+    sample = Sample(columns=columns, evidence=evidence, doubts=doubts)
     if not has_header and all(column.dtype != object for column in columns.values()):
-        return Sample(array=np.column_stack(list(columns.values())).astype(float))
-    return Sample(columns=columns, evidence=evidence)
+        return Sample(array=np.column_stack(list(map(sample.column, columns))).astype(float))
+    return sample
 
 
-def _table(path: Path, content: str, names: Sequence[str]) -> list[Row]:
-    """The rows from the header on, split at the separator that explains the file best."""
+def _table(path: Path, content: str, names: Sequence[str]) -> tuple[list[Row], str]:
+    """The rows from the header on, and the separator that explains the file best."""
     stated = re.match(r'"?sep=(.)"?\n', content, re.I)
     content = "\n" + content[stated.end() :] if stated else content
     readings, failure = [], "it holds no rows"
     for separator in stated[1] if stated else _SEPARATORS:
         try:
             if rows := _rows(content, separator):
-                readings.append(_from_header(rows, set(names)))
+                readings.append((*_from_header(rows, set(names)), separator))
         except csv.Error as error:
             failure = str(error)
     if not readings:
         raise ModelportError(f"{quoted(path)} is no CSV, Parquet or .npz sample: {failure}")
-    return max(readings, key=lambda reading: reading[0])[1]
+    return max(readings, key=lambda reading: reading[0])[1:]
 
 
 def _rows(content: str, separator: str) -> list[Row]:
@@ -98,30 +107,6 @@ def _from_header(rows: list[Row], names: set[str]) -> tuple[tuple[float, ...], l
     else:
         filled = [sum(bool(cell.strip()) for cell in cells) for _, cells in rows]
         start = next(i for i, cells in enumerate(filled) if 2 * cells > max(filled))
-    numbers = [_is_numeric(cell.strip()) for cell in rows[-1][1]]
+    numbers = [is_numeric(cell.strip()) for cell in rows[-1][1]]
     is_even = width > 1 and len(rows[start][1]) == width
     return (max(named), is_even, sum(numbers) / len(numbers), count, width), rows[start:]
-
-
-def _is_numeric(cell: str) -> bool:
-    return cell.lower() in _GAPS or bool(_NUMBER.fullmatch(cell) or _GROUPED.fullmatch(cell))
-
-
-def _texts(cells: list[str]) -> Array:
-    return np.array([cell if cell.strip() else MISSING_TEXT for cell in cells], object)
-
-
-def _typed(cells: list[str]) -> Array:
-    bare = [cell.strip() for cell in cells]
-    if all(_INTEGER.fullmatch(cell) for cell in bare):
-        return np.array([int(cell) for cell in bare], np.int64)
-    if all(cell.lower() in ("true", "false") for cell in bare):
-        return np.array([cell.lower() == "true" for cell in bare])
-    if all(map(_is_numeric, bare)):
-        return np.array([_number(cell) for cell in bare])
-    return _texts(cells)
-
-
-def _number(cell: str) -> float:
-    """A sample shows types, so a number whose separators could mean two things is left a gap."""
-    return float(cell) if _NUMBER.fullmatch(cell) and "," not in cell else np.nan

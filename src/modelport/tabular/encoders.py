@@ -11,13 +11,8 @@ import numpy as np
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
 from modelport.ir.schemas import ML
-
-MISSING_TEXT = ""
-
-
-def is_missing(value: Any) -> bool:
-    """Whether a category is None, NaN or the NA of pandas."""
-    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+from modelport.tabular import missing
+from modelport.tabular.missing import is_missing
 
 
 def is_text(values: Any) -> bool:
@@ -29,7 +24,7 @@ def lookup(
 ) -> Val:
     """The int64 code of each value: its place in `keys`, or that entry of `codes`.
 
-    A missing key matches NaN, or the empty string. Values that match no key get `default`.
+    A missing key matches NaN, or its spelling as text. Values that match no key get `default`.
     """
     if x.dtype not in (STRING, FLOAT, DOUBLE):
         x = b.cast(x, INT64)
@@ -40,11 +35,18 @@ def lookup(
         raise Refusal(
             f"it is given {kinds[0]}, but its categories are {kinds[1]}, such as {quoted(known[0])}"
         )
+    if x.dtype != STRING and any(key is None for key in listed):
+        has_nan = any(key is not None and is_missing(key) for key in listed)
+        if has_nan or missing.is_filled(x):
+            raise Refusal(
+                "it tells None from NaN, which a tensor of numbers cannot. "
+                "Replace None by NaN in the training data, and fit again"
+            )
     table: dict[Any, int] = {}
     for key, code in zip(listed, range(len(listed)) if codes is None else codes, strict=True):
         spelled = _spelled(key, x)
-        if spelled is not None and table.setdefault(spelled, int(code)) != code and spelled == "":
-            b.note("None, NaN and the empty string are one value in ONNX, but not in the source.")
+        if spelled is not None:
+            table.setdefault(spelled, int(code))
     if not table:
         return b.full(b.shape(x), default, INT64)
     kind = {STRING: "strings", INT64: "int64s", FLOAT: "floats", DOUBLE: "tensor"}[x.dtype]
@@ -58,15 +60,27 @@ def lookup(
 
 def _spelled(key: Any, x: Val) -> Any:
     """The key in the type of `x`, or None if no value of that type equals it."""
-    if is_missing(key):
-        return {STRING: MISSING_TEXT, INT64: None}.get(x.dtype, np.nan)
     if x.dtype == STRING:
-        return key if isinstance(key, str) else str(key)
+        return missing.spelled(key)
+    if is_missing(key):
+        return None if x.dtype == INT64 else np.nan
     if not isinstance(key, (int, float, np.number, np.bool_)):
         raise Refusal(f"a category of type {type(key).__name__} has no ONNX form")
     if x.dtype == INT64:
         return int(key) if abs(float(key)) <= 2**63 and key == int(key) else None
     return float(x.dtype.numpy().type(key))
+
+
+def find_gaps(b: Builder, x: Val, markers: Sequence[Any]) -> Val:
+    """Where a column of text holds one of the values that stand for a missing one."""
+    places = lookup(b, x, markers)
+    places.value.meta[missing.FINDS_GAPS] = True
+    return places > -1
+
+
+def plain_text(b: Builder, x: Val) -> Val:
+    """Text with its real empty strings, for what reads characters after the gaps are dealt with."""
+    return b.Where(lookup(b, x, [missing.EMPTY]) > -1, "", x)
 
 
 def one_hot(b: Builder, codes: Val, wanted: Any, dtype: Any) -> Val:

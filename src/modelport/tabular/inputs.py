@@ -99,8 +99,9 @@ def _from_columns(b: Builder, features: Features, sample: Sample) -> Table:
         b.note(f"The model does not read the sample's columns {listing(extra)}.")
     text = {features.names[i] for i in features.text} if features.names else set()
     inputs = {}
-    for name, column in columns.items():
+    for name in columns:
         if name in read:
+            column = sample.column(name)
             # A column of nothing but gaps shows no type.
             is_blank = name in text and column.dtype.kind == "f" and (column != column).all()
             inputs[name] = b.input(name, STRING if is_blank else column.dtype, [ROWS, 1])

@@ -14,7 +14,7 @@ import numpy as np
 
 from modelport.core.errors import ModelportError, missing_package, quoted
 from modelport.ir import Array
-from modelport.tabular.encoders import MISSING_TEXT, is_missing
+from modelport.tabular.missing import NAN, NONE, is_missing, spelled
 
 
 @dataclass(frozen=True)
@@ -26,14 +26,21 @@ class Sample:
     records: Sequence[Mapping[Any, Any]] = ()
     levels: dict[str, Array] = field(default_factory=dict)  # of categorical columns
     evidence: dict[str, str] = field(default_factory=dict)  # why a column of a CSV file is text
+    doubts: dict[str, str] = field(default_factory=dict)  # why one cannot be read for sure
     is_sparse: bool = False
+    is_frame: bool = False  # it has a value of its own for a gap, so "" is no gap
+
+    def column(self, name: str) -> Array:
+        if name in self.doubts:
+            raise ModelportError(self.doubts[name])
+        return self.columns[name]
 
 
 def load(
     given: Any,
     names: Sequence[str] = (),
     text: Collection[str | int] = (),
-    spelled: Collection[str | int] = (),
+    padded: Collection[str | int] = (),
 ) -> Sample:
     """All but `given` is for a CSV file: see `read_csv`."""
     if isinstance(given, (str, os.PathLike)):
@@ -41,7 +48,7 @@ def load(
         if (given := binary_content(path)) is None:
             from modelport.tabular.csv_samples import read_csv
 
-            return read_csv(path, names, text, spelled)
+            return read_csv(path, names, text, padded)
     if hasattr(given, "iloc") and hasattr(given, "columns"):
         return _from_pandas(given)
     if hasattr(given, "to_arrow") or hasattr(given, "column_names"):
@@ -89,7 +96,7 @@ def _typed(array: Array, name: str | None = None) -> Array:
     known = [value for value in values if not is_missing(value)]
     if known and all(isinstance(value, (int, float, np.number, np.bool_)) for value in known):
         return np.array([np.nan if is_missing(v) else v for v in values]).reshape(array.shape)
-    texts = [MISSING_TEXT if is_missing(value) else str(value) for value in values]
+    texts = list(map(spelled, values))
     return np.array(texts, object).reshape(array.shape)
 
 
@@ -120,7 +127,7 @@ def _from_pandas(frame: Any) -> Sample:
         # With nothing but gaps, only the declared type tells text from numbers.
         is_text = levels[name].dtype == object if name in levels else series.dtype.kind == "O"
         columns[name] = _typed(values.astype(object) if is_text else values, name)
-    return Sample(columns=columns, levels=levels)
+    return Sample(columns=columns, levels=levels, is_frame=True)
 
 
 def _from_arrow(table: Any) -> Sample:
@@ -133,8 +140,10 @@ def _from_arrow(table: Any) -> Sample:
         if hasattr(column, "dictionary"):
             levels[name] = _typed(column.dictionary.to_numpy(zero_copy_only=False))
             column = column.dictionary_decode()
-        columns[name] = _typed(column.to_numpy(zero_copy_only=False), name)
-    return Sample(columns=columns, levels=levels)
+        values = _typed(column.to_numpy(zero_copy_only=False), name)
+        # A null is NaN, as it is once pandas has read it.
+        columns[name] = np.where(values == NONE, NAN, values) if values.dtype == object else values
+    return Sample(columns=columns, levels=levels, is_frame=True)
 
 
 def check_unique(names: Sequence[str]) -> None:

@@ -19,6 +19,7 @@ from modelport.ir.kernels import cast_for_runtime
 from modelport.ir.schemas import versions_for
 from modelport.ir.traversal import all_nodes
 from modelport.source import Source
+from modelport.tabular.feeds import source_values
 from modelport.tabular.table import CATEGORIES, IS_SPARSE
 from modelport.targets.onnx.precision import samples
 from modelport.verification import comparison, inputs, layers, thresholds
@@ -199,6 +200,8 @@ class Trial:
     ) -> Outcome:
         progress.stage("Running the source")
         given, options, ports = self.source.given, self.source.options, fed(self.reference)
+        if self._is_table:
+            feeds = [source_values(feed, ports) for feed in feeds]
         job = Job(
             RUNNERS[self.source.format.name],
             given,

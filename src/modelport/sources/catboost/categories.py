@@ -72,7 +72,7 @@ def _lacks(what: str) -> Refusal:
 def _seen(x: Val) -> list[Any]:
     values = dict.fromkeys(np.ravel(x.value.meta.get(SEEN, [])).tolist())
     if x.dtype == STRING:
-        return list(values)
+        return ["", *values]
     return [int(value) for value in values if np.isfinite(value) and value == int(value)]
 
 

@@ -48,6 +48,6 @@ def _declare_output(b: Builder, table: Table, options: Options) -> None:
     elif not table.blocks:
         b.refuse("transformer", "its output has no columns")
     elif table.dtype.is_string() or len(table.blocks) == 1:
-        heads.declare_output(b, b.concat(table.blocks, 1), "output")
+        heads.declare_output(b, b.concat(steps.texts(b, table), 1), "output")
     else:
         heads.declare_output(b, table.matrix(b, table.dtype), "output")

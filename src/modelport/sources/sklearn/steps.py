@@ -15,14 +15,15 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import ModelportError, Refusal
-from modelport.ir import FLOAT, Array, Builder, Val
+from modelport.ir import FLOAT, STRING, Array, Builder, Val
 from modelport.ir.registry import Registry, registry
 from modelport.sources.sklearn import boosters
 from modelport.sources.sklearn.features import features_of, implied_sample, is_fitted
 from modelport.tabular import heads
-from modelport.tabular.encoders import lookup
+from modelport.tabular.encoders import lookup, plain_text
 from modelport.tabular.heads import Prediction
 from modelport.tabular.inputs import declare_inputs
+from modelport.tabular.missing import is_filled
 from modelport.tabular.predictor import well_formed
 from modelport.tabular.table import Table
 
@@ -248,6 +249,11 @@ def indicators(
 ) -> Prediction:
     """A multilabel classifier."""
     return Prediction(b.cast(is_set, np.int64), probabilities, scores, classes=(0, 1))
+
+
+def texts(b: Builder, table: Table) -> list[Val]:
+    """The blocks, for a step that reads their characters and not their categories."""
+    return [plain_text(b, x) if x.dtype == STRING and is_filled(x) else x for x in table.blocks]
 
 
 def dense(matrix: Any) -> Array:

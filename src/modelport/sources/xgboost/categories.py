@@ -11,6 +11,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, STRING, Builder
 from modelport.tabular.encoders import lookup
+from modelport.tabular.missing import NAN, NONE
 from modelport.tabular.numerics import fail_where
 from modelport.tabular.table import CATEGORIES, SEEN, Table
 
@@ -45,7 +46,9 @@ def as_codes(b: Builder, table: Table, model: Any, kinds: Sequence[str]) -> Tabl
         else:
             b.note("The model holds no categories, so they are numbered as in the sample.")
         x.value.meta[CATEGORIES] = levels
-        codes = lookup(b, x, [np.nan, *levels], range(-1, len(levels)), default=-2)
+        gaps = [np.nan, None] if x.dtype == STRING else [np.nan]
+        places = [-1] * len(gaps) + list(range(len(levels)))
+        codes = lookup(b, x, [*gaps, *levels], places, default=-2)
         coded = b.Where(codes < 0, np.nan, b.cast(codes, FLOAT))
         columns[index] = fail_where(b, coded, codes < -1, "unknown_category")
     return table.replaced(b, columns) if columns else table
@@ -57,7 +60,7 @@ def _texts(entry: Any, shown: Sequence[Any], title: str) -> list[str]:
         return [content[start:end].decode() for start, end in pairwise(offsets)]
     # XGBoost counts characters but stores bytes, which cuts the text short.
     for levels in shown:
-        texts = [str(level) for level in levels if level != ""]
+        texts = [str(level) for level in levels if level not in ("", NAN, NONE)]
         lengths = ([len(text) for text in texts], [len(text.encode()) for text in texts])
         if "".join(texts).encode().startswith(content) and np.diff(offsets).tolist() in lengths:
             return texts

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import Array
-from modelport.tabular.encoders import MISSING_TEXT
 from modelport.tabular.inputs import spellings_of
 from modelport.verification.job import Arrays, Job, Run
 
@@ -49,8 +48,7 @@ def table_of(job: Job, feed: Arrays, names: Sequence[str] | None) -> Any:
 
     columns = {}
     for name, given in columns_of(feed, names).items():
-        x = feed[given][:, 0]
-        column = np.where(x == MISSING_TEXT, np.nan, x) if x.dtype == object else x
+        column = feed[given][:, 0]
         if given in job.categories:
             columns[name] = _categorical(column, job.categories[given])
         else:

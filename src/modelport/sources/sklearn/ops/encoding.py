@@ -8,7 +8,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
-from modelport.sources.sklearn.steps import op
+from modelport.sources.sklearn.steps import op, texts
 from modelport.tabular import heads, text
 from modelport.tabular.encoders import from_map, lookup, one_hot
 from modelport.tabular.numerics import fail_where
@@ -131,5 +131,5 @@ def feature_hasher(b: Builder, model: Any, *, table: Table) -> Table:
             "no ONNX operator can list the keys of a map, so it converts only with "
             "input_type='string', from a matrix of strings"
         )
-    counts = text.hash_terms(b, table.blocks, model.n_features, signed=model.alternate_sign)
+    counts = text.hash_terms(b, texts(b, table), model.n_features, signed=model.alternate_sign)
     return Table([b.cast(counts, model.dtype)], is_sparse=True, stores_zeros=model.alternate_sign)

@@ -13,7 +13,8 @@ from modelport.sources.sklearn.distances import nan_euclidean
 from modelport.sources.sklearn.ops.neighbors import weights_of
 from modelport.sources.sklearn.ops.scaling import floats
 from modelport.sources.sklearn.steps import not_callable, op
-from modelport.tabular.encoders import is_missing, lookup
+from modelport.tabular.encoders import find_gaps
+from modelport.tabular.missing import EMPTY, IS_FILLED, is_missing, is_na, spelled
 from modelport.tabular.numerics import fail_where, nonzero, row_any, row_sum
 from modelport.tabular.table import EVIDENCE, SEEN, Table
 
@@ -21,7 +22,7 @@ from modelport.tabular.table import EVIDENCE, SEEN, Table
 def _gaps(b: Builder, x: Val, marker: Any) -> Val:
     """Where `x` holds the value that stands for a missing one."""
     if x.dtype == STRING and (is_missing(marker) or isinstance(marker, str)):
-        return lookup(b, x, [marker]) > -1
+        return find_gaps(b, x, [np.nan, None] if is_na(marker) else [marker])
     if x.dtype == STRING or isinstance(marker, str):
         return b.full(b.shape(x), False)
     x = x if x.dtype.is_floating_point() else b.cast(x, DOUBLE)
@@ -63,14 +64,17 @@ def simple_imputer(b: Builder, model: Any, *, table: Table) -> Table:
 def _filled(b: Builder, model: Any, x: Val, fills: list[Any], title: str) -> Val:
     if x.dtype != STRING and not x.dtype.is_floating_point() and is_missing(model.missing_values):
         return x
-    fills = ["" if fill is None and x.dtype == STRING else fill for fill in fills]
+    fills = [spelled(fill) if is_missing(fill) and x.dtype == STRING else fill for fill in fills]
     if any(isinstance(fill, str) != (x.dtype == STRING) for fill in fills):
         why = x.value.meta.get(EVIDENCE, "")
         raise Refusal(
             f"it would mix text and numbers in {title}{why}, which one tensor cannot hold"
         )
     values = np.array(fills, object if x.dtype == STRING else getattr(model, "_fill_dtype", None))
-    y = b.Where(_gaps(b, x, model.missing_values), b.const(values.tolist(), x.dtype), x)
+    written = [EMPTY if fill == "" else fill for fill in values.tolist()]
+    y = b.Where(_gaps(b, x, model.missing_values), b.const(written, x.dtype), x)
+    if x.dtype == STRING or not (model.missing_values is None or is_na(model.missing_values)):
+        y.value.meta[IS_FILLED] = True
     if SEEN in x.value.meta:
         y.value.meta[SEEN] = np.vstack([x.value.meta[SEEN], values])
     return y

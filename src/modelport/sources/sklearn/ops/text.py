@@ -11,7 +11,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, FLOAT, STRING, Builder, Val
 from modelport.sources.sklearn.analyzers import tokens_of
 from modelport.sources.sklearn.ops.scaling import floats
-from modelport.sources.sklearn.steps import not_callable, op
+from modelport.sources.sklearn.steps import not_callable, op, texts
 from modelport.tabular import text
 from modelport.tabular.numerics import nonzero, normalize
 from modelport.tabular.table import Table
@@ -24,7 +24,7 @@ def _tokens(b: Builder, model: Any, table: Table, vocabulary: Any) -> Val:
         raise Refusal(f"with input='{model.input}', it reads files")
     if table.width != 1 or table.dtype != STRING:
         raise Refusal("it takes one column of text")
-    return tokens_of(b, model, text.documents(b, table.blocks[0]), vocabulary)
+    return tokens_of(b, model, text.documents(b, texts(b, table)[0]), vocabulary)
 
 
 @op("CountVectorizer", "TfidfVectorizer")

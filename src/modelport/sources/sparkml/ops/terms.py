@@ -12,7 +12,7 @@ from modelport.sources.sparkml.columns import Column, word_count
 from modelport.sources.sparkml.saved import Stage
 from modelport.sources.sparkml.stages import op
 from modelport.tabular import text
-from modelport.tabular.encoders import lookup
+from modelport.tabular.encoders import find_gaps, lookup, plain_text
 from modelport.tabular.inputs import MAX_FEATURES
 
 _SEED = 42
@@ -61,9 +61,13 @@ def feature_hasher(
             continue
         if x.dtype.is_floating_point():
             raise Refusal(f"ONNX cannot spell the floats of {quoted(column.name)} as Java does")
-        spelled = b.Where(x, "true", "false") if x.dtype == BOOL else b.cast(x, STRING)
+        if x.dtype == STRING:
+            spelled, weight = plain_text(b, x), b.cast(~find_gaps(b, x, [np.nan, None]), DOUBLE)
+        else:
+            spelled = b.Where(x, "true", "false") if x.dtype == BOOL else b.cast(x, STRING)
+            weight = b.full(b.shape(x), 1, DOUBLE)
         terms.append(b.StringConcat(f"{column.name}=", spelled))
-        weights.append(b.cast(~text.is_among(b, spelled, [text.PAD]), DOUBLE))
+        weights.append(weight)
     return _hashed(b, b.concat(terms, 1), b.concat(weights, 1), numFeatures)
 
 

@@ -12,10 +12,10 @@ import numpy as np
 import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, listing, quoted
-from modelport.core.files import require_content
 from modelport.ir.tensors import Array
 from modelport.ir.types import STRING, from_ir_shape, shape_text, type_name
-from modelport.tabular import samples as tabular
+from modelport.tabular.feeds import feed_of
+from modelport.tabular.missing import to_feed
 
 _TABLES = (".csv", ".tsv", ".parquet")
 ROWS = 8  # in one run, where the model takes any number
@@ -52,26 +52,11 @@ def _load(path: Path) -> Any:
         ) from error
 
 
-def _from_table(given: Any, inputs: Sequence[ir.Value]) -> Any:
-    """A column for each input, or else all columns as one matrix."""
-    if isinstance(given, (str, os.PathLike)):
-        require_content(Path(given))
-    names = [value.name or "" for value in inputs]
-    texts = [name for name, value in zip(names, inputs, strict=True) if value.dtype == STRING]
-    table = tabular.load(given, text=texts)
-    if table.array is not None:
-        return table.array
-    if len(names) > 1 or names[0] in table.columns:
-        return {name: column[:, None] for name, column in table.columns.items()}
-    matrix = np.column_stack(list(table.columns.values()))
-    return matrix[:, 0] if matrix.shape[1] == len(inputs[0].shape or ()) == 1 else matrix
-
-
 def _by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
     names = [value.name or "" for value in inputs]
     is_file = isinstance(item, (str, os.PathLike))
     if Path(item).suffix.lower() in _TABLES if is_file else hasattr(item, "columns"):
-        item = _from_table(item, inputs)
+        item = feed_of(item, inputs)
     elif is_file:
         item = _load(Path(item))
     if not isinstance(item, Mapping):
@@ -94,7 +79,8 @@ def _typed(given: Any, value: ir.Value) -> Array:
         raise ModelportError(f"the input {quoted(value.name)} is no tensor, so it takes no data")
     array, dtype = np.asarray(given), value.type.dtype
     if dtype == STRING:
-        return array.astype(str).astype(object)
+        texts = array if array.dtype == object else array.astype(str)
+        return to_feed(texts, value, keeps_blanks=True)
     if array.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
             typed = array.astype(dtype.numpy(), copy=False)
