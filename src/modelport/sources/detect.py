@@ -63,6 +63,8 @@ _BINARY = (
     (rb"....TFL3", "tflite"),
     (rb"CBM1", "catboost"),
     (rb"\{L\0\0\0\0|binf", "xgboost"),
+    # Without a mark, XGBoost's binary format shows in the names of its objective and booster.
+    (rb".{137}\0{7}[ -~]{1,64}.\0{7}(gbtree|gblinear|dart)", "xgboost"),
     # A pickle, or one that joblib compressed with zlib, gzip, bz2, xz, lzma or lz4.
     (
         rb"\x80[\x02-\x05]|\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18",
@@ -70,12 +72,12 @@ _BINARY = (
     ),
 )
 _TEXT = (
-    (r"\A\s*tree\s*$", "lightgbm"),
+    (r'\A\s*(tree\s*$|\{\s*"name"\s*:\s*"tree")', "lightgbm"),
     (r"\A\s*svm_type\s", "libsvm"),
     (r'\A\s*\{.*"(modelTopology|weightsManifest)"', "tfjs"),
     (r'\A\s*\{.*"(learner|gradient_booster)"', "xgboost"),
     (r'\A\s*\{.*"(features_info|oblivious_trees|ctr_data|model_info)"', "catboost"),
-    (r'\A\s*\{.*"tree_info"', "lightgbm"),
+    (r'\A\s*\{.*"(tree_info|max_feature_idx)"', "lightgbm"),
     (r'\A\s*\{.*"class_name"', "keras"),
     (r"^[ \t]*(meta_graphs|meta_info_def|graph_def|node|library)\s*+:?\s*[{<]", "tensorflow"),
     (r"^[^#\n]*\b(layers?|input_shape)\s*+:?\s*[{<]|^[ \t]*(input|net|train_net)\s*:", "caffe"),
