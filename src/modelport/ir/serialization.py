@@ -16,6 +16,8 @@ import onnx_ir as ir
 from modelport.core import progress
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.publishing import Earlier, staged
+from modelport.ir.loadable import require_loadable
+from modelport.ir.origin import origin_of
 from modelport.ir.tensors import Tensor, from_array, raw_pieces, require_proportionate, to_array
 from modelport.ir.types import STRING, from_ir_shape, is_anonymous, write_type
 
@@ -51,6 +53,8 @@ def save(
     the file from appearing.
     """
     proto, weights = _skeleton(model)
+    if origin_of(model) is None:  # runtimes forgive an ONNX file some faults that it came with
+        require_loadable(proto, weights)
     prefixes = [_initializer_prefix(name, tensor) for name, tensor in weights]
     streamed = sum(map(len, prefixes)) + sum(tensor.nbytes for _, tensor in weights)
     tracked = progress.track(weights, "Writing", len(weights))
@@ -182,10 +186,8 @@ class _GraphWriter:
                 name += "_"
             taken.add(name)
             self._write_node(proto.node.add(name=name), node)
-            for value in node.outputs if node.domain else ():
-                # Nothing else tells a runtime the result of an operator that it has no schema for.
-                if value.name and value.type is not None and not value.is_graph_output():
-                    _write_value(proto.value_info.add(), value, keep_symbols=False)
+            for value in filter(_needs_stating, node.outputs):
+                _write_value(proto.value_info.add(), value, keep_symbols=False)
 
     def _write_node(self, proto: onnx.NodeProto, node: ir.Node) -> None:
         proto.op_type = node.op_type
@@ -201,6 +203,19 @@ class _GraphWriter:
                 self.write(entry.g, attr.value)
             else:
                 ir.serde.serialize_attribute_into(proto.attribute.add(), attr)
+
+
+def _needs_stating(value: ir.Value) -> bool:
+    """Whether a runtime needs to be told a value's type and shape in order to load the model.
+
+    It has no schema for a custom operator, and rejects a Resize whose sizes it cannot count.
+    """
+    node = value.producer()
+    if node is None or not value.name or value.type is None or value.is_graph_output():
+        return False
+    return bool(node.domain) or any(
+        reader.op_type == "Resize" and index == 3 for reader, index in value.uses()
+    )
 
 
 def _write_value(proto: onnx.ValueInfoProto, value: ir.Value, keep_symbols: bool) -> None:

@@ -29,7 +29,8 @@ def resize(
     """
     attrs |= {"mode": mode, "coordinate_transformation_mode": coordinates}
     if scales is None:
-        scales = _exact_scales(x, b.vector(sizes))
+        sizes = b.declare(b.vector(sizes), shape=None if x.shape is None else [x.rank - 2])
+        scales = _exact_scales(x, sizes)
     if scales is not None:
         return b.Resize(x, None, np.array([1, 1, *scales], np.float32), **attrs)
     return b.Resize(x, None, None, b.vector(b.shape(x, 0, 2), sizes), **attrs)

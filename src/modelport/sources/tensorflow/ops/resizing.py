@@ -25,11 +25,7 @@ def bilinear(
         "align_corners" if align_corners else "half_pixel" if half_pixel_centers else "asymmetric"
     )
     image = layout.enter(b.cast(x, FLOAT))
-    return layout.leave(
-        resize.resize(
-            b, image, sizes=b.declare(size, shape=[2]), mode="linear", coordinates=coordinates
-        )
-    )
+    return layout.leave(resize.resize(b, image, sizes=size, mode="linear", coordinates=coordinates))
 
 
 @op("ResizeNearestNeighbor")
