@@ -36,7 +36,23 @@ def einsum(b: Builder, equation: str, operands: Sequence[Val]) -> Val:
                 x, kept = _sum_others(b, operands[0], labels[0], wanted)
                 return _arranged(b, x, kept, wanted)
             return _contract(b, operands, labels, wanted)
+    if left.count("...") > 1:
+        operands = _with_equal_ellipses(b, terms, operands)
     return b.Einsum(*operands, equation=f"{left}->{output}")
+
+
+def _with_equal_ellipses(b: Builder, terms: list[str], operands: Sequence[Val]) -> list[Val]:
+    """In ONNX every ellipsis stands for as many axes. NumPy broadcasts the shorter ones."""
+    counts = {
+        i: operands[i].rank - len(t.replace("...", "")) for i, t in enumerate(terms) if "..." in t
+    }
+    padded = list(operands)
+    for index, count in counts.items():
+        start = terms[index].index("...")
+        padded[index] = b.unsqueeze(
+            padded[index], range(start, start + max(counts.values()) - count)
+        )
+    return padded
 
 
 def _spelled_out(terms: list[str], output: str, operands: Sequence[Val]) -> tuple[list[str], str]:

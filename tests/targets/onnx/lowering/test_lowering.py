@@ -11,17 +11,16 @@ from modelport.ir.val import operator_name
 from modelport.targets.onnx.lowering.table import TABLE
 from tests.support import assert_same, floats, operators, proto_of, run, session_of
 from tests.targets.onnx.lowering.cases import CASES, IMAGE, X, op
+from tests.unknown_shapes import converted_or_none, open_shapes
 
 OPSETS = (7, 8, 9, 10, 11, 12, 13, 15, 17, 19, 22, 28)
 
 
-def built(build, arrays, opset=21, dynamic=False):
+def built(build, arrays, opset=21, dynamic=False, shapes=None):
     b = modelport.Builder()
     b.opsets[""] = opset
-    inputs = [
-        b.input(f"x{i}", a.dtype, [None] * a.ndim if dynamic else a.shape)
-        for i, a in enumerate(arrays)
-    ]
+    shapes = shapes or [[None] * a.ndim if dynamic else a.shape for a in arrays]
+    inputs = [b.input(f"x{i}", a.dtype, shapes[i]) for i, a in enumerate(arrays)]
     results = build(b, *inputs)
     for index, y in enumerate(results if isinstance(results, list) else [results]):
         b.output(y, f"y{index}")
@@ -57,6 +56,20 @@ def test_gives_the_same_at_every_opset(name):
             modelport.UnsupportedError, match=f"lowest opset that works is {lowest}"
         ):
             modelport.convert(b, opset=7, optimize=False)
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_unknown_shapes_are_lowered_or_refused(name):
+    lowest, build, arrays, own, _ = CASES[name]
+    want = run(modelport.convert(built(build, arrays, own), opset=own, optimize=False), *arrays)
+    for shapes in open_shapes(arrays):
+        try:
+            b = built(build, arrays, own, shapes=shapes)
+        except modelport.Refusal:
+            continue
+        for opset in {lowest, max(lowest, 11), max(lowest, 17)}:
+            if model := converted_or_none(b, opset=opset):
+                assert_same(run(model, *arrays), want)
 
 
 def test_every_rule_has_a_case():

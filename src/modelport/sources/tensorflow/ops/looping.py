@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
@@ -149,8 +150,10 @@ class _Loop:
             ):
                 values[i].become_sequence()
             else:
-                self.written[i] = written
-                scanned.append(written.item)
+                # A loop of no steps takes the shape of its result from what the body declares.
+                item = self.b.declare(written.item, shape=written.sizes())
+                self.written[i] = replace(written, item=item)
+                scanned.append(item)
         self.inside, go_on = values, self._holds(following)
         carried = flatten(graph, [following[i] for i in self.carried])
         return go_on, carried + [graph.resources.state[name] for name in self.state], scanned

@@ -13,6 +13,7 @@ from modelport.ir.replay import Replay, Scope
 from modelport.ir.traversal import captured
 from modelport.ir.types import from_ir_shape
 from modelport.targets.onnx.lowering.table import (
+    ALWAYS,
     OLD_RUNTIMES,
     Lowerer,
     Result,
@@ -81,11 +82,13 @@ def _loop_with_condition(b: Lowerer, node: Node) -> None:
         b.set_input(node.node, 1, b.const(True))
 
 
-@below(11, "Scan")
+@below(ALWAYS, "Scan")
 def _scan_as_loop(b: Lowerer, node: Node) -> Result:
     attrs = node.attrs
     axes = [*attrs.get("scan_input_axes", ()), *attrs.get("scan_output_axes", ())]
-    if b.target >= 9 and min(axes, default=0) >= 0:
+    # ONNX Runtime runs a Scan only if it knows the rank of each result.
+    has_ranks = all(y.shape is not None for y in attrs["body"].outputs)
+    if has_ranks and b.target >= (9 if min(axes, default=0) >= 0 else 11):
         return None
     states = len(node.inputs) - attrs["num_scan_inputs"]
 
