@@ -81,3 +81,9 @@ def operators(model):
 
 def floats(*shape, seed=0):
     return np.random.default_rng([seed, *shape]).normal(size=shape).astype(np.float32)
+
+
+def ties(low, high, steps):
+    """Rows of a value halfway between two levels of a range, and the floats on both sides of it."""
+    halves = ((np.arange(-steps, steps + 1) + 0.5) * (high - low) / steps).astype(np.float32)
+    return np.stack([np.nextafter(halves, -np.inf), halves, np.nextafter(halves, np.inf)], -1)

@@ -21,6 +21,10 @@ f32 = np.float32
 X, CUBE = floats(3, 4), floats(2, 3, 4)
 PLACES = batch(np.int32([[1, 2], [0, 0], [1, 2]]))
 SPARSE, SPLITS = np.int64([[0, 1], [2, 0], [2, 3]]), np.int64([0, 2, 2, 5])
+SPECIAL_CASING = texts(
+    *("ΟΔΟΣ ΣΟΦΟΣ.", "Σ", "ΔΣΣ", "Δ'Σ^Δ", "1Σ", "İz", "Straße ﬁn", ""),
+    "".join(map(chr, [*range(1, 0x180), *range(0x370, 0x590), *range(0x1E00, 0x2000)])),
+)
 WORDS = texts("Hello  World", "", " a\tb\nc ", "Ünï,cöde,,x", ",")
 CONTRIB = {"extra_opset": "ai.onnx.contrib"}
 MASKS = {"begin_mask": 1, "end_mask": 8, "new_axis_mask": 2, "shrink_axis_mask": 4}
@@ -300,7 +304,7 @@ CASES = [
     raw("StringJoin", [WORDS, Const("!"), WORDS], separator="-"),
     raw("ReduceJoin", np.stack([WORDS, WORDS[::-1]]), [0, 1], separator="|"),
     *(raw(n, WORDS) for n in ("StringLower", "StringUpper")),
-    raw("StringLower", WORDS, encoding="utf-8"),
+    *(raw(n, SPECIAL_CASING, encoding="utf-8") for n in ("StringLower", "StringUpper")),
     raw("StringToNumber", texts("1.5", "-2e3", "inf")),
     raw("StringToNumber", texts("16777217", "-4"), out_type=tf.int32),
     *(raw("AsString", x) for x in (np.int64([-5, 2**53 + 1]), np.array([True, False]))),

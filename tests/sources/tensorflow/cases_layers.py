@@ -5,7 +5,7 @@ import tensorflow as tf
 from tensorflow.python.framework import test_util
 
 from tests.sources.tensorflow.harness import Const, Fixed, batch, case, i32, ints, raw
-from tests.support import floats
+from tests.support import floats, ties
 
 f32 = np.float32
 IMAGE, VOLUME, RGB = floats(2, 7, 8, 4), floats(1, 4, 5, 6, 2), np.abs(floats(2, 5, 6, 3)) / 4
@@ -71,7 +71,7 @@ CASES = [
         # One image: in a batch, TensorFlow's kernel repeats the result of the first.
         raw(
             name,
-            floats(1, 5, 6, 3),
+            Fixed(floats(1, 5, 6, 3)),
             *size,
             np.int32([[0, 0], [1, 2], [2, 0], [0, 0]]).tolist(),
             Const(floats(3, 2, 3, 4)),
@@ -108,7 +108,14 @@ CASES = [
         raw("Conv2D", IMAGE, KERNEL, strides=step(s, s), dilations=step(2, 3), padding="SAME")
         for s in (1, 2)
     ),
-    raw("Conv2D", batch(IMAGE), Const(floats(3, 3, 2, 6)), strides=step(1, 1), padding="SAME"),
+    raw(
+        "Conv2D",
+        batch(IMAGE),
+        Const(floats(3, 3, 2, 6)),
+        strides=step(1, 1),
+        padding="SAME",
+        needs_sizes=True,
+    ),
     raw("Conv2D", IMAGE, Fixed(KERNEL.array), strides=step(1, 1), padding="SAME"),
     raw("Conv2D", ints(1, 4, 4, 2), Const(ints(2, 2, 2, 1)), strides=step(1, 1), padding="VALID"),
     *(raw("Conv3D", VOLUME, KERNEL3, strides=step(2, 1, 2), padding=p) for p in PADDINGS),
@@ -351,6 +358,39 @@ CASES = [
             (False, False, "HALF_TO_EVEN"),
         )
     ),
+    *(
+        raw(
+            name,
+            ties(low, high, 2**bits - 1 - narrow),
+            *ends,
+            num_bits=bits,
+            narrow_range=narrow,
+            **attrs,
+        )
+        for low, high, bits, narrow in (
+            (0.0, 255.0, 8, False),
+            (-1.3, 2.1, 8, True),
+            (-6.0, 6.0, 5, False),
+        )
+        for name, ends, attrs in (
+            ("FakeQuantWithMinMaxArgs", (), {"min": low, "max": high}),
+            ("FakeQuantWithMinMaxVars", (low, high), {}),
+            ("FakeQuantWithMinMaxVarsPerChannel", ([low] * 3, [high] * 3), {}),
+        )
+    ),
+    *(
+        raw(
+            "QuantizeAndDequantizeV2",
+            ties(0, 0.8, 127).astype(t),
+            t(-0.7),
+            t(0.8),
+            range_given=True,
+            round_mode=m,
+        )
+        for t in (f32, np.float64)
+        for m in ("HALF_TO_EVEN", "HALF_UP")
+    ),
+    raw("QuantizeAndDequantizeV2", X, -1.0, 0.8, num_bits=20),
     raw("QuantizeAndDequantizeV3", X, -1.0, 0.8, 5, narrow_range=True),
     raw("QuantizeAndDequantizeV4", X, -1.0, 0.8, range_given=True, signed_input=False),
     raw("QuantizeAndDequantizeV2", X, [0.0] * 3, [0.0] * 3, axis=0),

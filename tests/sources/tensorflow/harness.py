@@ -11,6 +11,7 @@ import tensorflow as tf
 
 import modelport
 from tests.support import assert_same, proto_of, run
+from tests.unknown_shapes import converted_or_none, open_shapes
 
 v1 = tf.compat.v1
 
@@ -57,6 +58,8 @@ class Case:
     is_v1: bool = False
     # For operators that TensorFlow cannot run here, or that are random.
     check: object = None
+    # For the few cases in which sizes decide what the operator means.
+    needs_sizes: bool = False
 
 
 def case(name, build, *args, **settings):
@@ -64,7 +67,7 @@ def case(name, build, *args, **settings):
     return Case(name, build, args, **settings)
 
 
-def raw(name, *args, take=None, options={}, check=None, **attrs):
+def raw(name, *args, take=None, options={}, check=None, needs_sizes=False, **attrs):
     """A case of one operator, with its inputs in order. `take` counts the outputs to compare."""
 
     def build(*tensors):
@@ -73,7 +76,7 @@ def raw(name, *args, take=None, options={}, check=None, **attrs):
         result = function(**dict(inputs), **attrs)
         return tf.nest.flatten(result)[:take]
 
-    return Case(name, build, args, options, check=check)
+    return Case(name, build, args, options, check=check, needs_sizes=needs_sizes)
 
 
 @contextmanager
@@ -122,22 +125,39 @@ def session_of(model):
     return onnxruntime.InferenceSession(proto.SerializeToString(), options)
 
 
-def compare(row, dynamic):
-    """Check one case, and return the converted model."""
-    graph, feed, outputs = graph_of(row, dynamic)
-    model = modelport.convert(
-        graph.as_graph_def(), inputs=list(feed), outputs=outputs, **row.options
-    )
-    got = run(session_of(model), **{name: _pairs(x) for name, x in feed.items()})
-    if row.check:
-        row.check(*got)
-        return model
+def _expected(graph, feed, outputs):
     config = v1.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=1)
     config.graph_options.rewrite_options.disable_meta_optimizer = True
     with v1.Session(graph=graph, config=config) as session:
         session.run(graph.get_collection(v1.GraphKeys.TABLE_INITIALIZERS))
-        assert_same(got, [_pairs(y) for y in session.run(outputs, feed)])
-    return model
+        return [_pairs(y) for y in session.run(outputs, feed)]
+
+
+def _with_shapes(graph, shapes):
+    graph_def = graph.as_graph_def()
+    for node in graph_def.node:
+        if (name := f"{node.name}:0") in shapes:
+            node.attr["shape"].shape.CopyFrom(tf.TensorShape(shapes[name]).as_proto())
+    return graph_def
+
+
+def compare(row, dynamic):
+    """Check one case, a dynamic one also with unknown ranks, and return the converted model."""
+    graph, feed, outputs = graph_of(row, dynamic)
+    options = {"inputs": list(feed), "outputs": outputs, **row.options}
+    want = None if row.check else _expected(graph, feed, outputs)
+
+    def check(model):
+        got = run(session_of(model), **{name: _pairs(x) for name, x in feed.items()})
+        row.check(*got) if row.check else assert_same(got, want)
+
+    converted = modelport.convert(graph.as_graph_def(), **options)
+    check(converted)
+    for shapes in open_shapes(list(feed.values())) if dynamic and not row.needs_sizes else ():
+        graph_def = _with_shapes(graph, dict(zip(feed, shapes, strict=True)))
+        if model := converted_or_none(graph_def, **options):
+            check(model)
+    return converted
 
 
 def operators_in(graph_def):

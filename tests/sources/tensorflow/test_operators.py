@@ -1,8 +1,11 @@
 import inspect
 
+import numpy as np
 import pytest
+import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
+import modelport
 from modelport.sources.tensorflow import ports
 from modelport.sources.tensorflow.interpreter import OPERATORS
 from modelport.sources.tensorflow.values import attribute_of
@@ -14,7 +17,8 @@ from tests.sources.tensorflow import (
     cases_math,
     cases_state,
 )
-from tests.sources.tensorflow.harness import compare, graph_of, operators_in
+from tests.sources.tensorflow.harness import compare, graph_of, operators_in, raw
+from tests.support import floats, run
 
 CASES = [
     *cases_math.CASES,
@@ -36,6 +40,20 @@ def test_operator(row, dynamic):
 @pytest.mark.parametrize("check", cases_state.CHECKS, ids=lambda check: check.__name__)
 def test_operator_with_state(check, tmp_path):
     assert check.operators - check(tmp_path) == set()
+
+
+def test_check_numerics_stops_the_run():
+    check = tf.function(lambda x: tf.debugging.check_numerics(x, "x") + 1)
+    model = modelport.convert(check, sample=[tf.TensorSpec([2])])
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(model, np.float32([1, np.inf]))
+
+
+def test_a_fused_padded_convolution_of_a_batch_is_refused():
+    window = {"mode": "REFLECT", "strides": [1] * 4, "padding": "SAME"}
+    row = raw("FusedPadConv2D", floats(2, 5, 6, 3), [[0, 0]] * 4, floats(3, 2, 3, 4), **window)
+    with pytest.raises(modelport.UnsupportedError, match="batch of 1"):
+        compare(row, dynamic=False)
 
 
 def test_every_operator_has_a_case():

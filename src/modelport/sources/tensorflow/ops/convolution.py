@@ -93,6 +93,11 @@ def resize_pad_and_convolve(
     graph: Interpreter,
 ) -> Val:
     """What TensorFlow 1's `optimize_for_inference` makes of these three steps."""
+    if x.dims[0] != 1:
+        raise Refusal(
+            "in a batch, TensorFlow's kernel can repeat the first image's result. Give the model a "
+            "batch of 1 with --inputs, or convert the graph from before optimize_for_inference"
+        )
     *size, amounts, kernel = operands
     if size:
         x = b.cast(bilinear(b, x, size[0], align_corners=resize_align_corners), x.dtype)

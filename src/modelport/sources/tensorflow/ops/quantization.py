@@ -1,34 +1,15 @@
-"""Fake quantisation, as QuantizeLinear and DequantizeLinear pairs."""
+"""Fake quantisation, in the order of TensorFlow's own float operations, which decides ties."""
 
 from __future__ import annotations
-
-from typing import Any
 
 import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, Builder, DataType, Val
-from modelport.ops.arithmetic import round_half_away
+from modelport.ops.arithmetic import clip, round_half_away
+from modelport.ops.fake_quantization import marked_as_quantized, nudged_range
 from modelport.ops.layout import per_channel
 from modelport.sources.tensorflow.interpreter import op
-
-
-def _pair(b: Builder, x: Val, scale: Val, zero: Val, levels: tuple[int, int], axis: int) -> Val:
-    """Round `x` to the levels. They are clipped apart only if the integer type has more."""
-    low, high = levels
-    bits = 8 if high < (128 if low < 0 else 256) else 16
-    dtype = np.dtype(f"{'' if low < 0 else 'u'}int{bits}")
-    if high > np.iinfo(dtype).max:
-        raise Refusal("more than 16 bits are not supported")
-    if (low, high) != (np.iinfo(dtype).min, np.iinfo(dtype).max):
-        ends = [(level - zero) * scale for level in levels]
-        if scale.shape == ():
-            x = b.Clip(x, *ends)
-        else:
-            first, last = (end if axis == -1 else per_channel(b, end, x.rank, axis) for end in ends)
-            x = b.Min(b.Max(x, first), last)
-    operands, along = (scale, b.cast(zero, dtype)), None if scale.shape == () else axis
-    return b.DequantizeLinear(b.QuantizeLinear(x, *operands, axis=along), *operands, axis=along)
 
 
 @op("FakeQuantWithMinMaxArgs", "FakeQuantWithMinMaxVars", "FakeQuantWithMinMaxVarsPerChannel")
@@ -42,14 +23,20 @@ def fake_quantize(
     max: float = 6.0,
     num_bits: int = 8,
     narrow_range: bool = False,
+    op_type: str,
 ) -> Val:
     """The range is nudged so that zero is one of the levels. A range of nothing gives zeros."""
     low, high = b.const(min if low is None else low), b.const(max if high is None else high)
-    first, last = int(narrow_range), 2**num_bits - 1
+    if not op_type.endswith("PerChannel"):
+        low, high = b.scalar(low), b.scalar(high)
+    levels = int(narrow_range), 2**num_bits - 1
     is_empty = b.Equal(low, 0) & b.Equal(high, 0)
-    scale = b.Where(is_empty, 1, (high - low) / (last - first))
-    zero = b.Floor(b.Clip(first - low / scale, first, last) + 0.5)
-    y = _pair(b, x, scale, zero, (first, last), -1)
+    high = b.Where(is_empty, 1, high)
+    nudged, per_unit = nudged_range(b, low, high, levels), (levels[1] - levels[0]) / (high - low)
+    shifted = clip(b, x, nudged.low, nudged.high) - nudged.low
+    steps = shifted / nudged.step if op_type == "FakeQuantWithMinMaxVars" else shifted * per_unit
+    y = b.Floor(steps - b.Floor(0.5 - nudged.low * per_unit) + 0.5) * nudged.step
+    y = marked_as_quantized(b, y, nudged.step, nudged.zero_point, levels)
     return y if is_empty.is_const and not np.any(is_empty.const) else b.Where(is_empty, 0, y)
 
 
@@ -80,21 +67,28 @@ def quantize_and_dequantize(
     if not is_given:
         others = None if axis == -1 else [a for a in range(x.rank) if a != axis]
         low, high = b.ReduceMin(x, others, keepdims=0), b.ReduceMax(x, others, keepdims=0)
-    low, high = b.cast(low, FLOAT), b.cast(high, FLOAT)
-    scale = b.Max(
-        b.Max(low / levels[0], 0) if levels[0] else 0,
-        high / levels[1],
-        float(np.finfo(np.float32).tiny),
-    )
-    values: Any = b.cast(x, FLOAT)
-    step = scale if axis == -1 else per_channel(b, scale, x.rank, axis)
-    if round_mode == "HALF_UP":
-        values = b.Floor(values / step + 0.5) * step
-    elif round_mode != "HALF_TO_EVEN":
+    if round_mode not in ("HALF_TO_EVEN", "HALF_UP"):
         raise Refusal(f"the round mode {quoted(round_mode)} is unknown")
+    if axis == -1:
+        low, high = b.scalar(low), b.scalar(high)
+
+    def spread(value: Val) -> Val:
+        return value if axis == -1 else per_channel(b, value, x.rank, axis)
+
+    limits, (first, last) = np.finfo(x.dtype.numpy()), map(float, levels)
+    from_low = b.Where(low * first > 0, first / low, float(limits.max))
+    from_high = b.Where(high * last > 0, last / high, float(limits.max))
+    is_low_tighter = from_low < from_high
+    step = b.Where(is_low_tighter, low / (first or 1.0), high / last)
+    if is_given:
+        low = b.Where(is_low_tighter, low, step * first)
+        high = b.Where(is_low_tighter, step * last, high)
+        x = clip(b, x, spread(low), spread(high))
+    steps = x * spread(b.Min(from_low, from_high))
+    y = (b.Floor(steps + 0.5) if round_mode == "HALF_UP" else b.Round(steps)) * spread(step)
     if not is_given and not signed_input:  # negative values are then rounded and not clipped
-        return b.cast(b.Round(values / step) * step, x.dtype)
-    return b.cast(_pair(b, values, scale, scale * 0, levels, axis), x.dtype)
+        return y
+    return marked_as_quantized(b, y, b.Max(step, float(limits.tiny)), step * 0, levels, axis)
 
 
 @op("Dequantize")

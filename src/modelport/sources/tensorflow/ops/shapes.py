@@ -7,6 +7,8 @@ from typing import Any
 from modelport.core.errors import Refusal
 from modelport.ir import INT32, INT64, Builder, DataType, Val
 from modelport.ops import gathering, rearranging, slicing
+from modelport.ops.arithmetic import is_finite
+from modelport.ops.assertion import any_true, unless
 from modelport.ops.fourier import Complex
 from modelport.ops.padding import pad_symmetric
 from modelport.ops.reduction import flip
@@ -21,14 +23,17 @@ from modelport.sources.tensorflow.values import Sizes
     "StopGradient",
     "Snapshot",
     "PreventGradient",
-    "CheckNumerics",
-    "CheckNumericsV2",
     "GuaranteeConst",
     "DeepCopy",
     harmless=["message"],
 )
 def identity(b: Builder, x: Any) -> Any:
     return x
+
+
+@op("CheckNumerics", "CheckNumericsV2", harmless=["message"])
+def check_numerics(b: Builder, x: Val) -> Val:
+    return unless(b, any_true(b, ~is_finite(b, x)), x)
 
 
 @handle_op("Print", harmless=("message", "first_n", "summarize"))

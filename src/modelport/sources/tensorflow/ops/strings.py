@@ -10,7 +10,7 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, FLOAT, INT64, STRING, Builder, DataType, Val
-from modelport.ops import gathering, strings
+from modelport.ops import gathering, letter_case, strings
 from modelport.sources.tensorflow.interpreter import Interpreter, op
 from modelport.sources.tensorflow.ops.ragged import rows_and_columns, splits_of
 
@@ -47,13 +47,7 @@ def reduce_join(
 @op("StringLower", "StringUpper")
 def change_case(b: Builder, x: Val, *, encoding: str = "", op_type: str) -> Val:
     """With no encoding TensorFlow changes only ASCII letters, as the C locale does."""
-    if encoding:
-        b.note(f"{op_type} maps letters one by one: a final sigma or a sharp s may differ.")
-    texts = b.concat([b.reshape(x, -1), ["x"]])  # StringNormalizer takes no empty list
-    action, locale = op_type.removeprefix("String").upper(), "C.UTF-8" if encoding else "C"
-    return b.reshape(
-        b.StringNormalizer(texts, case_change_action=action, locale=locale)[:-1], b.shape(x)
-    )
+    return letter_case.change_case(b, x, to_upper=op_type == "StringUpper", ascii_only=not encoding)
 
 
 @op("StringToNumber")
