@@ -59,6 +59,7 @@ def convert(
     raw_scores: flags.RawScores = False,
     float32: flags.Float32 = False,
     dequantize: flags.Dequantize = False,
+    zero_state: flags.ZeroState = False,
     optimize: Annotated[
         bool, typer.Option(" /--no-optimize", show_default=False, help="Skip the clean-up passes.")
     ] = True,

@@ -53,6 +53,9 @@ DynamicBatch = Annotated[bool, flag("--dynamic-batch", "Make a fixed batch size 
 Dequantize = Annotated[
     bool, flag("--dequantize", "Make a float model from a quantised TFLite one.")
 ]
+ZeroState = Annotated[
+    bool, flag("--zero-state", "Start a TFLite model's recurrent cells from zero in each run.")
+]
 Data = Annotated[
     Path | None, option("FILE", "Real inputs to calibrate or verify on: NumPy, CSV, Parquet.")
 ]

@@ -35,6 +35,7 @@ def verify(
     raw_scores: flags.RawScores = False,
     float32: flags.Float32 = False,
     dequantize: flags.Dequantize = False,
+    zero_state: flags.ZeroState = False,
     dynamic_batch: flags.DynamicBatch = False,
     plugin: flags.Plugin = None,
     custom_ops: flags.CustomOps = None,

@@ -27,7 +27,7 @@ FORMATS = {
     for row in (
         Format("tensorflow", "TensorFlow", _EMBEDS_TENSORFLOW | {"signature", "tags", "sample"}),
         Format("keras", "Keras", _EMBEDS_TENSORFLOW | {"sample"}),
-        Format("tflite", "TFLite", _EMBEDS_TENSORFLOW | {"signature", "dequantize"}),
+        Format("tflite", "TFLite", _EMBEDS_TENSORFLOW | {"signature", "dequantize", "zero_state"}),
         Format("tfjs", "TensorFlow.js", _EMBEDS_TENSORFLOW),
         Format("caffe", "Caffe", _CUT | {"weights", "caffe_proto"}),
         Format("coreml", "Core ML", _CUT | {"signature", "zipmap"}),

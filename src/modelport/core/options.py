@@ -34,6 +34,7 @@ class Options:
     custom_ops: dict[str, str] = field(default_factory=dict)
     extra_opset: tuple[str, ...] = ()
     dequantize: bool = False
+    zero_state: bool = False
     zipmap: bool = False
     raw_scores: bool = False
     float32: bool = False

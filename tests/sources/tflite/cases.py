@@ -18,7 +18,7 @@ from tests.sources.tflite.models import (
     op,
     state,
 )
-from tests.support import floats
+from tests.support import floats, ties
 
 X, Y, IMAGE = floats(2, 3, 4) * 3, floats(3, 1, seed=1), floats(2, 7, 6, 4)
 POSITIVE, HALVES = np.abs(X) + 0.1, np.round(X * 2) / 2
@@ -216,6 +216,14 @@ CASES = [
     op("WHERE", fed(X > 1), out="int64"),
     op("BUCKETIZE", fed(HALVES), Bucketize={"boundaries": [-1, 0, 2.5]}, **INDEX),
     op("FAKE_QUANT", fed(X), FakeQuant={"min": -2.1, "max": 3, "numBits": 6}),
+    *(
+        op(
+            "FAKE_QUANT",
+            fed(ties(low, high, 255)),
+            FakeQuant={"min": low, "max": high, "numBits": 8},
+        )
+        for low, high in ((0, 255), (-1.3, 2.1))
+    ),
     op("QUANTIZE", fed(X), out=[T(dtype="int8", scale=0.03, zero=-3)]),
     op("QUANTIZE", fed(X), out=[T(dtype="int16", scale=2**-7)]),
     op("DEQUANTIZE", fed(np.abs(WHOLE), np.uint8, scale=0.5, zero=4)),

@@ -9,6 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import modelport
 from tests.support import assert_same, run, session_of
+from tests.unknown_shapes import converted_or_none
 
 NONE, RELU, RELU_N1_TO_1, RELU6, TANH = range(5)
 SAME, VALID = range(2)
@@ -201,10 +202,34 @@ def assert_close(got, want, steps=0, atol=1e-5):
     return assert_same([y * 1.0 for y in got], [y * 1.0 for y in want], 0, steps)
 
 
+def zero_states(model, count):
+    """A first value for each input after the first `count`."""
+    return [np.zeros(port.shape, np.float32) for port in model.inputs[count:]]
+
+
 def check(graphs, tmp_path, steps=0, atol=1e-5):
+    """Compare one run, or three in a row if the model has states."""
     content, arrays = serialize(*graphs), [x.values for x in graphs[0].inputs]
-    model = converted(content, tmp_path)
-    assert_close(
-        run(session_of(model), *arrays), invoke(interpreter_of(content), arrays), steps, atol
-    )
+    model, interpreter = converted(content, tmp_path), interpreter_of(content)
+    session, states = session_of(model), zero_states(model, len(arrays))
+    for _ in range(3 if states else 1):
+        got, want = run(session, *arrays, *states), invoke(interpreter, arrays)
+        assert_close(got[: len(want)], want, steps, atol)
+        states = got[len(want) :]
     return model
+
+
+def check_with_unknown_sizes(graphs, tmp_path):
+    """A file always states ranks, but a signature may leave any size open."""
+    arrays = [x.values for x in graphs[0].inputs]
+    content = serialize(*graphs)
+    want, program = (
+        invoke(interpreter_of(content), arrays),
+        schema.ModelT.InitFromPackedBuf(content),
+    )
+    main = program.subgraphs[0]
+    for tensor in (main.tensors[index] for index in main.inputs):
+        tensor.shapeSignature = [-1] * len(tensor.shape)
+    (tmp_path / "open.tflite").write_bytes(packed(program))
+    if model := converted_or_none(tmp_path / "open.tflite", zero_state=True):
+        assert_close(run(model, *arrays), want)

@@ -9,7 +9,7 @@ from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 import modelport
 from tests.sources.keras.helpers import shaken
-from tests.sources.tflite.models import assert_close, converted, interpreter_of, invoke
+from tests.sources.tflite.models import assert_close, converted, interpreter_of, invoke, zero_states
 from tests.support import assert_same, floats, operators, run
 
 SETS = tf.lite.OpsSet
@@ -112,10 +112,16 @@ def test_fused_lstm_keeps_its_cell_clip(quantized, tmp_path):
     interpreter = interpreter_of(content)
     assert "UNIDIRECTIONAL_SEQUENCE_LSTM" in {o["op_name"] for o in interpreter._get_ops_details()}
     assert_same(
-        run(converted(content, tmp_path), x),
+        run(converted(content, tmp_path, zero_state=True), x),
         invoke(interpreter, [x]),
         atol=3 / 127 if quantized else 1e-5,
     )
+    interpreter.reset_all_variables()
+    streaming = converted(content, tmp_path)
+    states = zero_states(streaming, 1)
+    for _ in range(2):
+        y, *states = run(streaming, x, *states)
+        assert_same([y], invoke(interpreter, [x]), atol=3 / 127 if quantized else 1e-5)
 
 
 def test_flex_operators_and_their_lists(tmp_path):

@@ -1,5 +1,8 @@
 """Options, refusals and damaged files."""
 
+import io
+import zipfile
+
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
@@ -66,6 +69,44 @@ def test_custom_operators(tmp_path, monkeypatch):
     monkeypatch.setattr(registry("tflite"), "_added", {})
     modelport.register("tflite", "Scale")(lambda b, x, *, factor: x * factor)
     assert_same(run(converted(content, tmp_path), X), [np.exp(-X * 0.5)])
+
+
+def test_a_scratch_tensor_is_no_damage(tmp_path):
+    content = serialize(Graph([op("ethos-u", T(shape=(64,), dtype="uint8"), fed(X))]))
+    with pytest.raises(modelport.UnsupportedError, match=r"ethos-u.*custom operator"):
+        converted(content, tmp_path)
+    assert (
+        converted(content, tmp_path, custom_ops="ethos-u:arm").to_onnx().graph.node[-1].domain
+        == "arm"
+    )
+
+
+def test_stripped_weights_are_named(tmp_path):
+    content = serialize(Graph([op("ADD", fed(X), T(shape=(4,), name="bias"), Add={})]))
+    with pytest.raises(modelport.UnsupportedError, match="no values for 'bias'"):
+        converted(content, tmp_path)
+
+
+def test_an_omitted_output_is_no_damage(tmp_path):
+    top = op("TOPK_V2", fed(X), 1, out="float32 int32")
+    model = schema.ModelT.InitFromPackedBuf(serialize(Graph([top], None, top.outputs[:1])))
+    model.subgraphs[0].operators[0].outputs = [2, -1]
+    assert_same(run(converted(packed(model), tmp_path), X), [X.max(-1, keepdims=True)])
+
+
+def test_compressed_weights_are_no_damage(tmp_path):
+    model = schema.ModelT.InitFromPackedBuf(three_steps())
+    model.metadata = [schema.MetadataT()]
+    model.metadata[0].name = "COMPRESSION_METADATA"
+    with pytest.raises(modelport.ModelportError, match="compressed for TFLite Micro"):
+        converted(packed(model), tmp_path)
+
+
+def test_labels_that_are_appended_as_a_zip(tmp_path):
+    labels = io.BytesIO()
+    with zipfile.ZipFile(labels, "w") as archive:
+        archive.writestr("labels.txt", "cat")
+    assert_same(run(converted(three_steps() + labels.getvalue(), tmp_path), X), [np.exp(abs(X))])
 
 
 def test_dequantizing_keeps_the_relu_that_a_range_implies(tmp_path):

@@ -13,6 +13,7 @@ from tests.sources.tflite.models import (
     Graph,
     T,
     check,
+    check_with_unknown_sizes,
     converted,
     fed,
     interpreter_of,
@@ -35,6 +36,7 @@ TESTED_BELOW = {"VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "Convolution2D
 @pytest.mark.parametrize("graphs", GRAPHS, ids=[graphs[0].ops[-1].name for graphs in GRAPHS])
 def test_operator(graphs, tmp_path):
     check(graphs, tmp_path)
+    check_with_unknown_sizes(graphs, tmp_path)
 
 
 def test_every_operator_has_a_case():
@@ -124,16 +126,92 @@ STATEFUL = {
 
 
 @pytest.mark.parametrize("name", STATEFUL)
-def test_a_named_state_is_carried_from_run_to_run(name, tmp_path):
+def test_a_state_is_carried_from_run_to_run(name, tmp_path):
     operator = STATEFUL[name]
     content, states = serialize(Graph([operator])), [x for x in operator.inputs if x and x.is_state]
     model, interpreter = (
-        converted(content, tmp_path, inputs=[x.name for x in states]),
+        converted(content, tmp_path),
         interpreter_of(content),
     )
     assert nodes(model)["LSTM"] == (name == "lstm")
+    assert [port.name for port in model.inputs[1:]] == [x.name for x in states]
+    assert [port.name for port in model.outputs[1:]] == [f"{x.name}_out" for x in states]
     carried = [np.zeros(x.shape, np.float32) for x in states]
     for seed in range(4):
         x = floats(*operator.inputs[0].shape, seed=seed)
         y, *carried = run(model, x, *carried)
+        assert_same([y], invoke(interpreter, [x]))
+
+
+def test_zero_state_leaves_no_ports_and_no_loop(tmp_path):
+    options = {"fusedActivationFunction": TANH, "cellClip": 10}
+    states = state(2, 3), state(2, 3)
+    lstm = op(
+        "UNIDIRECTIONAL_SEQUENCE_LSTM", fed(X), *cell(), *states, UnidirectionalSequenceLSTM=options
+    )
+    content = serialize(Graph([lstm]))
+    model = converted(content, tmp_path, zero_state=True)
+    assert (len(model.inputs), nodes(model)["LSTM"]) == (1, 1)
+    assert_same(run(model, X), invoke(interpreter_of(content), [X]))
+
+
+def assert_forgets(graphs, tmp_path):
+    content, arrays = serialize(*graphs), [x.values for x in graphs[0].inputs]
+    got, interpreter = run(converted(content, tmp_path), *arrays), interpreter_of(content)
+    for _ in range(3):
+        assert_same(got, invoke(interpreter, arrays))
+
+
+def test_a_state_inside_a_subgraph_is_forgotten_after_each_run(tmp_path):
+    def branch():
+        x, kernels = T(shape=(2, 4)), (weights(5, 4), weights(5, 5), weights(5))
+        step = op(
+            "RNN",
+            x,
+            *kernels,
+            state(2, 5, name="h"),
+            out=[T(shape=(2, 5))],
+            RNN={"fusedActivationFunction": TANH},
+        )
+        return Graph([step], [x])
+
+    branches = {"thenSubgraphIndex": 1, "elseSubgraphIndex": 2}
+    choice = op("IF", fed([True]), fed(X[:, 0]), out=[T(shape=(2, 5))], If=branches)
+    assert_forgets([Graph([choice]), branch(), branch()], tmp_path)
+
+
+def test_a_state_inside_a_loop_lasts_from_step_to_step(tmp_path):
+    def variables():
+        return [T(dtype="int32"), T(shape=(2, 4))]
+
+    tested, (count, x) = variables(), variables()
+    condition = Graph([op("LESS", tested[0], 3, out="bool")], tested)
+    add = op("ADD", count, 1, out="int32", Add={})
+    kernels = weights(4, 4), weights(4, 4, seed=1), weights(4)
+    step = op(
+        "RNN",
+        x,
+        *kernels,
+        state(2, 4),
+        out=[T(shape=(2, 4))],
+        RNN={"fusedActivationFunction": TANH},
+    )
+    body = Graph([add, step], [count, x], add.outputs + step.outputs)
+    subgraphs = {"condSubgraphIndex": 1, "bodySubgraphIndex": 2}
+    loop = op("WHILE", fed(0), fed(X[:, 0]), out=variables(), While=subgraphs)
+    assert_forgets([Graph([loop]), condition, body], tmp_path)
+
+
+def test_the_basic_lstm_remembers_states_that_are_not_marked(tmp_path):
+    h, c = T(shape=(2, 3)), T(shape=(2, 3))
+    options = {"fusedActivationFunction": TANH, "kernelType": 1}
+    step = op(
+        "LSTM", fed(X[:, 0]), h, weights(12, 7), weights(12), c, out="float32 " * 4, LSTM=options
+    )
+    content, x = serialize(Graph([step], None, step.outputs[:1])), X[:, 0]
+    model, interpreter = converted(content, tmp_path), interpreter_of(content)
+    invoke(interpreter, [x])  # it does not clear the states, so start from what the first run left
+    states = [interpreter.get_tensor(index) for index in (1, 4)]
+    for _ in range(3):
+        y, *states = run(model, x, *states)
         assert_same([y], invoke(interpreter, [x]))

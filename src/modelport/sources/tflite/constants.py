@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import ModelportError, Refusal, quoted
-from modelport.ir import INT8, STRING, UINT8, Array, DataType, tensors
+from modelport.ir import FLOAT, INT8, STRING, UINT8, Array, DataType, tensors
 from modelport.ir.types import data_type
 from modelport.sources.tflite.program import Program, Tensor
 
@@ -28,6 +28,11 @@ def dtype_of(tensor: Tensor) -> DataType:
             f"the tensor {quoted(tensor.name)} is of type {tensor.type}, which has no ONNX form"
         )
     return data_type(tensor.type)
+
+
+def real_dtype(tensor: Tensor) -> DataType:
+    """The type in which operators see the tensor."""
+    return FLOAT if tensor.quantization else dtype_of(tensor)
 
 
 def load(program: Program, tensor: Tensor) -> tensors.Tensor:

@@ -10,9 +10,9 @@ from flatbuffers import flexbuffers
 
 from modelport.core.errors import Refusal
 from modelport.core.options import Options
-from modelport.ir import FLOAT, Builder
+from modelport.ir import Builder
 from modelport.ir.registry import registry
-from modelport.sources.tflite.constants import dtype_of
+from modelport.sources.tflite.constants import real_dtype
 from modelport.sources.tflite.program import Operator
 
 MAX_OPTIONS = 256
@@ -29,10 +29,12 @@ def apply(
     if name.startswith("Flex") and known is None:
         return _flex(b, data, inputs, options)
     if name in options.custom_ops:
+        if any(x and x.is_variable for x in operator.inputs):
+            raise Refusal("it changes a state in place, which a node that is kept cannot")
         results = b.emit(
             name, inputs, _attributes(data), len(operator.outputs), options.custom_ops[name]
         )
-        types = [FLOAT if y.quantization else dtype_of(y) for y in operator.outputs]
+        types = map(real_dtype, operator.outputs)
         return [b.declare(y, dtype) for y, dtype in zip(results, types, strict=True)]
     # A function with the keyword `custom_options` decodes the bytes itself.
     attrs = {} if known is None or "custom_options" in known.keywords else _attributes(data)

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, Refusal, listing, no_such, quoted
 from modelport.core.options import Options, pin
-from modelport.ir import FLOAT, Builder, Val
-from modelport.sources.tflite.constants import dtype_of
+from modelport.ir import Builder, Val
+from modelport.sources.tflite.constants import dtype_of, real_dtype
 from modelport.sources.tflite.interpreter import Frame, Session, needed_operators
 from modelport.sources.tflite.ops.resources import written_variables
-from modelport.sources.tflite.program import Program, Signature, Subgraph, Tensor
+from modelport.sources.tflite.program import Operator, Program, Signature, Subgraph, Tensor
 
 DEFAULT_SIGNATURE = "serving_default"
 
@@ -26,21 +26,30 @@ def build(program: Program, options: Options) -> ir.Model:
     labels = {tensor: name for name, tensor in (*signature.inputs.items(), *named.items())}
     operators = needed_operators(program, graph, outputs.values(), labels)
     read = {*outputs.values(), *(tensor for operator in operators for tensor in operator.inputs)}
-    is_cut = bool(options.outputs) or len(labels) > len(signature.inputs)
+    cells = _cell_states(program, operators, labels)
+    is_cut = bool(options.outputs) or bool(labels.keys() - {*signature.inputs.values(), *cells})
     b = Builder(graph.name or "main")
     given = {
         tensor: _input(b, name, tensor, options)
         for tensor, name in labels.items()
-        if tensor in read or tensor in named.values() or not is_cut
+        if (tensor in read or tensor in named.values() or not is_cut) and tensor not in cells
     }
     session = Session(b, program, options, states=written_variables(program, operators))
+    carried = {x for x in cells if x in labels or (x in read and not options.zero_state)}
+    for tensor, name in cells.items():
+        session.cell_states[tensor] = name
+        session.states.append(name)
+        if tensor in carried:
+            session.variables[name] = _state_input(b, name, tensor, options)
+        else:
+            session.clear_cell_state(tensor)
     frame = Frame(session, graph, given)
     results = dict(zip(outputs, frame.run(list(outputs.values())), strict=True))
-    results |= {f"{labels[x]}_out": frame.values[x] for x in given if x.is_variable}
+    forgotten = {name for x, name in cells.items() if x not in carried}
     results |= {
         f"{name}_out": session.variables[name]
         for name in session.states
-        if name in session.variables
+        if name in session.variables and name not in forgotten
     }
     for name, y in (results | session.starts).items():
         with b.layer(name):
@@ -84,12 +93,29 @@ def _find(graph: Subgraph, ports: Mapping[str, Tensor], name: str) -> Tensor:
 def _input(b: Builder, name: str, tensor: Tensor, options: Options) -> Val:
     shape = pin(name, tensor.signature or tensor.shape, options.inputs.get(name))
     try:
-        return b.input(
-            name, FLOAT if tensor.quantization and options.dequantize else dtype_of(tensor), shape
-        )
+        return b.input(name, real_dtype(tensor) if options.dequantize else dtype_of(tensor), shape)
     except Refusal as refusal:
         with b.layer(name):
             return b.refuse("input", str(refusal))
+
+
+def _cell_states(
+    program: Program, operators: Sequence[Operator], labels: Mapping[Tensor, str]
+) -> dict[Tensor, str]:
+    """The states of the fused recurrent operators, each with a name of its own."""
+    states = dict.fromkeys(x for o in program.reached_from(operators) for x in o.cell_states)
+    return {x: labels.get(x, name) for name, x in _by_name(states).items()}
+
+
+def _state_input(b: Builder, name: str, tensor: Tensor, options: Options) -> Val:
+    """A state holds reals also in a quantised model, so that it always starts from zeros."""
+    b.note(
+        "Recurrent cells take their states as inputs: zeros at first, then the NAME_out outputs. "
+        "If each run is a whole sequence, convert with --zero-state."
+    )
+    pinned = options.inputs.get(name)
+    shape = pin(name, (None,) * len(tensor.shape), pinned) if pinned else tensor.shape
+    return b.input(name, real_dtype(tensor), shape)
 
 
 def _describe_quantization(b: Builder, ports: Mapping[str, Tensor]) -> None:

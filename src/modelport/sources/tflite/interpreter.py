@@ -6,15 +6,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from modelport.core.errors import ModelportError, Refusal, quoted
+from modelport.core.errors import Refusal, quoted
 from modelport.core.options import Options
-from modelport.ir import FLOAT, Array, Builder, DataType, Val
+from modelport.ir import Array, Builder, DataType, Val
 from modelport.ir.inference import MAX_IMMEDIATE
 from modelport.ir.registry import registry
 from modelport.ir.tensors import to_array
 from modelport.ops.cutting import needed
 from modelport.ops.fourier import Complex
 from modelport.sources.tflite import constants, custom, quantization
+from modelport.sources.tflite.constants import real_dtype
 from modelport.sources.tflite.program import Operator, Program, Subgraph, Tensor
 
 REGISTRY = registry("tflite")
@@ -48,6 +49,8 @@ class Session:
     initialized: set[int] = field(default_factory=set)
     states: list[str] = field(default_factory=list)  # the variables that each run changes
     starts: dict[str, Val] = field(default_factory=dict)  # their first values, unless zeros
+    cell_states: dict[Tensor, str] = field(default_factory=dict)  # each one's name in `variables`
+    zero_states: set[Val] = field(default_factory=set)
 
     def constant(self, tensor: Tensor) -> Any:
         if tensor not in self.constants:
@@ -64,6 +67,17 @@ class Session:
             return b.const(to_array(data))
         declare = b.parameter if is_weight and not tensor.quantization else b.buffer
         return declare(layer_name(tensor), data)
+
+    def clear_cell_state(self, tensor: Tensor) -> None:
+        zeros = self.b.full(tensor.shape, 0, real_dtype(tensor))
+        self.variables[self.cell_states[tensor]] = zeros
+        self.zero_states.add(zeros)
+
+    def allocate_subgraphs(self, caller: Operator) -> None:
+        """The interpreter allocates them each time that their caller runs, which clears states."""
+        for operator in self.program.reached_from([caller])[1:]:
+            for tensor in operator.cell_states:
+                self.clear_cell_state(tensor)
 
     def call(self, index: int, args: Sequence[Any]) -> list[Any]:
         """The results of a subgraph, with all values as they are stored."""
@@ -126,23 +140,25 @@ class Frame:
             raise Refusal(tensor.problem)
         if tensor in self.values:
             return self.values[tensor]
-        if tensor.is_variable:
-            return self._zero_state(tensor)
-        if tensor.data is None and 0 not in tensor.shape:
-            raise ModelportError(f"the model is damaged: nothing computes {quoted(tensor.name)}")
+        if tensor in self.session.cell_states:
+            state = self.session.variables[self.session.cell_states[tensor]]
+            return self.to_stored(state, tensor, is_bounded=True)
+        if self._is_blank(tensor):
+            raise Refusal(f"the file holds no values for {quoted(tensor.name)}")
         value = self.session.constant(tensor)
         return value if self.keeps_integers else self._dequantized(value, tensor)
 
-    def _zero_state(self, tensor: Tensor) -> Val:
-        self.b.note(
-            "The states of fused recurrent operators start from zero in each run. "
-            "To carry one from run to run, name its tensor in --inputs."
-        )
-        if tensor.quantization:
-            return self.to_stored(self.b.full(tensor.shape, 0, FLOAT), tensor)
-        return self.b.full(tensor.shape, 0, constants.dtype_of(tensor))
+    def _is_blank(self, tensor: Tensor) -> bool:
+        """Whether nothing gives the tensor values, as for scratch space or a stripped weight."""
+        is_known = tensor in self.values or tensor in self.session.cell_states
+        return not is_known and tensor.data is None and 0 not in tensor.shape
+
+    def _scratch(self, tensor: Tensor) -> Val:
+        return self.b.full(tensor.shape, 0, real_dtype(tensor))
 
     def real(self, tensor: Tensor) -> Any:
+        if tensor in self.session.cell_states:
+            return self.session.variables[self.session.cell_states[tensor]]
         value = self.stored(tensor)
         return self._dequantized(value, tensor) if self.keeps_integers else value
 
@@ -194,15 +210,20 @@ class Frame:
     def _apply(self, operator: Operator) -> None:
         b, name = self.b, operator.name
         read = self.stored if name in _BLIND else self._raw if _is_raw(operator) else self.real
-        inputs = [tensor and read(tensor) for tensor in operator.inputs]
+        is_custom = operator.custom_options is not None
+        inputs = [
+            x and (self._scratch(x) if is_custom and self._is_blank(x) else read(x))
+            for x in operator.inputs
+        ]
         while inputs and inputs[-1] is None:
             inputs.pop()
         context = {"node": Site(self, operator), "args": inputs}
-        if operator.custom_options is not None:
+        if is_custom:
             result = custom.apply(b, operator, inputs, context, self.session.options)
         else:
             # Calls take their inputs as `args`, so that poison does not hide their subgraphs.
             passed = [] if operator.callees and not REGISTRY.is_added(name) else inputs
+            self.session.allocate_subgraphs(operator)
             result = REGISTRY.apply(b, name, passed, operator.attrs, context)
         results = result if isinstance(result, (list, tuple)) else [result]
         if isinstance(result, Val) and result.is_poisoned:
@@ -223,7 +244,7 @@ class Frame:
     def _declared(self, y: Val, tensor: Tensor) -> Val:
         """Fill in from the file what inference cannot know. Old files state 1 for unknown sizes."""
         if y.value.type is None:
-            y = self.b.declare(y, FLOAT if tensor.quantization else constants.dtype_of(tensor))
+            y = self.b.declare(y, real_dtype(tensor))
         stated = tensor.signature or (None,) * len(tensor.shape)
         if y.shape is None:
             return self.b.declare(y, shape=stated) if stated else y
@@ -253,18 +274,16 @@ class Site:
         return y if tensor is None else self.frame.rounded(y, tensor)
 
     def is_zero(self, index: int) -> bool:
-        """Whether a state is still the zeros that it starts from."""
+        """Whether a state is known to be the zeros that it starts from."""
         tensor = self.operator.inputs[index]
-        return tensor is not None and tensor.is_variable and tensor not in self.frame.values
+        return tensor is not None and self.frame.real(tensor) in self.session.zero_states
 
     def write(self, index: int, y: Val) -> None:
         """Leave a state in the input at `index`, as the fused recurrent operators do."""
-        if (tensor := self.operator.inputs[index]) is not None and tensor.is_variable:
-            shape = [-1 if size is None else size for size in tensor.signature or tensor.shape]
-            fits = y.shape is not None and len(shape) == y.rank
-            self.frame.values[tensor] = self.frame.to_stored(
-                y if fits else self.frame.b.reshape(y, shape), tensor
-            )
+        if (tensor := self.operator.inputs[index]) in self.session.cell_states:
+            b, before = self.frame.b, self.frame.real(tensor)
+            y = y if y.rank == before.rank else b.reshape(y, b.shape(before))
+            self.session.variables[self.session.cell_states[tensor]] = y
 
     def tensorflow(self, name: str, *inputs: Any, **attrs: Any) -> Any:
         """Run the TensorFlow operator that a built-in one is defined as."""

@@ -55,6 +55,11 @@ class Operator:
     def callees(self) -> list[int]:
         return [value for key, value in self.attrs.items() if key.endswith("_subgraph")]
 
+    @property
+    def cell_states(self) -> list[Tensor]:
+        """The inputs that it changes in place, and that the interpreter keeps between runs."""
+        return [x for x in self.inputs if x and x.is_variable]
+
 
 @dataclass(eq=False)
 class Subgraph:
@@ -126,6 +131,11 @@ class _Parser:
     def program(self) -> Program:
         if self.model["version"] != 3 or not self.model["subgraphs"]:
             raise ValueError(f"it has schema version {self.model['version']}, or no graph")
+        if any(entry["name"] == "COMPRESSION_METADATA" for entry in self.model["metadata"]):
+            raise ModelportError(
+                f"{quoted(self.path)} has weights that are compressed for TFLite Micro, which is "
+                "not supported. Convert the model as it was before the compression."
+            )
         program = Program(self.path, list(map(self.subgraph, self.model["subgraphs"])))
         for entry in self.model["signatures"]:
             graph = _pick(program.subgraphs, entry["subgraph"], "subgraph")
@@ -149,6 +159,7 @@ class _Parser:
             for key in ("inputs", "outputs")
         )
         operators = [self.operator(item, tensors) for item in entry["operators"]]
+        _mark_basic_lstm_states(operators, inputs)
         return Subgraph(entry["name"], tensors, inputs, outputs, operators)
 
     def span(self, inline: Span, offset: int, size: int) -> Span:
@@ -228,10 +239,24 @@ class _Parser:
         return Operator(
             name,
             [None if index == -1 else _pick(tensors, index, "tensor") for index in entry["inputs"]],
-            [_pick(tensors, index, "tensor") for index in entry["outputs"]],
+            [
+                Tensor("unused", "float32", (), None, None)
+                if index == -1
+                else _pick(tensors, index, "tensor")
+                for index in entry["outputs"]
+            ],
             {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in attrs.items()},
             custom,
         )
+
+
+def _mark_basic_lstm_states(operators: Sequence[Operator], inputs: Sequence[Tensor]) -> None:
+    """The basic LSTM kernel keeps its states, whether or not the file calls them variables."""
+    computed = {*inputs, *(y for operator in operators for y in operator.outputs)}
+    for operator in operators:
+        if operator.name == "LSTM" and operator.attrs.get("kernel_type"):
+            for state in filter(None, operator.inputs[1::3]):
+                state.is_variable |= state.data is None and state not in computed
 
 
 def _check_calls(program: Program) -> None:

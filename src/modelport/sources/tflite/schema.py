@@ -8,7 +8,8 @@ from __future__ import annotations
 
 TABLES = {
     "Model": "version uint, operator_codes [OperatorCode], subgraphs [SubGraph], _, "
-    "buffers [Buffer], _, _, signatures [Signature]",
+    "buffers [Buffer], _, metadata [Metadata], signatures [Signature]",
+    "Metadata": "name text",
     "OperatorCode": "short_code byte, custom_code text, _, code int",
     "SubGraph": "tensors [Tensor], inputs [int], outputs [int], operators [Operator], name text",
     "Tensor": "shape [int], type type, buffer uint, name text, quantization Quantization, "

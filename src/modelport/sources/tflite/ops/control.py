@@ -37,7 +37,8 @@ def _unflatten(like: Sequence[Any], flat: Iterator[Val]) -> list[Any]:
 
 def _changing_variables(node: Site) -> list[str]:
     session = node.session
-    writes = any(o.name == "ASSIGN_VARIABLE" for o in session.program.reached_from([node.operator]))
+    reached = session.program.reached_from([node.operator])
+    writes = any(o.name == "ASSIGN_VARIABLE" or o.cell_states for o in reached)
     return [name for name in session.states if writes and name in session.variables]
 
 

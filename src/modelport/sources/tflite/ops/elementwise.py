@@ -8,6 +8,7 @@ from typing import Any
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, FLOAT, Builder, Val
 from modelport.ops import arithmetic, reduction
+from modelport.ops.fake_quantization import marked_as_quantized, nudged_range
 from modelport.ops.fourier import Complex
 from modelport.sources.tflite.interpreter import Site, op
 
@@ -100,6 +101,26 @@ def gelu(b: Builder, x: Val, *, approximate: bool = False) -> Val:
 @op("SOFTMAX")
 def softmax(b: Builder, x: Val, *, beta: float = 0.0) -> Val:
     return b.Softmax(x if beta == 1 else x * beta, axis=-1)
+
+
+@op("FAKE_QUANT")
+def fake_quantize(
+    b: Builder,
+    x: Val,
+    *,
+    min: float = 0.0,
+    max: float = 0.0,
+    num_bits: int = 0,
+    narrow_range: bool = False,
+) -> Val:
+    """The kernel rounds in other steps than TensorFlow's, and so decides some ties otherwise."""
+    if not min < max or not 2 <= num_bits <= 16:
+        raise Refusal(f"it has {num_bits} bits for the range from {min} to {max}")
+    levels = int(narrow_range), 2**num_bits - 1
+    nudged = nudged_range(b, b.const(min, FLOAT), b.const(max, FLOAT), levels)
+    steps = (b.Clip(x, nudged.low, nudged.high) - nudged.low) * (1 / nudged.step)
+    y = arithmetic.round_half_away(b, steps) * nudged.step + nudged.low
+    return marked_as_quantized(b, y, nudged.step, nudged.zero_point, levels)
 
 
 @op("CAST")

@@ -11,7 +11,7 @@ from modelport.ops.convolution import conv, conv_transpose
 from modelport.ops.einsum import swap_last_axes
 from modelport.ops.layout import to_channels_first, to_channels_last
 from modelport.ops.pooling import average_pool, max_pool
-from modelport.sources.tflite.interpreter import op
+from modelport.sources.tflite.interpreter import Site, op
 from modelport.sources.tflite.ops.elementwise import fused
 from modelport.sources.tflite.quantization import linear, transposed
 
@@ -35,6 +35,7 @@ def _padding(name: str) -> Any:
 def convolution(
     b: Builder,
     *inputs: Val,
+    node: Site,
     op_type: str,
     padding: str,
     stride_h: int,
@@ -60,7 +61,10 @@ def convolution(
     else:
         channels = x.dims[1]
         if not isinstance(channels, int):
-            channels = x.size(1) if op_type == "DEPTHWISE_CONV_2D" else kernel.size(1)
+            # The file states the size that it was made for, which implies the groups.
+            stated = node.operator.inputs[0].shape[-1:] if node.operator.inputs[0] else ()
+            is_depthwise = op_type == "DEPTHWISE_CONV_2D"
+            channels = x.size(1) if is_depthwise else max(stated, default=1)
         y = conv(b, x, kernel, *bias, groups=max(channels // kernel.size(1), 1), **settings)
     return to_channels_last(b, fused(b, y, activation), rank)
 

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
+from modelport.ir.types import Dim
 from modelport.ops.recurrence import LINEAR, Activation, Cell, CellKind, join_directions, recur
 from modelport.sources.tflite.interpreter import Site, op
 from modelport.sources.tflite.ops.elementwise import activate
@@ -38,7 +40,9 @@ class Pass:
             if tensor is None or self.node.is_zero(index):
                 states.append(b.full([b.dim(self.x, 1), size], 0, self.x.dtype))
             else:
-                states.append(b.reshape(self.node.frame.real(tensor), -1, size))
+                state = b.reshape(self.node.frame.real(tensor), -1, size)
+                _require_same_batch(state.dims[0], self.x.dims[1])
+                states.append(state)
         return states
 
     def finish(self, sequence: Val, states: Sequence[Val]) -> Val:
@@ -69,6 +73,14 @@ class Pass:
         *states, sequence = b.loop(body, initial, trips=count)
         sequence = b.declare(sequence, shape=[*projected.dims[:2], sizes[0]])
         return self.finish(sequence[::-1] if self.is_backward else sequence, states)
+
+
+def _require_same_batch(state_rows: Dim, input_rows: Dim) -> None:
+    if isinstance(state_rows, int) and isinstance(input_rows, int) and state_rows != input_rows:
+        raise Refusal(
+            f"its state is for a batch of {state_rows}, and its input has {input_rows}. "
+            "Give the state's shape in --inputs too, or pass --zero-state"
+        )
 
 
 def _are_plain(weights: Weights) -> bool:
@@ -187,7 +199,7 @@ def lstm(
     kernel_type: int = 0,
 ) -> Any:
     if kernel_type:
-        return _basic_lstm(b, x, *inputs)
+        return _basic_lstm(b, node, x, *inputs)
     weights = _padded(inputs, 23)
     sequence = x[None] if x.rank == 2 else _swapped(b, x, time_major)
     run = Pass(b, node, sequence, [18, 19], activation)
@@ -195,12 +207,17 @@ def lstm(
     return y[0] if x.rank == 2 else _swapped(b, y, time_major)
 
 
-def _basic_lstm(b: Builder, x: Val, h: Val, weights: Val, bias: Val, c: Val) -> list[Val]:
+def _basic_lstm(
+    b: Builder, node: Site, x: Val, h: Val, weights: Val, bias: Val, c: Val
+) -> list[Val]:
     joined = b.concat([x, h], -1)
     sums = linear(b, joined, weights, bias)
     admit, candidate, forget, emit = b.split(sums, 4, -1)
     c = b.Sigmoid(admit) * b.Tanh(candidate) + b.Sigmoid(forget) * c
-    return [b.Sigmoid(emit) * b.Tanh(c), c, joined, sums]
+    h = b.Sigmoid(emit) * b.Tanh(c)
+    node.write(1, node.rounded(1, h))
+    node.write(4, node.rounded(4, c))
+    return [h, c, joined, sums]
 
 
 def _both_inputs(

@@ -49,7 +49,8 @@ def call_once(b: Builder, *, node: Site, init_subgraph: int) -> list[Val]:
     session.initialized.add(init_subgraph)
     session.call(init_subgraph, [])
     for name in session.states:
-        if (start := session.variables.get(name)) is None or start.is_poisoned:
+        start = session.variables.get(name)
+        if start is None or start.is_poisoned or name in session.cell_states.values():
             continue
         session.variables[name] = b.input(name, start.dtype, start.shape)
         first = "zeros"

@@ -11,7 +11,6 @@ _SAME = {
     "BROADCAST_ARGS": "BroadcastArgs",
     "BUCKETIZE": "Bucketize",
     "COMPLEX_ABS": "ComplexAbs",
-    "FAKE_QUANT": "FakeQuantWithMinMaxArgs",
     "GATHER_ND": "GatherNd",
     "IMAG": "Imag",
     "LOCAL_RESPONSE_NORMALIZATION": "LRN",
