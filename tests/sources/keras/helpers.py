@@ -7,6 +7,11 @@ import numpy as np
 import tf_keras
 
 import modelport
+from modelport.core.options import Options
+from modelport.ir.serialization import to_proto
+from modelport.sources.keras import containers
+from modelport.sources.keras.interface import build
+from modelport.targets.onnx import writer
 from tests.support import assert_same, run, session_of
 
 PACKAGES = {"keras3": keras, "keras2": tf_keras}
@@ -61,6 +66,23 @@ def check(model, arrays, source=None, rtol=1e-4, atol=1e-5, **options):
     converted = modelport.convert(model if source is None else source, **options)
     assert_same(run(session_of(converted), *arrays), predict(model, arrays), rtol, atol)
     return converted
+
+
+def check_with_unknown_sizes(model, arrays, path, atol=1e-5):
+    """Convert the model again as if its inputs declared no sizes, except for the channels."""
+    options = Options()
+    for keeps_last in (True, False):
+        stored = containers.load(path)
+        for ref in stored.model.network.inputs:
+            config = stored.model.children[ref.layer].config
+            key = "batch_shape" if "batch_shape" in config else "batch_input_shape"
+            *leading, last = config[key]
+            config[key] = [*(None for _ in leading), last if keeps_last else None]
+        try:
+            converted = writer.prepare(build(stored, options), writer.Settings())
+        except modelport.UnsupportedError:
+            continue
+        assert_same(run(to_proto(converted), *arrays), predict(model, arrays), atol=atol)
 
 
 def tokens():

@@ -4,7 +4,7 @@ import tf_keras
 
 from modelport.operators import operators
 from tests.sources.keras import op_cases
-from tests.sources.keras.helpers import PACKAGES, check, model_of, saved
+from tests.sources.keras.helpers import PACKAGES, check, check_with_unknown_sizes, model_of, saved
 from tests.sources.keras.layer_cases import CASES
 
 ROWS = [
@@ -37,12 +37,9 @@ def test_layer(k, case, tmp_path):
 
     model = model_of(k, build, case.inputs, case.free)
     is_h5 = k is tf_keras and "vocabulary" not in case.settings
-    check(
-        model,
-        case.inputs,
-        saved(model, tmp_path / ("m.h5" if is_h5 else "m.keras")),
-        atol=case.atol,
-    )
+    source = saved(model, tmp_path / ("m.h5" if is_h5 else "m.keras"))
+    check(model, case.inputs, source, atol=case.atol)
+    check_with_unknown_sizes(model, case.inputs, source, case.atol)
 
 
 def test_every_layer_and_operation_has_a_case():

@@ -99,6 +99,31 @@ def test_dtype_policies(policy, atol, tmp_path):
     check(model, [X], saved(model, tmp_path / "m.keras"), atol=atol)
 
 
+@pytest.mark.parametrize("policy", ["mixed_bfloat16", "bfloat16"])
+def test_bfloat16_layers_stay_within_their_own_rounding(policy, tmp_path):
+    model = model_of(keras, keras.layers.Dense(4, dtype=policy), [X])
+    [got] = run(modelport.convert(saved(model, tmp_path / "m.keras")), X)
+    want = predict(model, [X])[0].astype(np.float32)
+    assert_same(got, want, 0, 2 * 2**-8 * np.abs(want).max())
+
+
+def test_a_cast_to_bfloat16_rounds():
+    check(
+        model_of(keras, lambda x: keras.ops.cast(keras.ops.cast(x, "bfloat16"), "float32"), [X]),
+        [X],
+    )
+
+
+def test_a_term_outside_a_closed_vocabulary_stops_the_run():
+    known = np.array([[7, 3]])
+    model = model_of(
+        keras, keras.layers.IntegerLookup(vocabulary=[3, 7], num_oov_indices=0), [known]
+    )
+    converted = check(model, [known])
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(converted, known + 1)
+
+
 @each_keras
 @pytest.mark.parametrize("family", ["resnet50", "densenet", "mobilenet_v2"])
 def test_preprocessing_of_applications(k, family, tmp_path):

@@ -3,7 +3,7 @@ import pytest
 import tf_keras
 
 from modelport.sources.keras import containers
-from tests.sources.keras.helpers import check, model_of, saved
+from tests.sources.keras.helpers import check, check_with_unknown_sizes, model_of, saved
 from tests.sources.keras.op_cases import CASES
 from tests.support import floats
 
@@ -15,6 +15,7 @@ def test_operation(name, function, arrays, tmp_path):
     source = saved(model, tmp_path / path)
     assert name in {layer.kind for layer in containers.load(source).model.children.values()}
     check(model, arrays, source)
+    check_with_unknown_sizes(model, arrays, source)
 
 
 def test_operations_and_layers_of_one_name_in_h5(tmp_path):

@@ -173,3 +173,27 @@ def test_stateful_layers_take_and_give_their_states(k, make, shape, states, tmp_
     for seed in range(3):
         y, *carried = run(converted, floats(*shape, seed=seed), *carried)
         assert_same(y, predict(model, [floats(*shape, seed=seed)])[0])
+
+
+@pytest.mark.parametrize("k", PACKAGES.values(), ids=PACKAGES)
+def test_a_stateful_layer_that_is_given_a_state(k):
+    x, h = k.Input((4, 3), 2, name="x"), k.Input((3,), 2, name="h")
+    model = shaken(k.Model([x, h], k.layers.GRU(3, stateful=True)(x, initial_state=[h])))
+    converted = modelport.convert(model)
+    carried = [np.zeros(port.shape, np.float32) for port in converted.inputs[2:]]
+    for seed in range(3):
+        arrays = [floats(2, 4, 3, seed=seed), floats(2, 3, seed=seed)]
+        y, *carried = run(converted, *arrays, *carried)
+        assert_same(y, predict(model, arrays)[0])
+
+
+@pytest.mark.parametrize("k", PACKAGES.values(), ids=PACKAGES)
+def test_a_traced_model_keeps_its_states(k):
+    x = k.Input((4, 3), 2, name="x")
+    y = k.layers.Lambda(lambda y: y * 2)(k.layers.LSTM(3, stateful=True)(x))
+    model = shaken(k.Model(x, y))
+    converted = modelport.convert(model)
+    carried = [np.zeros(port.shape, np.float32) for port in converted.inputs[1:]]
+    for seed in range(3):
+        y, *carried = run(converted, floats(2, 4, 3, seed=seed), *carried)
+        assert_same(y, predict(model, [floats(2, 4, 3, seed=seed)])[0])

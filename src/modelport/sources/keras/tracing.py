@@ -86,9 +86,13 @@ def _renamed(model: ir.Model, inputs: Mapping[str, str], outputs: Mapping[str, s
 
     graph, editor = model.graph, Editor(model)
     ports = {value.name: value for value in (*graph.inputs, *graph.outputs)}
-    for own, wanted in ((graph.inputs, inputs), (graph.outputs, outputs)):
+    states = [name for x in graph.inputs if (name := x.name) not in inputs.values()]
+    for own, kept in (
+        (graph.inputs, [*inputs.values(), *states]),
+        (graph.outputs, [*outputs.values(), *(f"{name}_out" for name in states)]),
+    ):
         own.clear()
-        own.extend(ports[traced] for traced in wanted.values())
+        own.extend(ports[name] for name in kept)
     chosen = [(ports[traced], name) for name, traced in (*inputs.items(), *outputs.items())]
     for index, (value, _) in enumerate(chosen):  # first out of the way, since names may be swapped
         editor.rename(value, f"\0{index}")

@@ -8,6 +8,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, FLOAT, INT32, INT64, STRING, Builder, DataType, Val
+from modelport.ops.assertion import any_true, unless
 from modelport.ops.hashing import cross_buckets, integer_buckets
 from modelport.ops.lookup import find, lookup
 from modelport.sources.keras.context import Context, keras_type, op
@@ -202,10 +203,11 @@ def index_lookup(
     if invert:
         default = b.const(oov_token, STRING if is_text else INT64)
         return lookup(b, b.cast(x, INT64), places, keys, default)
-    if num_oov_indices == 0:
-        b.note("A lookup without out-of-vocabulary indices gives -1 where Keras raises an error.")
-    if num_oov_indices <= 1:
-        ids = find(b, x, keys, places, int(has_mask) if num_oov_indices else -1)
+    if num_oov_indices == 0:  # Keras raises an error for an unknown term
+        ids = find(b, x, keys, places, -2)
+        ids = unless(b, any_true(b, b.Equal(ids, -2)), ids)
+    elif num_oov_indices == 1:
+        ids = find(b, x, keys, places, int(has_mask))
     else:
         if is_text or oov_method == "farmhash":
             buckets = _hashed(b, x, num_oov_indices, salt)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from modelport.core.errors import Refusal, listing, quoted
 from modelport.ir import Builder, Val
 from modelport.ir.registry import registry
+from modelport.ops.arithmetic import not_equal
+from modelport.ops.assertion import any_true
 from modelport.sources.keras import masks
 from modelport.sources.keras.context import WAYS_OUT, Context, Masked, as_mask, mask_of, op
 from modelport.sources.keras.layers.cells import KINDS, KerasCell
@@ -56,13 +59,11 @@ def _initial(
 ) -> list[list[Any]]:
     """The first states of each cell. Those of a stateful layer are inputs of the model."""
     names = _state_names(layer, cells)
-    if given:
-        if len(given) != sum(map(len, names)):
-            raise Refusal(f"it has {sum(map(len, names))} states, but is given {len(given)}")
-        states = iter(given)
-        return [[layer.floats(next(states)) for _ in own] for own in names]
-    if not layer.config.get("stateful"):
-        return [[None] * len(own) for own in names]
+    if given and len(given) != sum(map(len, names)):
+        raise Refusal(f"it has {sum(map(len, names))} states, but is given {len(given)}")
+    starts = dict(zip(leaves(names), map(layer.floats, given), strict=False))
+    if not _remembers(layer, given):
+        return [[starts.get(name) for name in own] for own in names]
     for cell, own in zip(cells, names, strict=True):
         shape: list[Any] = [x.dims[0], cell.units]
         if cell.is_convolutional:
@@ -75,7 +76,16 @@ def _initial(
     b.note(
         "Stateful layers take their states as inputs: zeros at first, then the NAME_out outputs."
     )
-    return [[layer.run.states[name] for name in own] for own in names]
+    kept = {name: layer.run.states[name] for name in leaves(names)}
+    if given:
+        has_begun = reduce(b.Or, [any_true(b, not_equal(b, state, 0)) for state in kept.values()])
+        kept = {name: b.Where(has_begun, state, starts[name]) for name, state in kept.items()}
+    return [[kept[name] for name in own] for own in names]
+
+
+def _remembers(layer: Context, given: list[Val]) -> bool:
+    """Keras 2 takes an `initial_state` only while its own are zeros. Keras 3 always takes it."""
+    return bool(layer.config.get("stateful")) and (not given or layer.version < (3, 0))
 
 
 def _run(
@@ -105,7 +115,7 @@ def _run(
     else:
         results, joined = [_stacked(b, x, mask, plan) for plan in plans], None
     for layer, cells, result in zip(layers, stacks, results, strict=True):
-        if layer.config.get("stateful") and not given:
+        if _remembers(layer, given):
             layer.run.states |= dict(
                 zip(leaves(_state_names(layer, cells)), result.states, strict=True)
             )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, INT32, Builder, Val
+from modelport.ir import BOOL, INT32, Builder, DataType, Val
 from modelport.ops import arithmetic
 from modelport.ops.arithmetic import is_float, not_equal
 from modelport.sources.keras.context import WAYS_OUT, keras_type, op
@@ -166,7 +166,8 @@ def add_n(b: Builder, inputs: list[Any]) -> Val:
 
 @op(*names("Cast cast"))
 def cast(b: Builder, x: Any, dtype: str) -> Val:
-    return b.cast(tensor(b, x), keras_type(dtype))
+    x = tensor(b, x)
+    return b.cast(b.cast(x, DataType.BFLOAT16) if dtype == "bfloat16" else x, keras_type(dtype))
 
 
 @op(*names("Array ConvertToTensor convert_to_tensor"), harmless=["sparse", "ragged", "dtype_hint"])
