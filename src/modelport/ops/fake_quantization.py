@@ -36,8 +36,8 @@ def marked_as_quantized(
 ) -> Val:
     """`x`, which lies on the levels already, behind a QuantizeLinear and a DequantizeLinear."""
     first, last = levels
-    types = map(np.iinfo, ("int8", "int16") if first < 0 else ("uint8", "uint16"))
-    dtype = next((limits.dtype for limits in types if last <= limits.max), None)
+    types = ("int8", "int16") if first < 0 else ("uint8", "uint16")
+    dtype = next((np.dtype(name) for name in types if last <= np.iinfo(name).max), None)
     if dtype is None or x.dtype != FLOAT:
         return x
     operands, along = (step, b.cast(zero_point, dtype)), None if step.shape == () else axis

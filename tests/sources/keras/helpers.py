@@ -76,8 +76,8 @@ def check_with_unknown_sizes(model, arrays, path, atol=1e-5):
         for ref in stored.model.network.inputs:
             config = stored.model.children[ref.layer].config
             key = "batch_shape" if "batch_shape" in config else "batch_input_shape"
-            *leading, last = config[key]
-            config[key] = [*(None for _ in leading), last if keeps_last else None]
+            *leading, last = config[key]  # a last size of 1 changes what one-hot layers do
+            config[key] = [*(None for _ in leading), last if keeps_last or last == 1 else None]
         try:
             converted = writer.prepare(build(stored, options), writer.Settings())
         except modelport.UnsupportedError:

@@ -202,16 +202,7 @@ def test_a_state_inside_a_loop_lasts_from_step_to_step(tmp_path):
     assert_forgets([Graph([loop]), condition, body], tmp_path)
 
 
-def test_the_basic_lstm_remembers_states_that_are_not_marked(tmp_path):
-    h, c = T(shape=(2, 3)), T(shape=(2, 3))
+def test_the_basic_lstm_remembers_its_states(tmp_path):
     options = {"fusedActivationFunction": TANH, "kernelType": 1}
-    step = op(
-        "LSTM", fed(X[:, 0]), h, weights(12, 7), weights(12), c, out="float32 " * 4, LSTM=options
-    )
-    content, x = serialize(Graph([step], None, step.outputs[:1])), X[:, 0]
-    model, interpreter = converted(content, tmp_path), interpreter_of(content)
-    invoke(interpreter, [x])  # it does not clear the states, so start from what the first run left
-    states = [interpreter.get_tensor(index) for index in (1, 4)]
-    for _ in range(3):
-        y, *states = run(model, x, *states)
-        assert_same([y], invoke(interpreter, [x]))
+    inputs = fed(X[:, 0]), state(2, 3), weights(12, 7), weights(12), state(2, 3)
+    check([Graph([op("LSTM", *inputs, out="float32 " * 4, LSTM=options)])], tmp_path)

@@ -159,7 +159,6 @@ class _Parser:
             for key in ("inputs", "outputs")
         )
         operators = [self.operator(item, tensors) for item in entry["operators"]]
-        _mark_basic_lstm_states(operators, inputs)
         return Subgraph(entry["name"], tensors, inputs, outputs, operators)
 
     def span(self, inline: Span, offset: int, size: int) -> Span:
@@ -248,15 +247,6 @@ class _Parser:
             {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in attrs.items()},
             custom,
         )
-
-
-def _mark_basic_lstm_states(operators: Sequence[Operator], inputs: Sequence[Tensor]) -> None:
-    """The basic LSTM kernel keeps its states, whether or not the file calls them variables."""
-    computed = {*inputs, *(y for operator in operators for y in operator.outputs)}
-    for operator in operators:
-        if operator.name == "LSTM" and operator.attrs.get("kernel_type"):
-            for state in filter(None, operator.inputs[1::3]):
-                state.is_variable |= state.data is None and state not in computed
 
 
 def _check_calls(program: Program) -> None:
