@@ -137,11 +137,13 @@ DEFINED = [
 ]
 
 
+@pytest.mark.parametrize("dynamic", [False, True])
 @pytest.mark.parametrize(("kind", "params", "weights", "bottoms", "want"), DEFINED)
-def test_follows_the_definition(tmp_path, kind, params, weights, bottoms, want):
+def test_follows_the_definition(tmp_path, kind, params, weights, bottoms, want, dynamic):
     named = {f"x{i}": x for i, x in enumerate(bottoms)}
     text = layer(kind, params, " ".join(named), name="it")
-    assert_same(compute(tmp_path, text, {"it": weights}, **named), [want])
+    free = {name: [None, x.shape[1], None, None][: x.ndim] for name, x in named.items() if dynamic}
+    assert_same(compute(tmp_path, text, {"it": weights}, {"inputs": free}, **named), [want])
 
 
 def test_upsample_puts_each_maximum_back(tmp_path):

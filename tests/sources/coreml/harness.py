@@ -9,6 +9,8 @@ from tests.sources.coreml.models import ct, export, mb, program
 from tests.support import assert_same, run
 
 CASES = arithmetic.CASES + shaping.CASES + images.CASES
+# A kernel, a box or an index that is fed must have a known length.
+NEED_SIZES = ("conv", "convolution", "crop_resize", "pixel_unshuffle", "scatter_nd")
 KINDS = ("mlprogram", "neuralnetwork")
 
 
@@ -60,4 +62,36 @@ def check(case, *, ios, dynamic=False, kind="mlprogram"):
     assert all(y is not None for y in want)
     want = [np.atleast_1d(np.asarray(y, np.float32)) for y in want]
     assert_same(run(modelport.convert(model), **as_taken(feed, kind)), want)
+    if not dynamic and case.name != "squeeze":  # whose sizes decide the rank that a program states
+        check_without_sizes(model, as_taken(feed, kind), want, case.name)
     return model
+
+
+def forget_sizes(spec):
+    """Let each axis of each input have any size, and erase what a program says of its results."""
+    for entry in spec.description.input:
+        array = entry.type.multiArrayType
+        array.ClearField("shapeRange")
+        # A vector mostly holds one number for each axis, so its length is a rank.
+        for _ in array.shape if len(array.shape) > 1 else ():
+            array.shapeRange.sizeRanges.add(lowerBound=1, upperBound=-1)
+    for function in spec.mlProgram.functions.values():
+        operations = function.block_specializations[function.opset].operations
+        computed = [op for op in operations if not op.type.startswith("const")]
+        values = [x for x in function.inputs if x.type.tensorType.rank > 1]
+        for value in values + [y for op in computed for y in op.outputs]:
+            for size in value.type.tensorType.dimensions:
+                size.unknown.SetInParent()
+    return spec
+
+
+def check_without_sizes(model, feed, want, name):
+    """The result is the same. Only the operators of `NEED_SIZES` may ask for a size instead."""
+    spec = forget_sizes(model.get_spec())
+    free = ct.models.MLModel(spec, weights_dir=model.weights_dir, skip_model_load=True)
+    try:
+        converted = modelport.convert(free)
+    except modelport.UnsupportedError as error:
+        assert name in NEED_SIZES and "--inputs" in str(error)
+    else:
+        assert_same(run(converted, **feed), want)

@@ -73,9 +73,8 @@ def standardized(x, axes, epsilon):
 
 
 def lrn(x, size, alpha, beta, k):
-    sums = [
-        (x[:, max(c - size // 2, 0) : c + size // 2 + 1] ** 2).sum(1) for c in range(x.shape[1])
-    ]
+    starts = np.arange(x.shape[1]) - size // 2
+    sums = [(x[:, max(start, 0) : start + size] ** 2).sum(1) for start in starts]
     return x / (k + alpha / size * np.stack(sums, 1)) ** beta
 
 

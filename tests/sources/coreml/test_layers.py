@@ -12,7 +12,7 @@ from modelport.operators import operators
 from tests.sources.coreml import references as ref
 from tests.sources.coreml.cases.common import M
 from tests.sources.coreml.cases.layers import BATCHED, GENERAL
-from tests.sources.coreml.harness import CASES, check
+from tests.sources.coreml.harness import CASES, check, check_without_sizes
 from tests.sources.coreml.models import array, compute, ct, flexible, layer, network
 from tests.support import assert_same, floats, run
 
@@ -51,6 +51,7 @@ PROGRAMS = [
     case
     for case in CASES
     if not case.name.startswith(ONLY_IN_PROGRAMS)
+    and (case.name != "softplus_parametric" or case.arguments["x"].value.ndim == 4)
     and not LATER_ARGUMENTS & case.arguments.keys()
     and case.arguments.get("sampling_mode") != "UNALIGN_CORNERS"
 ]
@@ -90,11 +91,28 @@ def test_with_a_flexible_first_axis(row):
     assert_same(*convert_case(row, inputs, True))
 
 
+@pytest.mark.parametrize("row", [row for row in BATCHED + GENERAL if row[1]], ids=kind_of)
+def test_with_no_size_known(row):
+    entry, feed, want = row
+    inputs = [array(name, x.shape) for name, x in feed.items()]
+    source = ct.models.MLModel(
+        network([entry], inputs, " ".join(entry["output"])), skip_model_load=True
+    )
+    check_without_sizes(source, feed, want, kind_of(row))
+
+
 @pytest.mark.parametrize("row", BATCHED, ids=kind_of)
 def test_with_the_rank_5_mapping_and_flexible_pixels(row):
     inputs = [flexible(name, x.shape[1:], [1, 2] * (x.shape[2] > 1)) for name, x in row[1].items()]
     got, want = convert_case(row, inputs, False)
     assert_same([y.reshape(*y.shape, 1, 1) if y.ndim == 2 else y for y in got], want)
+
+
+@pytest.mark.parametrize("sizes", [[12], [2, 3, 2]])
+def test_a_reshape_to_an_unknown_rank(sizes):
+    layers = [layer("reshapeDynamic", {}, "x sizes", "z"), layer("sin", {}, "z")]
+    model = modelport.convert(network(layers, [array("x", M.shape), flexible("sizes", [2], [0])]))
+    assert_same(run(model, M, np.float32(sizes)), [np.sin(M).reshape(sizes)])
 
 
 @settings(max_examples=60)
@@ -138,6 +156,14 @@ def test_random_numbers(kind, params, x, mean, deviation):
     [y] = compute([layer(kind, params, " ".join(feed))], **feed)
     assert y.shape == (9000,)
     assert [y.mean(), y.std()] == pytest.approx([mean, deviation], rel=0.06)
+
+
+@pytest.mark.parametrize(
+    ("kind", "params"),
+    [("randomNormalLike", {"mean": 2}), ("randomUniformLike", {"minVal": 2, "maxVal": 2})],
+)
+def test_random_numbers_without_spread(kind, params):
+    assert_same(compute([layer(kind, params)], x=M), [np.full_like(M, 2)])
 
 
 def update(name, kind, params, others=""):

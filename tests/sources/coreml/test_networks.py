@@ -83,7 +83,7 @@ def test_flexible_sizes_stay_flexible_unless_pinned():
 def test_an_image_among_layers_of_any_rank(mapping):
     image = {"width": 2, "height": 2, "colorSpace": "GRAYSCALE"}
     body = {
-        "layers": [layer("sin"), layer("getShape", {}, "x", "s")],
+        "layers": [layer("copy"), layer("getShape", {}, "x", "s")],
         "imageInputShapeMapping": mapping,
     }
     source = spec(
@@ -93,7 +93,8 @@ def test_an_image_among_layers_of_any_rank(mapping):
         [typed("y", "image", **image), array("s")],
     )
     shape = np.float32([1] * (int(mapping[4]) - 2) + [2, 2])
-    assert_same(run(modelport.convert(source), PIXELS[:1, :1]), [np.sin(PIXELS[:1, :1]), shape])
+    x = np.float32([[[[-3, 0.4], [7.6, 300]]]])
+    assert_same(run(modelport.convert(source), x), [np.float32([[[[0, 0], [8, 255]]]]), shape])
 
 
 def test_a_recurrent_network_takes_a_sequence_and_one_state():
@@ -206,7 +207,6 @@ def test_a_custom_layer_is_refused_cut_away_or_added(monkeypatch):
     [
         (layer("convolution", conv(outputChannels=2**40)), "weight of 288 bytes does not fit"),
         (layer("convolution", deconv(dilationFactor=[2, 2])), "dilating"),
-        (layer("lrn", {"localSize": 2}), "even size"),
         (layer("loopBreak", {}, "", "y"), "outside any loop"),
         (layer("sin", {}, "z"), "reads 'z'"),
     ],

@@ -152,3 +152,19 @@ def test_every_operator_has_a_case():
     assert ours <= tested
     # What remains never reaches a file.
     assert SSAOpRegistry.core_ops.keys() - ours <= {"_const_symbolic", "conv_quantized"}
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("steps", "first", "last"), [(400, 0, 400), (600, 0, 500), (9, 495, 500)])
+def test_an_lstm_reaches_its_limit(kind, steps, first, last):
+    """With open gates, the cell state counts the steps."""
+    none, bias = np.zeros((4, 1), np.float32), np.full(4, 20, np.float32)
+    feed = {"x": np.zeros((steps, 1, 1), np.float32), "c": np.float32([[first]])}
+
+    def counter(x, c):
+        weights = {"weight_ih": none, "weight_hh": none, "bias": bias}
+        return mb.lstm(x=x, initial_h=none[:1], initial_c=c, clip=500.0, **weights)[2]
+
+    target = ct.target.iOS18 if kind == "mlprogram" else ct.target.iOS14
+    model = export(program(counter, feed, target, ["x"]), kind)
+    assert_same(run(modelport.convert(model), **feed), [np.float32([[last]])])

@@ -117,6 +117,11 @@ def conform(b: Builder, feature: Feature, wanted: Declared) -> Feature:
     return replace(feature, value=b.cast(y, wanted.dtype))
 
 
+def as_pixels(b: Builder, y: Val, image: Declared) -> Val:
+    """What an image can hold of these values: whole numbers from 0 to 255, unless it is float16."""
+    return y if image.colours == "GRAYSCALE_FLOAT16" else b.Round(b.Clip(y, 0.0, 255.0))
+
+
 def class_labels(given: dict[str, Any]) -> list[Any]:
     """The labels among the fields of a classifier."""
     found = given.get("stringClassLabels") or given.get("int64ClassLabels")

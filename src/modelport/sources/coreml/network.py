@@ -17,7 +17,7 @@ from modelport.ir.types import Dim
 from modelport.ops.axes import fixed_count
 from modelport.ops.cutting import needed
 from modelport.sources.coreml.common import drop_axes, merge_last
-from modelport.sources.coreml.features import Declared, Feature, class_labels, conform
+from modelport.sources.coreml.features import Declared, Feature, as_pixels, class_labels, conform
 from modelport.sources.coreml.schema import chosen, fields, label, text
 from modelport.sources.coreml.scope import Scope, wiring
 from modelport.sources.coreml.stage import BATCH, Features, Stage, lookup
@@ -161,8 +161,8 @@ class Network(Stage):
                 return Feature(scores, True, self._classes)
             return Feature(labels(b, self._classes, b.ArgMax(scores, axis=1)), True)
         if entry.kind == "image":
-            b.note(f"The image {quoted(name)} is not rounded to whole numbers, nor clipped.")
-            return Feature(b.reshape(y, -1, b.shape(y, -3)) if y.rank != 4 else y, True)
+            y = b.reshape(y, -1, b.shape(y, -3)) if y.rank != 4 else y
+            return Feature(as_pixels(b, y, entry), True)
         if self.takes_batch and y.rank == 4 and y.dims[2:] == (1, 1) and len(entry.dims or ()) < 2:
             y = merge_last(b, y, 3)
         return conform(b, Feature(y, self.takes_batch and y.rank < 5), entry)

@@ -16,7 +16,7 @@ from modelport.ops.cutting import needed
 from modelport.sources.coreml import values
 from modelport.sources.coreml.common import MIL, coreml
 from modelport.sources.coreml.container import Container
-from modelport.sources.coreml.features import Declared, Dims, Feature, conform, declared
+from modelport.sources.coreml.features import Declared, Dims, Feature, as_pixels, conform, declared
 from modelport.sources.coreml.schema import text
 from modelport.sources.coreml.stage import Features, Stage, lookup
 
@@ -94,6 +94,8 @@ class Program(Stage):
                 results[name] = Feature(y, False)
             elif entry.kind == "array":
                 results[name] = conform(b, Feature(y, False), entry)
+            elif entry.kind == "image":
+                results[name] = Feature(as_pixels(b, y, entry), True)
             else:
                 results[name] = Feature(y, True, run.classes.get(name))
         return results

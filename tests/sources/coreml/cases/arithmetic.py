@@ -44,6 +44,17 @@ CASES = [
     ),
     image("prelu", np.where(X > 0, X, X * c), alpha=C),
     image("softplus_parametric", c * np.log1p(np.exp(d * X)), alpha=C, beta=D),
+    *(
+        case(
+            "softplus_parametric",
+            np.moveaxis(C * np.log1p(np.exp(D * v)), -1, 1),
+            x=Fed(np.moveaxis(v, -1, 1)),
+            alpha=C,
+            beta=D,
+        )
+        for v in (floats(4, 3, 4), floats(2, 4, 3, 2, 4))
+    ),
+    case("log", np.log(abs(M) + 0.1), x=Fed(abs(M)), epsilon=0.1),
     image("softmax", axis=1),
     image("silu", X / (1 + np.exp(-X))),
     case("cast", x=Fed(AWKWARD), dtype="int32"),
@@ -87,6 +98,7 @@ CASES = [
     ),
     image("layer_norm", axes=[-2, -1]),
     image("l2_norm", X / ref.l2(X, (1, 2, 3))[:, None, None, None]),
+    image("local_response_norm", ref.lrn(X, 4, 2, 0.75, 1), size=4, alpha=2.0),
     image("local_response_norm", ref.lrn(X, 3, 2, 0.75, 3), size=3, alpha=2.0, k=3.0),
     case(
         "local_response_norm",

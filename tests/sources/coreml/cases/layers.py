@@ -87,7 +87,7 @@ UNARY = {
     "INVERSE": lambda v: 1 / (v + 0.1),
     "POWER": lambda v: v**1.5,
     "EXP": np.exp,
-    "LOG": np.log,
+    "LOG": lambda v: np.log(v + 0.1),
     "ABS": abs,
     "THRESHOLD": lambda v: np.maximum(v, 1.5),
 }
@@ -207,6 +207,7 @@ BATCHED = [
     image("mvn", {"normalizeVariance": True, "epsilon": 0.1}, ref.standardized(X, (2, 3), 0.1)),
     image("mvn", {"acrossChannels": True}, X - X.mean((1, 2, 3), keepdims=True)),
     image("lrn", {"localSize": 3, "alpha": 2, "beta": 0.5}, ref.lrn(X, 3, 2, 0.5, 1)),
+    image("lrn", {"localSize": 2, "alpha": 2, "beta": 0.5}, ref.lrn(X, 2, 2, 0.5, 1)),
     image("softmax", {}, softmax(X, 1)),
     case("crop", {"offset": [1, 2]}, X[..., 1:3, 2:5], X, X[:, :1, :2, :3]),
     image(
@@ -356,7 +357,7 @@ GENERAL = [
             ),
             STEPS,
         )
-        for limit in (0, 0.2, 50000)
+        for limit in (0, 0.2, 4.5, 50000)
         for coupled in (False, True)
     ),
     both_ways(0.4),

@@ -67,7 +67,7 @@ def activation(b: Builder, x: Val, **function: Any) -> Val:
     alpha = vector(b, "alpha", params.alpha, channels)
     if kind == "PReLU":
         return b.PRelu(x, per_channel(b, alpha, x.rank, -3))
-    return ops.softplus_parametric(b, x, alpha, vector(b, "beta", params.beta, channels))
+    return ops.scaled_softplus(b, x, alpha, vector(b, "beta", params.beta, channels), -3)
 
 
 @op(*_UNARY.split())
@@ -101,6 +101,8 @@ def unary(
         return arithmetic.rsqrt(b, x + (epsilon or 1e-6))
     if type == "INVERSE":
         return b.Reciprocal(x + (epsilon or 1e-6))
+    if type == "LOG":
+        return b.Log(x + (epsilon or 1e-6))
     if type == "POWER":
         return b.Pow(x, np.float32(alpha))
     return b.Clip(x, alpha) if type == "THRESHOLD" else b.node(type.capitalize(), x)[0]

@@ -7,7 +7,7 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, Val
-from modelport.ops.axes import along
+from modelport.ops.axes import along, fixed_count
 from modelport.sources.coreml.common import Ints, integers, op
 from modelport.sources.coreml.ops import detection, indexing, random, shaping
 
@@ -54,7 +54,8 @@ def reshape(
 ) -> Val:
     shape = _shape(b, op_type, source, targetShape)
     y = b.reshape(x, shape) if op_type.startswith("reshape") else b.Expand(x, shape)
-    return y if y.shape is not None else b.declare(y, shape=[None] * shape.size(0))
+    rank = fixed_count(shape.dims)
+    return y if y.shape is not None or rank is None else b.declare(y, shape=[None] * rank)
 
 
 @op(*_forms("randomNormal"), *_forms("randomUniform"), *_forms("randomBernoulli"))
@@ -134,6 +135,12 @@ def flatten_to_2d(b: Builder, x: Val, *, axis: int = 0) -> Val:
 
 @op("squeeze")
 def squeeze(b: Builder, x: Val, *, axes: Ints = (), squeezeAll: bool = False) -> Val:
+    if squeezeAll and fixed_count(x.dims) is None:
+        # Which axes go is known only at run time. A blob keeps at least one.
+        sizes = b.Shape(b.Squeeze(x))
+        return b.Reshape(
+            x, b.slice(b.pad(sizes, [0], [1], value=1), 0, b.Max(b.Shape(sizes), 1), 0)
+        )
     return shaping.squeeze(b, x, axes=None if squeezeAll else axes)
 
 

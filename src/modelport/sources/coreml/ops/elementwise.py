@@ -161,9 +161,13 @@ def prelu(b: Builder, x: Val, alpha: Val) -> Val:
     return b.PRelu(x, per_channel(b, alpha, x.rank))
 
 
+def scaled_softplus(b: Builder, x: Val, alpha: Val, beta: Val, axis: int) -> Val:
+    return b.Softplus(x * per_channel(b, beta, x.rank, axis)) * per_channel(b, alpha, x.rank, axis)
+
+
 @mil("softplus_parametric")
 def softplus_parametric(b: Builder, x: Val, alpha: Val, beta: Val) -> Val:
-    return b.Softplus(x * per_channel(b, beta, x.rank, -3)) * per_channel(b, alpha, x.rank, -3)
+    return scaled_softplus(b, x, alpha, beta, 1)
 
 
 @mil("softmax")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from modelport.ir import FLOAT, Builder, Val
+from modelport.ops import random
 from modelport.sources.coreml.common import mil, pick
 
 
@@ -15,12 +16,12 @@ def _seed(b: Builder, seed: int) -> float | None:
 def normal(
     b: Builder, shape: Val, *, mean: float = 0.0, stddev: float = 1.0, seed: int = -1
 ) -> Val:
-    return b.RandomNormalLike(b.full(shape, 0.0), mean=mean, scale=stddev, seed=_seed(b, seed))
+    return random.normal(b, b.full(shape, 0.0), mean, stddev, _seed(b, seed))
 
 
 @mil("random_uniform")
 def uniform(b: Builder, shape: Val, *, low: float = 0.0, high: float = 1.0, seed: int = -1) -> Val:
-    return b.RandomUniformLike(b.full(shape, 0.0), low=low, high=high, seed=_seed(b, seed))
+    return random.uniform(b, b.full(shape, 0.0), low, high, _seed(b, seed))
 
 
 @mil("random_bernoulli")

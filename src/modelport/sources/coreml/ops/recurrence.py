@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import Builder, Val
+from modelport.ir import FLOAT, Builder, Node, Val
 from modelport.ops.recurrence import (
     LINEAR,
     Activation,
@@ -33,8 +33,7 @@ ACTIVATIONS = {
     "hard_sigmoid": HARD_SIGMOID,
     "sigmoid_hard": HARD_SIGMOID,
 }
-# coremltools writes this limit, or a larger one, for a cell that was trained without any.
-NO_LIMIT = 500.0
+_SHARES = ("Sigmoid", "HardSigmoid")  # from 0 to 1
 
 
 @dataclass(frozen=True)
@@ -53,45 +52,67 @@ class Recurrence:
     def run(self, b: Builder, x: Val, initial: Sequence[Val | None]) -> list[Val]:
         """From `[time, batch, inputs]` and states of `[directions, batch, hidden]`."""
         x = flip(b, x, [0]) if self.is_reversed else x
-        if self.cell_limit is not None and self.cell_limit < NO_LIMIT:
-            sequence, *final = self._stepwise(b, x, initial)
-        else:
-            if self.cell_limit is not None:
-                b.note(f"An LSTM's cell state is not clipped at {self.cell_limit:g}.")
-            attrs: dict[str, Any] = {"clip": self.gate_limit}
-            attrs["input_forget"] = int(self.is_coupled) or None
-            attrs["linear_before_reset"] = int(self.resets_after) or None
-            direction: Any = "bidirectional" if len(self.cells) == 2 else "forward"
-            sequence, *final = recur(
-                b, self.kind, x, self.cells, direction, initial=initial, **attrs
-            )
+        attrs: dict[str, Any] = {"clip": self.gate_limit}
+        attrs["input_forget"] = int(self.is_coupled) or None
+        attrs["linear_before_reset"] = int(self.resets_after) or None
+        direction: Any = "bidirectional" if len(self.cells) == 2 else "forward"
+        results = recur(b, self.kind, x, self.cells, direction, initial=initial, **attrs)
+        sequence, *final = self._clipped(b, x, initial, results)
         steps = sequence if self.gives_sequence else b.unsqueeze(final[0], [0])
         return [join_directions(b, steps, batch_first=False), *final]
 
-    def _stepwise(self, b: Builder, x: Val, initial: Sequence[Val | None]) -> list[Val]:
-        """ONNX's LSTM cannot clip its cell state, so this is a loop for each direction."""
-        zeros = b.full([b.dim(x, 1), self.cells[0].recurrent_kernel.shape[1]], 0.0)
+    def _clipped(
+        self, b: Builder, x: Val, initial: Sequence[Val | None], unclipped: list[Val]
+    ) -> list[Val]:
+        """ONNX's LSTM cannot clip its cell state. A loop takes over where that could matter."""
+        if self.cell_limit is None:
+            return unclipped
+        is_within = self._reach(b, x, initial[1]) <= self.cell_limit
+        node = unclipped[0].producer
+        assert node is not None
+        results = b.if_(is_within, lambda: unclipped, lambda: self._stepwise(b, node, initial))
+        return [b.declare(y, shape=like.shape) for y, like in zip(results, unclipped, strict=True)]
+
+    def _reach(self, b: Builder, x: Val, first_memory: Val | None) -> Val:
+        """A bound on the cell state, which usual activations let grow by at most 1 a step."""
+        for gating, updating, _ in (cell.activations for cell in self.cells):
+            if gating.name not in _SHARES or updating.name not in (*_SHARES, "Tanh"):
+                return b.const(np.inf, FLOAT)
+        steps = b.cast(b.scalar(b.dim(x, 0)), FLOAT)
+        if first_memory is None:
+            return steps
+        if (known := first_memory.const) is not None:
+            return steps + float(abs(known).max(initial=0))
+        return steps + b.ReduceMax(b.Abs(first_memory), keepdims=0)
+
+    def _stepwise(self, b: Builder, lstm: Node, initial: Sequence[Val | None]) -> list[Val]:
+        """A loop for each direction, on the inputs and weights of an LSTM node."""
+        x, kernel, recurrent, bias, _, _, _, peepholes = [*lstm.inputs, *[None] * 5][:8]
+        assert x is not None and recurrent is not None
+        zeros = b.full([b.dim(x, 1), recurrent.size(2)], 0.0)
         directions = []
         for index, cell in enumerate(self.cells):
             states = [zeros if state is None else state[index] for state in initial]
-            hidden, memory, steps = self._loop(b, flip(b, x, [0] * index), cell, states)
+            weights = [w and w[index] for w in (kernel, recurrent, bias, peepholes)]
+            hidden, memory, steps = self._loop(b, flip(b, x, [0] * index), cell, weights, states)
             directions.append([flip(b, steps, [0] * index), hidden, memory])
         stacked = zip(*directions, strict=True)
         return [b.stack(parts, axis) for axis, parts in zip((1, 0, 0), stacked, strict=True)]
 
-    def _loop(self, b: Builder, x: Val, cell: Cell, states: list[Val]) -> list[Val]:
-        fed = x @ b.parameter(b.scoped("W"), cell.kernel.T)
-        fed = fed if cell.bias is None else fed + b.parameter(b.scoped("B"), cell.bias)
-        recurrent = b.parameter(b.scoped("R"), cell.recurrent_kernel.T)
-        peepholes = [] if cell.peepholes is None else np.split(cell.peepholes, 3)
-        peeps = [b.parameter(b.scoped("P"), peephole) for peephole in peepholes]
+    def _loop(
+        self, b: Builder, x: Val, cell: Cell, weights: list[Any], states: list[Val]
+    ) -> list[Val]:
+        kernel, recurrent, biases, peepholes = weights
+        bias = biases and b.split(biases, 2)[0]  # the second, recurrent one is zero
+        peeps = b.split(peepholes, 3) if peepholes else []
         gating, updating, giving = cell.activations
 
         def limited(y: Val, limit: float | None) -> Val:
             return y if limit is None else b.Clip(y, -limit, limit)
 
         def step(time: Val, hidden: Val, memory: Val) -> tuple[None, list[Val], list[Val]]:
-            sums = b.split(fed[time] + hidden @ recurrent, 4, 1)
+            fed = b.Gemm(x[time], kernel, bias, transB=1)
+            sums = b.split(b.Gemm(hidden, recurrent, fed, transB=1), 4, 1)
 
             def gate(index: int, seen: Val) -> Val:
                 total = sums[index] + peeps[index] * seen if peeps else sums[index]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ops import reduction
 from modelport.ops.axes import axis_of
@@ -114,8 +113,6 @@ def l2_norm(b: Builder, x: Val, *, epsilon: float = 1e-6) -> Val:
 def local_response_norm(
     b: Builder, x: Val, *, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Val:
-    if size % 2 == 0:
-        raise Refusal(f"Core ML does not say where a window of the even size {size} lies")
     spare = [3] * (x.rank == 3)
     y = on_images(b, b.unsqueeze(x, spare), lambda y: across_channels(b, y, size, alpha, beta, k))
     return b.squeeze(y, spare)
