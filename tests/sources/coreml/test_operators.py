@@ -168,3 +168,16 @@ def test_an_lstm_reaches_its_limit(kind, steps, first, last):
     target = ct.target.iOS18 if kind == "mlprogram" else ct.target.iOS14
     model = export(program(counter, feed, target, ["x"]), kind)
     assert_same(run(modelport.convert(model), **feed), [np.float32([[last]])])
+
+
+@pytest.mark.parametrize("name", ["matmul", "linear"])
+def test_a_product_with_weights_of_another_type(name):
+    weights = ints([1, 2, 0, -1], [3, 0, 1, 1])
+
+    def build(x):
+        if name == "linear":
+            return mb.linear(x=x, weight=weights)
+        return mb.matmul(x=x, y=weights, transpose_y=True)
+
+    model = modelport.convert(export(program(build, {"x": M})))
+    assert_same(run(model, M), [M @ np.float32(weights.T)])

@@ -252,4 +252,15 @@ CASES = [
         mask=np.uint8([0b0110]),
         shape=np.uint32([2, 2]),
     ),
+    case(
+        "resample",
+        X[:, :, :1, [1, 3, 5, 4]],
+        x=Fed(X),
+        coordinates=Fed(np.float32([[[[0.5, 0], [2.5, 0], [4.5, 0], [6.5, 0]]]] * 2)),
+        sampling_mode="nearest",
+        padding_mode="symmetric",
+        padding_value=0.0,
+        coordinates_mode="unnormalized",
+        align_corners=False,
+    ),
 ]

@@ -478,6 +478,7 @@ GENERAL = [
         np.pad(M, [(2, 0), (0, 0)], constant_values=1),
         M,
     ),
+    case("splitND", {"axis": -1, "numSplits": 4}, np.array_split(X, 4, -1), X),
     case("squeeze", {"squeezeAll": True}, C[:1], C[:1, None]),
     case("reduceMax", {"reduceAll": True}, M.max(keepdims=True)[0], M),
     case("tile", {"reps": [2]}, np.tile(M, 2), M),

@@ -7,7 +7,7 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, Val
-from modelport.ops.axes import along, fixed_count
+from modelport.ops.axes import along, axis_of, fixed_count
 from modelport.sources.coreml.common import Ints, integers, op
 from modelport.sources.coreml.ops import detection, indexing, random, shaping
 
@@ -151,7 +151,12 @@ def transpose(b: Builder, x: Val, *, axes: Ints) -> Val:
 
 @op("splitND", harmless=["numSplits"])
 def split(b: Builder, x: Val, *, outputs: int, axis: int = 0, splitSizes: Ints = ()) -> list[Val]:
-    return b.split(x, splitSizes or outputs, axis)
+    """If the parts cannot be equal, each of the first ones is longer by 1."""
+    length = x.dims[axis_of(x, axis)]
+    if splitSizes or (isinstance(length, int) and length % outputs == 0):
+        return b.split(x, splitSizes or outputs, axis)
+    sizes = (b.dim(x, axis) + list(range(outputs))[::-1]) / outputs
+    return b.node("Split", x, sizes, outputs=outputs, axis=axis)
 
 
 @op("tile")

@@ -75,6 +75,8 @@ def pool(
 
 @mil("linear")
 def linear(b: Builder, x: Val, weight: Val, bias: Val | None = None) -> Val:
+    if x.dtype != weight.dtype or (bias is not None and bias.dtype != x.dtype):
+        x, weight, bias = b.cast(x, FLOAT), b.cast(weight, FLOAT), bias and b.cast(bias, FLOAT)
     if x.shape is not None and x.rank == 2 and x.dtype == FLOAT:
         return b.Gemm(x, weight, bias, transB=1)
     y = x @ b.transpose(weight, [1, 0])
@@ -85,6 +87,8 @@ def linear(b: Builder, x: Val, weight: Val, bias: Val | None = None) -> Val:
 def matmul(
     b: Builder, x: Val, y: Val, *, transpose_x: bool = False, transpose_y: bool = False
 ) -> Val:
+    if x.dtype != y.dtype:  # from iOS 17, a constant may be of another type
+        x, y = b.cast(x, FLOAT), b.cast(y, FLOAT)
     return einsum.matmul(b, x, y, transpose_x and x.rank > 1, transpose_y and y.rank > 1)
 
 
