@@ -10,6 +10,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, Refusal, no_such, quoted
 from modelport.core.options import Options, Pinned, pin
+from modelport.formats.releases import note_release
 from modelport.ir import BOOL, FLOAT, Builder, Val
 from modelport.ir.val import PIN_HINT
 from modelport.sources.keras.context import WAYS_OUT, Masked, keras_type, mask_of
@@ -56,7 +57,7 @@ def build(saved: Saved, options: Options, runner: type[Run] = Run) -> ir.Model:
         b.output(y, name)
     for name, state in run.states.items():
         b.output(state, f"{name}_out")
-    return b.finish()
+    return note_release(b.finish(), "Keras", saved.version)
 
 
 def distinct(owners: Sequence[str]) -> list[str]:
