@@ -136,6 +136,8 @@ def _from_meta_graph(
     meta: Any, file: tuple[Path, str, int], prefix: str, name: str, options: Options
 ) -> Program:
     program = Program.of(meta.graph_def, meta.meta_info_def.stripped_op_list.op)
+    if stated := meta.meta_info_def.tensorflow_version:
+        program.release = ("TensorFlow", stated)
     folder = file[0].parent
     program.name, program.folder, program.file = name, folder, file
     program.signature = _signature(meta, options)

@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, Refusal, quoted
 from modelport.core.options import Options, pin
+from modelport.formats.releases import note_release
 from modelport.ir import STRING, Builder, DataType, Val, tensors
 from modelport.ir.traversal import inputs_behind
 from modelport.ops.fourier import Complex
@@ -30,13 +31,14 @@ def convert_program(program: Program, options: Options) -> ir.Model:
     specs = [_spec(program, planner, name, ref) for name, ref in boundary.inputs.items()]
     while True:
         try:
-            return _attempt(
+            model = _attempt(
                 Interpreter(Builder(program.name), program, planner, options, lessons),
                 boundary,
                 specs,
             )
         except Restart:
             continue
+        return note_release(model, *program.release)
 
 
 def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> ir.Model:

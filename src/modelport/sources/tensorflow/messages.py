@@ -54,7 +54,7 @@ _MESSAGES = {
     "SavedVariable": "3 trainable bool, 6 name string",
     "SavedObject": "7 variable SavedVariable",
     "SavedObjectGraph": "1 nodes SavedObject*",
-    "MetaInfoDef": "2 stripped_op_list OpList, 4 tags string*",
+    "MetaInfoDef": "2 stripped_op_list OpList, 4 tags string*, 5 tensorflow_version string",
     "SaverDef": "1 filename_tensor_name string, 3 restore_op_name string",
     "MetaGraphDef": "1 meta_info_def MetaInfoDef, 2 graph_def GraphDef, 3 saver_def SaverDef, "
     "4 collection_def {string:CollectionDef}, 5 signature_def {string:SignatureDef}, "

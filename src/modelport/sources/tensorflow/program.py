@@ -31,6 +31,8 @@ class Program:
     graph: Function
     library: Library
     has_ambiguous_scalars: bool
+    # What wrote it. A bare graph knows only the version of its format.
+    release: tuple[str, object]
     name: str = "model"
     signature: Signature | None = None
     # Saved values by the name of the operation that stands for the variable, table or constant.
@@ -55,7 +57,8 @@ class Program:
         old = (
             graph_def.versions.producer <= LAST_AMBIGUOUS_SCALAR and not graph_def.library.function
         )
-        return cls(Function("graph", operations), Library(graph_def, op_defs), old)
+        release = ("TensorFlow graph version", graph_def.versions.producer)
+        return cls(Function("graph", operations), Library(graph_def, op_defs), old, release)
 
 
 def resource_name(operation: Operation) -> str:
