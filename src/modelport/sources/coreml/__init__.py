@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, no_such
 from modelport.core.options import Options
+from modelport.formats.releases import note_release
 from modelport.ir import Builder
 from modelport.sources.coreml import classical, interface, layers, ops, stages
 from modelport.sources.coreml.container import Container, open_model
@@ -40,7 +41,7 @@ def _read(container: Container, options: Options) -> ir.Model:
         for value in list(model.graph.inputs):
             if not value.uses() and not value.is_graph_output():
                 model.graph.inputs.remove(value)
-    return model
+    return note_release(model, "Core ML specification", container.spec.specificationVersion)
 
 
 def _function(spec: Any, signature: str | None) -> tuple[str, Any]:
