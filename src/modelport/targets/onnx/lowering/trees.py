@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,8 @@ from modelport.ir.tensors import Array
 from modelport.targets.onnx.lowering.table import Lowerer, Result, below
 
 MAX_NODES = 50_000_000
+_FLOAT32_BITS = 24
+_NEGLIGIBLE = 2.0**-48  # of a weight; adding doubles rounds by as much
 
 _MODES = np.array(
     [f"BRANCH_{m}" for m in ("LEQ", "LT", "GTE", "GT", "EQ", "NEQ")] + ["LEAF"], object
@@ -44,10 +47,8 @@ def _tree_ensemble(b: Lowerer, node: Node) -> Val:
     nodes = _with_sets_as_chains(_unfolded(attrs), attrs)
     weights, rows = attrs["leaf_weights"], x if x.dtype == DOUBLE else b.cast(x, FLOAT)
     has_doubles = x.dtype == DOUBLE and b.targets[ML] >= 3
-    if x.dtype == DOUBLE:
-        b.note("Before opset 21, the sum of a forest's leaves is rounded to float32.")
-        if not has_doubles and not _fits_float32(nodes.value):
-            rows = _as_float32(x, nodes) or _as_ranks(b, x, nodes)
+    if x.dtype == DOUBLE and not has_doubles and not _fits_float32(nodes.value):
+        rows = _as_float32(x, nodes) or _as_ranks(b, x, nodes)
     # Within each tree, the old operator wants the root first and numbers that start at 0.
     order = np.argsort(nodes.tree, kind="stable")
     tree, ids = nodes.tree[order], np.empty_like(order)
@@ -55,10 +56,27 @@ def _tree_ensemble(b: Lowerer, node: Node) -> Val:
     is_leaf = nodes.mode[order] == _LEAF
     leaves, suffix = nodes.leaf[order][is_leaf], "_as_tensor" * has_doubles
     targets = np.asarray(attrs["leaf_targetids"])
+    width = attrs.get("n_targets", targets.max() + 1)
+    aggregate = _AGGREGATES[attrs.get("aggregate_function", 1)]
+    transform = _TRANSFORMS[attrs.get("post_transform", 0)]
+    weights, targets, entries, units = weights[leaves], targets[leaves], np.flatnonzero(is_leaf), []
+    if x.dtype == DOUBLE and aggregate in ("SUM", "AVERAGE"):
+        if transform != "NONE" or not np.isfinite(weights).all():
+            raise Refusal("this opset cannot sum these leaves in float64")
+        # The old operator gives float32, so each digit of the weights is a target of its own.
+        adding = np.unique(np.c_[tree[is_leaf], targets], axis=0)[:, 1]
+        digits, units = _digits(weights, int(np.bincount(adding).max()))
+        is_kept = digits != 0
+        is_kept[:, 0] = True
+        owners, places = np.nonzero(is_kept)
+        weights, entries = digits[is_kept], entries[owners]
+        targets = targets[owners] * len(units) + places
+        if aggregate == "AVERAGE":
+            aggregate, units = "SUM", [unit / len(attrs["tree_roots"]) for unit in units]
     settings = {
-        "n_targets": attrs.get("n_targets", targets.max() + 1),
-        "aggregate_function": _AGGREGATES[attrs.get("aggregate_function", 1)],
-        "post_transform": _TRANSFORMS[attrs.get("post_transform", 0)],
+        "n_targets": width * max(len(units), 1),
+        "aggregate_function": aggregate,
+        "post_transform": transform,
         "nodes_treeids": tree,
         "nodes_nodeids": ids[order],
         "nodes_modes": _MODES[nodes.mode[order]],
@@ -67,12 +85,33 @@ def _tree_ensemble(b: Lowerer, node: Node) -> Val:
         "nodes_missing_value_tracks_true": nodes.missing[order] if nodes.missing.any() else None,
         "nodes_truenodeids": np.where(is_leaf, 0, ids[nodes.yes[order]]),
         "nodes_falsenodeids": np.where(is_leaf, 0, ids[nodes.no[order]]),
-        "target_treeids": tree[is_leaf],
-        "target_nodeids": ids[order][is_leaf],
-        "target_ids": targets[leaves],
-        f"target_weights{suffix}": weights[leaves],
+        "target_treeids": tree[entries],
+        "target_nodeids": ids[order][entries],
+        "target_ids": targets,
+        f"target_weights{suffix}": weights,
     }
-    return b.cast(b.retired("TreeEnsembleRegressor", rows, settings, FLOAT), x.dtype)
+    y = b.cast(b.retired("TreeEnsembleRegressor", rows, settings, FLOAT), x.dtype)
+    if units in ([], [1.0]):
+        return y
+    by_digit = b.Reshape(y * b.const(np.tile(units, width)), [0, width, len(units)])
+    return b.ReduceSum(by_digit, [2], keepdims=0)
+
+
+def _digits(weights: Array, terms: int) -> tuple[Array, list[float]]:
+    """Whole numbers `[leaves, K]` and their units. Float32 adds up `terms` of them exactly."""
+    bits = _FLOAT32_BITS - terms.bit_length()
+    if bits < 2:
+        raise Refusal("it has too many trees for this opset to sum them in float64")
+    rest, digits, units = weights, [], []
+    if np.array_equal(weights, np.round(weights)) and np.abs(weights).max() <= 2**bits:
+        return weights[:, None], [1.0]
+    while rest.any():
+        unit = max(math.ldexp(1, math.frexp(np.abs(rest).max())[1] - bits), math.ulp(0))
+        digits.append(np.round(rest / unit))
+        units.append(unit)
+        rest = rest - digits[-1] * unit
+        rest[np.abs(rest) <= np.abs(weights) * _NEGLIGIBLE] = 0
+    return np.column_stack(digits), units
 
 
 def _unfolded(attrs: dict[str, Any]) -> _Nodes:
