@@ -10,6 +10,7 @@ from scipy import sparse
 from xgboost import XGBClassifier, XGBRanker, XGBRegressor, XGBRFClassifier
 
 import modelport
+from modelport.formats.releases import release_of
 from modelport.sources.xgboost.booster import LINKS
 from tests.support import operators
 from tests.tabular.support import (
@@ -27,6 +28,7 @@ X, Y = numbers(gaps=0.1)
 X = X.astype(np.float32)
 SMALL = {"n_estimators": 6, "max_depth": 3, "n_jobs": 1}
 BINARY, THREE, PAIR = classes(Y, 2), classes(Y), np.c_[Y, Y**2]
+HAS_EXPECTILES = release_of(xgboost.__version__) >= (3, 3)
 
 CASES = {
     "binary": (XGBClassifier, {}, BINARY),
@@ -67,7 +69,10 @@ def test_estimators_and_their_files(name, tmp_path):
 @pytest.mark.filterwarnings("ignore:.*deprecated")
 @pytest.mark.parametrize("objective", LINKS)
 def test_every_objective(objective):
-    settings = {"objective": objective, "quantile_alpha": 0.3, "verbosity": 0, "nthread": 1}
+    if objective == "reg:expectileerror" and not HAS_EXPECTILES:
+        pytest.skip("this XGBoost has no expectiles")
+    settings = {"objective": objective, "verbosity": 0, "nthread": 1}
+    settings |= {"quantile_alpha": 0.3, "expectile_alpha": 0.3}
     is_real = LINKS[objective] == "log" or objective.endswith("error")
     y = np.exp(Y / 4) if is_real else THREE if objective.startswith("multi") else BINARY
     data = xgboost.DMatrix(X, y, label_lower_bound=y, label_upper_bound=y)
@@ -99,6 +104,19 @@ def test_rows_at_thresholds_reach_the_same_leaf(seed, levels):
     # The trees are added in the same order and type, so the same leaves give the same bits.
     got = outputs_of(modelport.convert(model), rows)["prediction"]
     np.testing.assert_array_equal(got, model.predict(rows))
+
+
+@pytest.mark.parametrize("strategy", ["one_output_per_tree", "multi_output_tree"])
+@pytest.mark.parametrize("kind", ["quantile", "expectile"])
+def test_several_quantiles_or_expectiles(kind, strategy):
+    if kind == "expectile" and not HAS_EXPECTILES:
+        pytest.skip("this XGBoost has no expectiles")
+    settings = {"objective": f"reg:{kind}error", f"{kind}_alpha": [0.4, 0.5, 0.6]}
+    model = XGBRegressor(n_estimators=20, n_jobs=1, multi_strategy=strategy, **settings).fit(X, Y)
+    unseen = numbers(seed=7)[0].astype(np.float32)
+    assert_faithful(model, unseen)
+    [raw] = outputs_of(modelport.convert(model, raw_scores=True), unseen).values()
+    np.testing.assert_allclose(raw, model.predict(unseen, output_margin=True), 1e-4, 1e-5)
 
 
 def test_early_stopping(tmp_path):
@@ -182,7 +200,7 @@ def test_damaged_files(suffix, tmp_path):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"binf" + bytes(200), "retired binary format"),
+        (b"binf" + bytes(200), "damaged"),
         (b'{"learner":' + b"[" * 100_000, "nested too deeply"),
         (b"{L\0\0\0\0\0\0\0\1a" + b"[" * 100_000, "nested too deeply"),
         (b"{L\0\0\0\0\0\0\0\1a[$Z#L\0\0\0\x10\0\0\0\0}", "never writes"),

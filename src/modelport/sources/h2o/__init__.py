@@ -8,6 +8,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, Refusal, listing, quoted
 from modelport.core.options import Options
+from modelport.formats.releases import note_release
 from modelport.sources.h2o import columns, forests, glm, xgboost
 from modelport.sources.h2o.mojo import Mojo, opened
 from modelport.tabular.builder import TabularBuilder
@@ -43,7 +44,7 @@ def read(source: Path, options: Options) -> ir.Model:
             declare_outputs(b, result, options)
             for name, y in more.items():
                 declare_output(b, y, name)
-    return b.finish()
+    return note_release(b.finish(), TITLE, mojo.info.get("h2o_version"))
 
 
 def _check_kind(mojo: Mojo) -> None:

@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import io
-import struct
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,13 +13,13 @@ from modelport.sources.h2o.columns import Rows
 from modelport.sources.h2o.decisions import Result, classify
 from modelport.sources.h2o.glm import level_starts, weighted
 from modelport.sources.h2o.mojo import Mojo
+from modelport.sources.xgboost import binary
+from modelport.sources.xgboost.trees import forest_of
 from modelport.tabular import heads
 from modelport.tabular.forest import Forest, Split
 from modelport.tabular.numerics import sigmoid
 from modelport.tabular.predictor import output_count
 
-_NODE = np.dtype("<i4,<i4,<i4,<u4,<f4")  # parent, left, right, column and default, number
-_STATISTICS_BYTES = 16
 _LINKS = {
     **dict.fromkeys(["reg:squarederror", "reg:linear", "rank:pairwise"], "identity"),
     **dict.fromkeys(["reg:gamma", "reg:tweedie", "count:poisson"], "log"),
@@ -31,24 +28,15 @@ _LINKS = {
 }
 
 
-class _Stream(io.BytesIO):
-    def fields(self, layout: str) -> tuple[Any, ...]:
-        return struct.unpack(f"<{layout}", self.read(struct.calcsize(f"<{layout}")))
-
-    def array(self, dtype: Any, count: int) -> Array:
-        return np.frombuffer(self.read(count * np.dtype(dtype).itemsize), dtype, count)
-
-    def counted(self, dtype: Any) -> Array:
-        return self.array(dtype, *self.fields("Q"))
-
-
 def predict(b: Builder, mojo: Mojo, rows: Rows) -> Result:
     content = mojo.blob("boosterBytes")
     if content.startswith((b'{"', b"{L")):
         raise Refusal("its booster is not in the binary format that H2O's MOJOs have")
-    stream = _Stream(content.removeprefix(b"binf"))
-    base, classes, major_version = stream.fields("f4xi8xI112x")
-    objective, booster = (stream.counted("u1").tobytes().decode() for _ in range(2))
+    document = binary.parse(content)
+    learner, [major_version, _] = document["learner"], document["version"]
+    settings, booster = learner["learner_model_param"], learner["gradient_booster"]
+    base, classes = float(settings["base_score"]), settings["num_class"]
+    objective, model = learner["objective"]["name"], booster["model"]
     if objective not in _LINKS:
         raise Refusal(f"the objective {quoted(objective)} is not supported")
     link, width = _LINKS[objective], output_count(max(classes, 1))
@@ -58,18 +46,16 @@ def predict(b: Builder, mojo: Mojo, rows: Rows) -> Result:
         base = np.log(base if link == "log" else base / (1 - base))
     starts, is_sparse = level_starts(mojo), mojo.flag("sparse")
     places, numbers = _places(b, mojo, rows.x, starts), b.cast(rows.x[:, len(starts) - 1 :], FLOAT)
-    if booster == "gblinear":
-        stream.fields("136x")
-        beta = stream.counted("<f4").reshape(starts[-1] + numbers.size(1) + 1, width).T.copy()
+    if booster["name"] == "gblinear":
+        beta = model["weights"].reshape(starts[-1] + numbers.size(1) + 1, width).T.copy()
         beta[:, -1] += base
         margins = weighted(b, beta, places, b.Where(b.IsNaN(numbers), 0, numbers))
-    elif booster in ("gbtree", "dart"):
-        forest = _on_places(_forest(stream, width, booster == "dart"), starts, is_sparse)
+    else:
+        forest = forest_of(model["trees"], model["tree_info"], width, model.get("weight_drop"))
+        forest = _on_places(replace(forest, rows=None), starts, is_sparse)
         x = b.Where(b.Equal(numbers, 0), np.nan, numbers) if is_sparse else numbers
         x = x if places is None else b.concat([b.cast(places, FLOAT), x], 1)
         margins = forest.scores(b, x, base)
-    else:
-        raise Refusal(f"the booster {quoted(booster)} is not supported")
     margins = rows.shifted(b, margins)
     if link == "softmax":
         return classify(b, mojo, b.Softmax(margins, axis=1), margins)
@@ -86,22 +72,6 @@ def _places(b: Builder, mojo: Mojo, x: Val, starts: Array) -> Val | None:
     levels = levels if mojo.flag("use_all_factor_levels") else levels - 1
     levels = b.Where(levels < last, levels, last)
     return b.cast(b.Where(levels < 0, -1, levels + starts[:-1]), INT64)
-
-
-def _forest(stream: _Stream, width: int, is_dart: bool) -> Forest:
-    trees = []
-    for _ in range(*stream.fields("I156x")):
-        [size] = stream.fields("4xI140x")
-        trees.append(stream.array(_NODE, size))
-        stream.seek(size * _STATISTICS_BYTES, io.SEEK_CUR)
-    targets, sizes = stream.array("<i4", len(trees)), np.array(list(map(len, trees)), np.int64)
-    nodes = np.concatenate([np.zeros(0, _NODE), *trees])
-    _, left, right, column, number = (nodes[name] for name in _NODE.names or ())
-    value = number * np.repeat(stream.counted("<f4"), sizes) if is_dart and trees else number
-    feature = (column & 0x7FFFFFFF).astype(np.int64)
-    return Forest(
-        sizes, left, right, feature, number, column >> 31, value, Split.LT, {}, targets, width
-    )
 
 
 def _on_places(forest: Forest, starts: Array, is_sparse: bool) -> Forest:

@@ -1,4 +1,4 @@
-"""XGBoost: a JSON or UBJSON file, a Booster, or an estimator of its scikit-learn interface."""
+"""XGBoost: a JSON, UBJSON or binary file, a Booster, or a scikit-learn estimator."""
 
 from __future__ import annotations
 
@@ -10,22 +10,24 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError
 from modelport.core.options import Options
+from modelport.formats.releases import note_release
 from modelport.sources.xgboost.booster import Booster
-from modelport.sources.xgboost.document import learner_of
+from modelport.sources.xgboost.document import parse
 from modelport.tabular import predictor
 
 TITLE = "XGBoost"
 
 
 def read(source: Any, options: Options) -> ir.Model:
-    return predictor.build(load(source), TITLE, options)
+    booster = load(source)
+    return note_release(predictor.build(booster, TITLE, options), TITLE, booster.release)
 
 
 def load(source: Any) -> Booster:
     """The predictor in a file, in bytes or in a live object."""
     if isinstance(source, (Path, bytes)):
         with predictor.well_formed(TITLE):
-            return Booster(learner_of(source))
+            return Booster(*parse(source))
     if hasattr(source, "save_raw"):
         return replace(load(bytes(source.save_raw("json"))), stops_early=False)
     if not hasattr(source, "get_booster"):

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from modelport.core.errors import Refusal, quoted
+from modelport.formats.releases import Release
 from modelport.ir import FLOAT, INT64, Array, Builder, Val
 from modelport.sources.xgboost import categories
 from modelport.sources.xgboost.trees import forest_of
@@ -16,7 +17,7 @@ from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
 from modelport.tabular.inputs import Features
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import sigmoid
+from modelport.tabular.numerics import sigmoid, softplus
 from modelport.tabular.predictor import output_count
 from modelport.tabular.table import Table
 
@@ -25,15 +26,18 @@ _OBJECTIVES = {
     "reg:absoluteerror reg:quantileerror rank:pairwise rank:ndcg rank:map binary:logitraw",
     "logit": "reg:logistic binary:logistic",
     "log": "count:poisson reg:gamma reg:tweedie survival:cox survival:aft",
+    "gaps": "reg:expectileerror",
     "hinge": "binary:hinge",
     "softmax": "multi:softmax multi:softprob",
 }
 LINKS = {name: link for link, names in _OBJECTIVES.items() for name in names.split()}
+_LEAST_GAP = 1e-6  # between two expectiles
 
 
 @dataclass(frozen=True)
 class Booster:
     learner: Any
+    release: Release
     role: str | None = None  # of a live estimator; a file may state its own
     missing: float | None = None
     stops_early: bool = True  # the estimators do, and a live Booster does not
@@ -76,10 +80,8 @@ class Booster:
         if booster["name"] not in ("gbtree", "dart"):
             raise Refusal(f"the booster {quoted(booster['name'])} is not supported")
         count = self._tree_count(b, len(base))
-        forest = forest_of(self._model["trees"][:count], self._model["tree_info"], len(base))
-        if drops := booster.get("weight_drop", self._model.get("weight_drop")):
-            factors = forest.for_nodes(np.array(drops[:count], np.float32))
-            forest = replace(forest, value=(forest.value.T * factors).T)
+        drops = booster.get("weight_drop", self._model.get("weight_drop"))
+        forest = forest_of(self._model["trees"][:count], self._model["tree_info"], len(base), drops)
         is_set = np.isin(np.arange(len(forest.left)), list(forest.categories))
         forest, x = forest.derive(b, x, is_set, b.Floor)
         return forest.scores(b, x, base)
@@ -106,16 +108,27 @@ class Booster:
         settings = self.learner["learner_model_param"]
         count = output_count(max(int(settings["num_class"]), int(settings.get("num_target", 1))))
         stated = np.array(settings["base_score"].strip("[]").split(","), np.float32)
+        if self.release < (1, 0):  # those releases stored the margin itself
+            return np.broadcast_to(stated, count)
+        is_raw = self.learner["objective"]["name"] == "binary:logitraw"
         with np.errstate(divide="ignore"):
-            if self._link == "logit":
+            if self._link == "logit" or (is_raw and self._has_logit_base):
                 stated = -np.log(1 / stated.clip(1e-6, 1 - 1e-6) - 1)
             elif self._link == "log":
                 stated = np.log(stated)
+            elif self._link == "gaps":
+                gaps = (np.diff(stated) - _LEAST_GAP).clip(_LEAST_GAP)
+                stated = np.r_[stated[:1], gaps + np.log(-np.expm1(-gaps))]
         return np.broadcast_to(stated, count)
+
+    @property
+    def _has_logit_base(self) -> bool:
+        """Of `binary:logitraw`. A binary file omits the patch number, and counts as the later."""
+        return self.release < (1, 3) or self.release == (1, 3, 0)
 
     def _tree_count(self, b: Builder, outputs: int) -> int:
         count, best = len(self._model["trees"]), self.learner["attributes"].get("best_iteration")
-        if best is None:
+        if best is None or self.release < (1, 0):  # a file of that time predicts with all trees
             return count
         if "iteration_indptr" in self._model:
             ends = self._model["iteration_indptr"]
@@ -136,6 +149,11 @@ class Booster:
         value = margins
         if link in ("logit", "log"):
             value = sigmoid(b, margins) if link == "logit" else b.Exp(margins)
+        elif link == "gaps" and width > 1:
+            gaps = softplus(b, margins[:, 1:]) + _LEAST_GAP
+            value = b.CumSum(b.concat([margins[:, :1], gaps], 1), 1)
+        elif objective == "reg:quantileerror" and width > 1 and self.release >= (3, 4):
+            value, _ = b.node("TopK", margins, [width], outputs=2, axis=1, largest=0)
         elif link == "hinge":
             value = b.cast(margins > 0, FLOAT)
         elif link == "softmax":

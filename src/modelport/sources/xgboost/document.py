@@ -11,6 +11,8 @@ import numpy as np
 
 from modelport.core.errors import ModelportError
 from modelport.core.files import read_text
+from modelport.formats.releases import Release, release_of
+from modelport.sources.xgboost import binary
 
 _ARRAYS = {
     "left_children": np.int32,
@@ -20,29 +22,30 @@ _ARRAYS = {
     "default_left": np.uint8,
     "sum_hessian": np.float32,
 }
+_BINARY_HEADER = 136  # bytes, most of them zeros
 _STATISTICS = ("loss_changes", "parents")
 
 
-def learner_of(source: Path | bytes) -> Any:
+def parse(source: Path | bytes) -> tuple[Any, Release]:
+    """The learner, and the release that saved it."""
     if isinstance(source, Path):
         with source.open("rb") as file:
-            head = file.read(4)
+            head = file.read(_BINARY_HEADER)
     else:
-        head = source[:4]
-    if head == b"binf":
-        raise ModelportError(
-            "this is XGBoost's retired binary format. Load it with XGBoost 1.6 to 3.0, "
-            'and save it again: booster.save_model("model.json")'
-        )
-    if head.startswith(b"{L"):
-        document = _from_ubjson(source.read_bytes() if isinstance(source, Path) else source)
+        head = source[:_BINARY_HEADER]
+    if b"\0" in head:
+        content = source.read_bytes() if isinstance(source, Path) else source
+        document = _from_ubjson(content) if head.startswith(b"{L\0") else binary.parse(content)
     else:
         text = read_text(source) if isinstance(source, Path) else source
         document = json.loads(text, object_hook=_compact)
-    learner = document.get("Model", document)["learner"]
+    document = document.get("Model", document)
+    learner = document["learner"]
     if "generic_param" in learner and "attributes" not in learner:
         raise ModelportError("this is the configuration of an XGBoost model, without its trees")
-    return learner
+    if not (release := release_of(document["version"])):
+        raise ValueError("its version is no list of numbers")
+    return learner, release
 
 
 def _from_ubjson(content: bytes) -> Any:
@@ -62,6 +65,8 @@ def _from_ubjson(content: bytes) -> Any:
 def _compact(entry: dict[str, Any]) -> dict[str, Any]:
     """Shrinks each tree as it is decoded, so that the lists of all are never held at once."""
     if "left_children" in entry:
+        if None in entry["split_conditions"]:
+            raise ValueError("a threshold or a leaf is null")
         for key, dtype in _ARRAYS.items():
             entry[key] = np.array(entry.get(key, ()), dtype)
         has_vectors = int(entry["tree_param"].get("size_leaf_vector", 1)) > 1

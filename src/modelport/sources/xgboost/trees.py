@@ -11,7 +11,11 @@ from modelport.ir import Array
 from modelport.tabular.forest import Forest, Split
 
 
-def forest_of(trees: Sequence[Any], targets: Sequence[int], outputs: int) -> Forest:
+def forest_of(
+    trees: Sequence[Any], targets: Sequence[int], outputs: int, drops: Sequence[float] | None
+) -> Forest:
+    """`drops` has DART's factor for each tree."""
+
     def joined(key: str) -> Array:
         return np.concatenate([tree[key] for tree in trees] or [np.zeros(0, np.int32)])
 
@@ -28,6 +32,11 @@ def forest_of(trees: Sequence[Any], targets: Sequence[int], outputs: int) -> For
     sets = np.array(list(categories), np.int64)
     left[sets], right[sets], missing_left[sets] = right[sets], left[sets], ~missing_left[sets]
     has_vectors = any("base_weights" in tree for tree in trees)
+    value = (
+        np.concatenate([_vectors(tree, outputs) for tree in trees]) if has_vectors else conditions
+    )
+    if drops:
+        value = (value.T * np.repeat(np.array(drops[: len(trees)], np.float32), sizes)).T
     return Forest(
         sizes,
         left,
@@ -35,7 +44,7 @@ def forest_of(trees: Sequence[Any], targets: Sequence[int], outputs: int) -> For
         joined("split_indices"),
         conditions,
         missing_left,
-        np.concatenate([_vectors(tree, outputs) for tree in trees]) if has_vectors else conditions,
+        value,
         Split.LT,
         categories,
         np.array(targets[: len(trees)], np.int64),
