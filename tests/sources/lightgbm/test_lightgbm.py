@@ -45,6 +45,11 @@ CASES = {
 }
 
 
+def dumped(model, folder):
+    (folder / "dump.json").write_text(json.dumps(model.booster_.dump_model()))
+    return folder / "dump.json"
+
+
 @pytest.mark.parametrize("name", CASES)
 def test_estimators_and_their_files(name, tmp_path):
     kind, settings, y = CASES[name]
@@ -52,6 +57,7 @@ def test_estimators_and_their_files(name, tmp_path):
     assert_faithful(model, X.astype(np.float32))
     model.booster_.save_model(tmp_path / "model.txt")
     assert_faithful(model, X, tmp_path / "model.txt", sample=None)
+    assert_faithful(model, X, dumped(model, tmp_path), sample=None)
     *_, raw = outputs_of(modelport.convert(model, raw_scores=True), X).values()
     np.testing.assert_allclose(raw, model.predict(X, raw_score=True), 1e-9)
 
@@ -75,7 +81,7 @@ def test_every_objective(objective):
     st.sampled_from([{}, {"zero_as_missing": True}, {"use_missing": False}]),
     st.sampled_from([np.float32, np.float64]),
 )
-def test_rows_at_thresholds_reach_the_same_leaf(seed, levels, missing, dtype):
+def test_rows_at_thresholds_reach_the_same_leaf(tmp_path_factory, seed, levels, missing, dtype):
     rng = np.random.default_rng(seed)
     x, y = numbers(500, 0.1, seed)
     x[:, 0], x[:, 1] = np.nan_to_num(x[:, 0]), np.round(x[:, 1])
@@ -86,8 +92,10 @@ def test_rows_at_thresholds_reach_the_same_leaf(seed, levels, missing, dtype):
     splits = model.booster_.trees_to_dataframe()
     thresholds = [splits.threshold[splits.split_feature == f"Column_{i}"] for i in range(4)]
     rows = around([*thresholds, range(-2, levels + 40)], dtype, seed=seed)
-    got = outputs_of(modelport.convert(model, sample=rows), rows)["prediction"]
-    np.testing.assert_array_equal(got, model.predict(rows))
+    rows[0, :4], rows[1, :4] = np.inf, -np.inf
+    for source in (model, dumped(model, tmp_path_factory.getbasetemp())):
+        got = outputs_of(modelport.convert(source, sample=rows), rows)["prediction"]
+        np.testing.assert_array_equal(got, model.booster_.predict(rows))
 
 
 def test_labels_and_early_stopping():
@@ -100,7 +108,7 @@ def test_labels_and_early_stopping():
 
 
 @pytest.mark.parametrize("is_ordered", [False, True])
-def test_categories_of_a_dataframe(is_ordered):
+def test_categories_of_a_dataframe(is_ordered, tmp_path):
     frame, y = customers(400)
     frame = frame.astype(dict.fromkeys(["home town", "plan"], "category"))
     if is_ordered:
@@ -108,6 +116,7 @@ def test_categories_of_a_dataframe(is_ordered):
     model = LGBMRegressor(**SMALL, min_data_per_group=5).fit(frame, y)
     later = frame.assign(plan=frame.plan.cat.rename_categories({"team": "gold"}))
     assert_faithful(model, later)
+    assert_faithful(model, later, dumped(model, tmp_path))
     assert_faithful(model, later, sample=frame.astype({"plan": object, "home town": object}))
 
 
@@ -148,7 +157,7 @@ def test_damaged_files(tmp_path):
         (re.sub(r"num_leaves=\d+", "num_leaves=9999999999", text), "tree 0 needs"),
         (re.sub(r"left_child=\S+", "left_child=0", text), "outside its tree"),
         (text.replace("objective=regression", "objective=novel"), "'novel' is not supported"),
-        (json.dumps(model.booster_.dump_model()), "JSON dump"),
+        (json.dumps(model.booster_.dump_model()).replace('"<="', '">"'), "damaged"),
     ]:
         path.write_text(damaged)
         with pytest.raises(modelport.ModelportError, match=message):

@@ -1,4 +1,4 @@
-"""LightGBM: a text file, a Booster, or an estimator of its scikit-learn interface."""
+"""LightGBM: a text file or JSON dump, a Booster, or an estimator of its scikit-learn interface."""
 
 from __future__ import annotations
 
@@ -11,15 +11,18 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError
 from modelport.core.files import read_text
 from modelport.core.options import Options
+from modelport.formats.releases import note_release
+from modelport.sources.lightgbm import document, dump
 from modelport.sources.lightgbm.booster import Booster
-from modelport.sources.lightgbm.document import parse
 from modelport.tabular import predictor
 
 TITLE = "LightGBM"
 
 
 def read(source: Any, options: Options) -> ir.Model:
-    return predictor.build(load(source), TITLE, options)
+    booster = load(source)
+    model = predictor.build(booster, TITLE, options)
+    return note_release(model, "LightGBM model format", booster.document.header.get("version"))
 
 
 def load(source: Any) -> Booster:
@@ -27,7 +30,7 @@ def load(source: Any) -> Booster:
     if isinstance(source, Path) or hasattr(source, "model_to_string"):
         with predictor.well_formed(TITLE):
             text = read_text(source) if isinstance(source, Path) else source.model_to_string()
-            return Booster(parse(text))
+            return Booster((dump if text.lstrip().startswith("{") else document).parse(text))
     if not hasattr(source, "__sklearn_is_fitted__"):
         raise ModelportError(f"a LightGBM {type(source).__name__} is no model")
     if not source.__sklearn_is_fitted__():

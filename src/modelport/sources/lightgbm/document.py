@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import ModelportError
 from modelport.ir import Array
 
 _STATISTICS = ("split_gain", "leaf_weight", "internal_value", "internal_weight")
@@ -34,11 +33,6 @@ class Document:
 
 
 def parse(text: str) -> Document:
-    if text.lstrip()[:1] == "{":
-        raise ModelportError(
-            "this is LightGBM's JSON dump, which LightGBM itself cannot load. "
-            'Convert the file of booster.save_model("model.txt")'
-        )
     starts = [match.start() for match in re.finditer(r"\nTree=", text)]
     end = text.find("\nend of trees")
     if end < 0:

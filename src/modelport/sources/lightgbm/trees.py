@@ -12,7 +12,7 @@ from modelport.sources.lightgbm.document import Document
 from modelport.tabular.forest import Forest, set_bits
 
 ZERO = float(np.float32(1e-35))  # LightGBM reads all that is this small as 0
-_CATEGORICAL, _DEFAULT_LEFT = 1, 2  # bits of `decision_type`; the next two say what is missing
+CATEGORICAL, DEFAULT_LEFT = 1, 2  # bits of `decision_type`; the next two say what is missing
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 
 
@@ -22,7 +22,7 @@ def raw_scores(b: Builder, document: Document, x: Val, outputs: int) -> Val:
     leaves = np.array([int(tree["num_leaves"]) for tree in document.trees], np.int64)
     values = document.numbers("leaf_value", leaves, np.float64)
     forest, decisions = _forest(document, leaves, values, outputs)
-    is_set = decisions & _CATEGORICAL > 0
+    is_set = decisions & CATEGORICAL > 0
     forest, tested = forest.derive(b, x, is_set, partial(truncate, b))
     forest, tested = forest.derive(
         b,
@@ -54,7 +54,7 @@ def _forest(document: Document, leaves: Array, values: Array, outputs: int) -> t
 
     decisions = spread(read("decision_type"))
     thresholds = spread(document.numbers("threshold", forks, np.float64))
-    is_set = decisions & _CATEGORICAL > 0
+    is_set = decisions & CATEGORICAL > 0
     categories = _categories(document, sizes, np.flatnonzero(is_set), thresholds)
     thresholds[(thresholds >= 0) & (thresholds < ZERO)] = ZERO
     thresholds[(thresholds < 0) & (thresholds >= -ZERO)] = np.nextafter(-ZERO, -1)
@@ -69,7 +69,7 @@ def _forest(document: Document, leaves: Array, values: Array, outputs: int) -> t
         children("right_child"),
         spread(read("split_feature")),
         thresholds,
-        np.where(nan_as_zero, thresholds >= 0, decisions & _DEFAULT_LEFT > 0) & ~is_set,
+        np.where(nan_as_zero, thresholds >= 0, decisions & DEFAULT_LEFT > 0) & ~is_set,
         spread(values, mask=~is_fork),
         categories=categories,
         targets=np.arange(len(leaves)) % outputs,
@@ -82,20 +82,23 @@ def _forest(document: Document, leaves: Array, values: Array, outputs: int) -> t
 def _categories(
     document: Document, sizes: Array, nodes: Array, thresholds: Array
 ) -> dict[int, Array]:
-    """The threshold of a categorical split is the number of one of its tree's bitsets."""
+    """The threshold of a categorical split is the number of one of its tree's sets."""
     owners = np.searchsorted(np.cumsum(sizes), nodes, "right").tolist()
-    bitsets = {}
-    for owner in set(owners):
-        tree = document.trees[owner]
-        bounds = np.fromstring(tree["cat_boundaries"], np.int64, sep=" ")
-        words = np.fromstring(tree["cat_threshold"], np.uint32, sep=" ")
-        if bounds[-1] != len(words):
-            raise ValueError(f"tree {owner} needs {bounds[-1]} numbers in its cat_threshold")
-        bitsets[owner] = np.split(words, bounds[1:-1])
+    sets = {owner: _sets(document.trees[owner], owner) for owner in set(owners)}
     return {
-        node: set_bits(bitsets[owner][int(thresholds[node])])
+        node: sets[owner][int(thresholds[node])]
         for node, owner in zip(nodes.tolist(), owners, strict=True)
     }
+
+
+def _sets(tree: dict[str, str], number: int) -> list[Array]:
+    if "cat_members" in tree:  # a dump lists them
+        return [np.array(members.split("||"), np.int64) for members in tree["cat_members"].split()]
+    bounds = np.fromstring(tree["cat_boundaries"], np.int64, sep=" ")
+    words = np.fromstring(tree["cat_threshold"], np.uint32, sep=" ")
+    if bounds[-1] != len(words):
+        raise ValueError(f"tree {number} needs {bounds[-1]} numbers in its cat_threshold")
+    return list(map(set_bits, np.split(words, bounds[1:-1])))
 
 
 def _linear_leaves(
