@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -164,3 +165,13 @@ def test_refusals():
     model = CatBoostClassifier(**SMALL).fit(notes, BINARY, text_features=["note"])
     with pytest.raises(modelport.ModelportError, match="text or embedding features"):
         modelport.convert(model)
+
+
+@pytest.mark.parametrize("key", ["borders", "leaf_values"])
+def test_a_null_among_the_numbers_is_refused(key, tmp_path):
+    path = tmp_path / "model.json"
+    model = CatBoostRegressor(2, silent=True, allow_writing_files=False).fit(*numbers())
+    model.save_model(str(path), "json")
+    path.write_text(re.sub(rf'("{key}":\s*\[\s*)[-0-9][^,\]]*', r"\1null", path.read_text()))
+    with pytest.raises(modelport.ModelportError, match="is no number"):
+        modelport.convert(path)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError
 from modelport.core.files import read_text
 from modelport.core.options import Options
+from modelport.formats.releases import note_release
 from modelport.sources.catboost import binary, text
 from modelport.sources.catboost.booster import Booster
 from modelport.tabular import predictor
@@ -19,7 +21,9 @@ TITLE = "CatBoost"
 
 
 def read(source: Any, options: Options) -> ir.Model:
-    return predictor.build(load(source), TITLE, options)
+    booster = load(source)
+    tag = re.search(r"tags/(v[0-9.]+)", str(booster.document.info.get("catboost_version_info")))
+    return note_release(predictor.build(booster, TITLE, options), TITLE, tag and tag[1])
 
 
 def load(source: Any) -> Booster:

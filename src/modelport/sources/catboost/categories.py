@@ -15,7 +15,7 @@ from modelport.tabular.table import SEEN, Table
 
 MULTIPLIER = 0x4906BA494954CB65  # a key grows as MULTIPLIER * (key + MULTIPLIER * part)
 _SMALL, _LARGE = range(-1, 256), range(-1000, 100_000)  # integers that are tried as categories
-_MAX_COMBINATIONS = 2**24
+_MAX_COMBINATIONS, _MAX_SEARCHES = 2**24, 2**28
 
 Hashes = dict[Any, int]
 
@@ -51,14 +51,11 @@ def resolve(b: Builder, document: Document, table: Table) -> dict[int, Hashes]:
         if not (unlisted := [f for f in projection.categories if f not in listed]):
             continue
         names = " or ".join(titles[feature] for feature in unlisted)
-        if (reached := _keys(projection, found)) is not None and not np.isin(keys, reached).all():
+        if not _explains(projection, found, keys, names):
             for feature in unlisted:
                 found[feature] |= _hashes(columns[feature], _SMALL)
-            reached = _keys(projection, found)
-            if reached is None or not np.isin(keys, reached).all():
+            if not _explains(projection, found, keys, names):
                 raise _lacks(f"some categories of {names}")
-        if reached is None:
-            b.note(f"A category of {names} that the sample lacks counts as unknown.")
     return found
 
 
@@ -88,13 +85,31 @@ def is_integer(text: str) -> bool:
     return text.removeprefix("-").isdecimal() and len(text) < 21 and str(int(text)) == text
 
 
-def _keys(projection: Projection, found: dict[int, Hashes]) -> Array | None:
-    """Every key that the known categories can make, or None if there are too many."""
+def _explains(projection: Projection, found: dict[int, Hashes], keys: Array, names: str) -> bool:
+    """Whether the known categories make every key of a table.
+
+    A key is a sum with a term for each part. The sums of the longest parts are listed once, and
+    each sum of the other parts is subtracted from the keys and looked up among them.
+    """
     parts = [list(found[feature].values()) for feature in projection.categories]
     parts += [[0, 1]] * (len(projection.borders) + len(projection.values))
-    keys, factor = np.zeros(1, np.uint64), np.uint64(MULTIPLIER)
-    for part in parts:
-        if len(keys) * len(part) > _MAX_COMBINATIONS:
-            return None
-        keys = (factor * (keys[:, None] + factor * np.array(part, np.int64).view("u8"))).ravel()
-    return keys
+    terms = [
+        np.array(part, np.int64).view("u8") * np.uint64(pow(MULTIPLIER, len(parts) + 1 - i, 2**64))
+        for i, part in enumerate(parts)
+    ]
+    listed = others = np.zeros(1, np.uint64)
+    for term in sorted(terms, key=len, reverse=True):
+        if len(listed) * len(term) <= _MAX_COMBINATIONS:
+            listed = np.add.outer(listed, term).ravel()
+        elif len(others) * len(term) * max(len(keys), 1024) <= _MAX_SEARCHES:
+            others = np.add.outer(others, term).ravel()
+        else:
+            raise Refusal(
+                f"it holds the categories of {names} only in hashes of so many combinations that "
+                "no sample can be shown to have them all. Train with a lower max_ctr_complexity"
+            )
+    listed = np.sort(listed)
+    for other in others if len(listed) else ():
+        wanted = keys - other
+        keys = keys[listed[np.searchsorted(listed, wanted) % len(listed)] != wanted]
+    return not len(keys)

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from modelport.ir import Array
 from modelport.sources.catboost import document
 from modelport.sources.catboost.document import Counts, Document, Feature, Projection, Tree
 from modelport.tabular.predictor import output_count
@@ -32,17 +33,24 @@ def parse(text: str) -> Document:
         statistics=[_statistic(entry, tables) for entry in features.get("ctrs", ())],
         trees=trees,
         scale=float(scale),
-        bias=np.broadcast_to(np.array(bias or 0, float), dimension),
+        bias=np.broadcast_to(_numbers(0 if bias == [] else bias, "bias"), dimension),
         info=model.get("model_info", {}),
         spellings=[entry["value"] for entry in features.get("cat_features_hash", ())],
     )
+
+
+def _numbers(values: Any, what: str, dtype: Any = float) -> Array:
+    numbers = np.array(values, dtype)
+    if np.isnan(numbers).any():  # NumPy makes NaN of a null
+        raise ValueError(f"a {what} is no number")
+    return numbers
 
 
 def _feature(entry: Any) -> Feature:
     return Feature(
         int(entry["flat_feature_index"]),
         str(entry.get("feature_id", entry.get("feature_name", ""))),
-        np.array(entry.get("borders") or (), np.float32),
+        _numbers(entry.get("borders") or (), "border", np.float32),
         entry.get("has_nans") and entry["nan_value_treatment"] == "AsTrue",
     )
 
@@ -51,7 +59,7 @@ def _counts(table: Any) -> Counts:
     cells = np.array(table["hash_map"], object).reshape(-1, table["hash_stride"])
     keys = np.array([int(key) for key in cells[:, 0]], np.uint64)
     used = keys != document.EMPTY_BUCKET
-    return Counts(keys[used], cells[used, 1:].astype(float), table["counter_denominator"])
+    return Counts(keys[used], _numbers(cells[used, 1:], "count"), table["counter_denominator"])
 
 
 def _statistic(entry: Any, tables: dict[str, Counts]) -> document.Statistic:
@@ -60,7 +68,10 @@ def _statistic(entry: Any, tables: dict[str, Counts]) -> document.Statistic:
 
     projection = Projection(
         tuple(item["cat_feature_index"] for item in elements("cat_feature_value")),
-        tuple((item["float_feature_index"], item["border"]) for item in elements("float_feature")),
+        tuple(
+            (item["float_feature_index"], float(item["border"]))
+            for item in elements("float_feature")
+        ),
         tuple((e["cat_feature_index"], e["value"]) for e in elements("cat_feature_exact_value")),
     )
     return document.Statistic(
@@ -68,17 +79,17 @@ def _statistic(entry: Any, tables: dict[str, Counts]) -> document.Statistic:
         entry["ctr_type"],
         tables[entry["identifier"]],
         entry["target_border_idx"],
-        (entry["prior_numerator"], entry["prior_denomerator"]),
-        entry["shift"],
-        entry["scale"],
-        np.array(entry["borders"], np.float32),
+        (float(entry["prior_numerator"]), float(entry["prior_denomerator"])),
+        float(entry["shift"]),
+        float(entry["scale"]),
+        _numbers(entry["borders"], "border", np.float32),
     )
 
 
 def _oblivious(tree: Any) -> Tree:
     splits = np.array([split["split_index"] for split in tree["splits"] or ()], np.int64)
     leaves = 2 ** min(len(splits), document.MAX_DEPTH)
-    return document.oblivious(splits, np.array(tree["leaf_values"], float).reshape(leaves, -1))
+    return document.oblivious(splits, _numbers(tree["leaf_values"], "leaf").reshape(leaves, -1))
 
 
 def _uneven(root: Any) -> Tree:
@@ -91,5 +102,10 @@ def _uneven(root: Any) -> Tree:
         np.array([node["split"]["split_index"] if "split" in node else 0 for node in nodes]),
         np.array(left),
         np.array(left) + 1,
-        np.array([zeros + (0 if "split" in node else node["value"]) for node in nodes]),
+        np.array(
+            [
+                zeros if "split" in node else zeros + _numbers(node["value"], "leaf")
+                for node in nodes
+            ]
+        ),
     )
