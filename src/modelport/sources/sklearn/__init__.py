@@ -9,6 +9,7 @@ from typing import Any
 import onnx_ir as ir
 
 from modelport.core.options import Options
+from modelport.formats.releases import note_release
 from modelport.ir import Builder
 from modelport.sources.sklearn import boosters, features, loading, ops, steps
 from modelport.tabular import heads, predictor
@@ -21,7 +22,8 @@ __all__ = ["ops", "read"]
 
 def read(source: Any, options: Options) -> ir.Model:
     b = TabularBuilder(float32=options.float32)
-    estimator = loading.load(b, source, options.trust) if isinstance(source, Path) else source
+    is_file = isinstance(source, Path)
+    estimator, release = loading.load(source, options.trust) if is_file else (source, None)
     if reader := boosters.reader_of(estimator):
         model: ir.Model = reader.read(estimator, options)
         return model
@@ -37,7 +39,7 @@ def read(source: Any, options: Options) -> ir.Model:
             if type(estimator).__name__ == "LabelEncoder":  # it alone gives no matrix
                 result = Table([heads.flat(b, result.blocks[0])])
             _declare_output(b, result, options)
-    return b.finish()
+    return note_release(b.finish(), "scikit-learn", release or features.installed_release())
 
 
 def _declare_output(b: Builder, table: Table, options: Options) -> None:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from modelport.core.errors import ModelportError, quoted
+from modelport.formats.releases import Release, release_of
 from modelport.ir import DOUBLE, FLOAT
 from modelport.sources.sklearn import boosters
 from modelport.tabular.encoders import is_text
@@ -20,6 +22,10 @@ _IN_FLOAT32 = (
     "sklearn.tree.",
     *(f"sklearn.ensemble._{name}" for name in ("forest", "gb", "iforest")),
 )
+
+
+def installed_release() -> Release:
+    return release_of(getattr(sys.modules.get("sklearn"), "__version__", None))
 
 
 def is_fitted(estimator: Any) -> bool:
@@ -147,6 +153,8 @@ def _text_columns(estimator: Any, after: set[int]) -> set[int]:
 
 def _receivers(own: dict[str, Any]) -> list[Any]:
     """The estimators inside a wrapper that are given its input unchanged."""
+    if own.get("_categorical_encoder") is not None:  # a forest encodes for all its trees
+        return [own["_preprocessor"]]
     if "estimators_features_" in own or "support_" in own:
         return []
     inner = [own.get(key) for key in (*_WRAPPED, "estimator_", "_preprocessor")]

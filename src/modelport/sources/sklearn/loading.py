@@ -13,7 +13,7 @@ from zipfile import ZipFile
 import numpy as np
 
 from modelport.core.errors import ModelportError, listing, missing_package, printable, quoted
-from modelport.ir import Builder
+from modelport.sources.sklearn.upgrades import upgrade
 
 # Classes and functions that only hold or compute numbers, and that skops does not trust by itself.
 _PLAIN_DATA = (
@@ -45,7 +45,8 @@ _PLAIN_DATA = (
 _METRICS = tuple(f"sklearn.metrics._{name}" for name in ("classification", "ranking", "regression"))
 
 
-def load(b: Builder, path: Path, trust: bool) -> Any:
+def load(path: Path, trust: bool) -> tuple[Any, str | None]:
+    """The estimator, and the release that saved it if that is not the installed one."""
     with path.open("rb") as file:
         is_skops = file.read(2) == b"PK"
     if not is_skops and not trust:
@@ -54,23 +55,25 @@ def load(b: Builder, path: Path, trust: bool) -> Any:
             "If you trust its author, add --trust."
         )
     library = _library("skops.io" if is_skops else "joblib")
-    try:
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        try:
             estimator = _from_skops(library, path, trust) if is_skops else library.load(path)
-    except ModelportError:
-        raise
-    except Exception as error:  # a pickle can raise anything
-        raise _failure(path, error) from error
-    for warning in caught:
-        if version := getattr(warning.message, "original_sklearn_version", None):
-            b.note(
-                f"The model was saved by scikit-learn {printable(str(version))}, "
-                "and computes what the installed version makes of it."
-            )
+        except ModelportError:
+            raise
+        except Exception as error:  # a pickle can raise anything
+            raise _failure(path, error, _other_release(caught)) from error
     if not any(hasattr(estimator, name) for name in ("fit", "predict", "transform")):
         raise ModelportError(f"{quoted(path)} holds a {type(estimator).__name__}, not an estimator")
-    return estimator
+    if release := _other_release(caught):
+        upgrade(_parts(estimator), release)
+    return estimator, release
+
+
+def _other_release(caught: list[warnings.WarningMessage]) -> str | None:
+    """scikit-learn names the release that saved a file only in its warning that it is another."""
+    stated = (getattr(warning.message, "original_sklearn_version", None) for warning in caught)
+    return next((str(release) for release in stated if release), None)
 
 
 def _library(name: str) -> ModuleType:
@@ -114,10 +117,15 @@ def _check_output_counts(path: Path) -> None:
 
 def _check_trees(root: Any) -> None:
     """scikit-learn's compiled code follows a tree's indices unchecked, as for its importances."""
-    found, seen = [root], {id(root)}
-    for item in found:
+    for item in _parts(root):
         if type(item).__module__ == "sklearn.tree._tree" and not _is_sound(item):
             raise ValueError("a tree points outside itself")
+
+
+def _parts(root: Any) -> list[Any]:
+    """Every object that an estimator holds, once."""
+    found, seen = [root], {id(root)}
+    for item in found:
         inner = [*getattr(item, "__dict__", {}).values()] if not callable(item) else []
         if isinstance(item, (list, tuple, dict)):
             inner += item.values() if isinstance(item, dict) else item
@@ -125,6 +133,7 @@ def _check_trees(root: Any) -> None:
             inner += item.flat
         found += {id(part): part for part in inner if id(part) not in seen}.values()
         seen.update(map(id, inner))
+    return found
 
 
 def _is_sound(tree: Any) -> bool:
@@ -150,11 +159,13 @@ def _is_plain_data(name: str) -> bool:
     return isinstance(kind, type) and kind.__module__ in (module, "_loss")
 
 
-def _failure(path: Path, error: Exception) -> ModelportError:
+def _failure(path: Path, error: Exception, release: str | None) -> ModelportError:
     if isinstance(error, ModuleNotFoundError) and error.name == "sklearn":
         return missing_package("scikit-learn")
     hint = "It is damaged, or was saved by another version of scikit-learn."
     if isinstance(error, (ImportError, AttributeError)):
         hint = "Its classes must be importable, in the versions that saved it."
+    if release:
+        hint = f"It was saved by scikit-learn {quoted(release)}: convert it with that installed."
     cause = printable(f"{type(error).__name__}: {error}"[:300])
     return ModelportError(f"{quoted(path)} cannot be loaded ({cause}). {hint}")

@@ -208,14 +208,23 @@ def response(b: Builder, result: Prediction, method: str) -> Val:
     given = {
         "predict": result.value,
         "predict_proba": result.probabilities,
-        "predict_log_proba": result.probabilities and b.Log(result.probabilities),
+        "predict_log_proba": result.probabilities,
         "decision_function": result.scores,
     }[method]
     if given is None:
         raise Refusal(
             f"it calls {method} of an estimator inside it, for which that is not supported"
         )
-    return heads.as_columns(b, given)
+    return heads.as_columns(b, _logarithms(b, given) if method == "predict_log_proba" else given)
+
+
+def _logarithms(b: Builder, probabilities: Val) -> Val:
+    """Where a probability underflows, scikit-learn keeps its logarithm finite, or else fails."""
+    node = probabilities.producer
+    if node is not None and node.op_type == "Softmax":
+        return b.LogSoftmax(node.inputs[0], axis=1)
+    tiny = float(np.finfo(probabilities.dtype.numpy()).tiny)
+    return b.Log(b.Where(b.Equal(probabilities, 0), tiny, probabilities))
 
 
 def first_method(estimator: Any, *methods: str) -> str:

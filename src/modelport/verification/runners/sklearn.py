@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from modelport.ir import Builder
 from modelport.sources.sklearn import loading
 from modelport.sources.sklearn.boosters import reader_of
 from modelport.sources.sklearn.features import implied_sample
@@ -29,7 +28,7 @@ _METHODS = {
 def load(job: Job) -> tuple[str, Run]:
     estimator = job.source
     if isinstance(estimator, Path):
-        estimator = loading.load(Builder(), estimator, job.options.trust)
+        estimator, _ = loading.load(estimator, job.options.trust)
     if reader_of(estimator):
         return boosters.load(replace(job, source=estimator))
     import sklearn

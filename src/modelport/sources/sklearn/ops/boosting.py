@@ -91,6 +91,20 @@ def histogram_boosting(b: Builder, model: Any, *, table: Table) -> Prediction:
 
 @op("AdaBoostClassifier")
 def adaboost_classifier(b: Builder, model: Any, *, table: Table) -> Prediction:
+    count = model.n_classes_
+    is_real = getattr(model, "algorithm", None) == "SAMME.R"  # the default before release 1.6
+    total = (_summed_confidences if is_real else _summed_votes)(b, model, table)
+    scores = total / float(model.estimator_weights_.sum())
+    probabilities = b.Softmax(scores / max(count - 1, 1), axis=1)
+    if count == 2:
+        scores = scores[:, 1:] - scores[:, :1]
+    index = None if count > 1 else b.ArgMax(scores, axis=1)
+    return heads.classify(
+        b, model.classes_, probabilities=probabilities, scores=scores, index=index
+    )
+
+
+def _summed_votes(b: Builder, model: Any, table: Table) -> Val:
     members, count = model.estimators_, model.n_classes_
     ballots = np.where(np.eye(count), 1, -1 / max(count - 1, 1))
     weighted = [ballots * weight for weight in model.estimator_weights_[: len(members)]]
@@ -100,20 +114,25 @@ def adaboost_classifier(b: Builder, model: Any, *, table: Table) -> Prediction:
             for tree in members
         ]
         values = [votes[winner] for votes, winner in zip(weighted, winners, strict=True)]
-        total = forest_of(members, values).scores(b, rounded(b, table))
+        return forest_of(members, values).scores(b, rounded(b, table))
+    results = steps.predict_each(b, members, table)
+    chosen = (lookup(b, result.value, model.classes_) for result in results)
+    first, *rest = map(b.Gather, weighted, chosen)
+    return sum(rest, first)
+
+
+def _summed_confidences(b: Builder, model: Any, table: Table) -> Val:
+    """Each member adds the logarithms of its probabilities, less their mean."""
+    members, count, least = model.estimators_, model.n_classes_, float(np.finfo(float).eps)
+    if all(map(is_tree, members)):
+        logs = [np.log(tree.tree_.value[:, 0].clip(least)) for tree in members]
+        total = forest_of(members, logs).scores(b, rounded(b, table))
     else:
         results = steps.predict_each(b, members, table)
-        chosen = (lookup(b, result.value, model.classes_) for result in results)
-        first, *rest = map(b.Gather, weighted, chosen)
+        shares = (steps.response(b, result, "predict_proba") for result in results)
+        first, *rest = (b.Log(b.Max(share, least)) for share in shares)
         total = sum(rest, first)
-    scores = total / float(model.estimator_weights_.sum())
-    if count == 2:
-        scores = scores[:, 1:] - scores[:, :1]
-    probabilities = logistic(b, scores) if count == 2 else b.Softmax(scores / max(count - 1, 1))
-    index = None if count > 1 else b.ArgMax(scores, axis=1)
-    return heads.classify(
-        b, model.classes_, probabilities=probabilities, scores=scores, index=index
-    )
+    return (total - row_sum(b, total) / count) * (count - 1)
 
 
 @op("AdaBoostRegressor")

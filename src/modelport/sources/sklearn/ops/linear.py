@@ -62,8 +62,8 @@ def logistic_regression(b: Builder, model: Any, x: Val) -> Prediction:
     if mode == "ovr" or (mode != "multinomial" and model.solver == "liblinear"):
         probabilities = one_against_rest(b, sigmoid(b, scores))
     else:
-        doubled = mode == "multinomial" and scores.size(1) == 1
-        probabilities = logistic(b, scores * 2 if doubled else scores)
+        is_opposed = mode == "multinomial" and scores.size(1) == 1
+        probabilities = logistic(b, b.concat([-scores, scores], 1) if is_opposed else scores)
     return heads.classify(b, model.classes_, probabilities=probabilities, scores=scores)
 
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, FLOAT, Array, Builder, Val
-from modelport.sources.sklearn.steps import ESTIMATORS, detected, op, several_labels
+from modelport.sources.sklearn.steps import ESTIMATORS, detected, op, several_labels, transform
 from modelport.tabular import heads
-from modelport.tabular.forest import Forest
+from modelport.tabular.forest import Forest, set_bits
 from modelport.tabular.heads import Prediction
 from modelport.tabular.table import Table
+
+_NUMERIC, _LISTED, _HASHED = 0, 1, 2  # the kinds of split
 
 
 def rounded(b: Builder, table: Table) -> Val:
@@ -23,15 +25,48 @@ def rounded(b: Builder, table: Table) -> Val:
 
 
 def is_tree(model: Any) -> bool:
+    """Whether it is a plain tree, which can join others in one forest."""
     kind = type(model)
-    return kind.__module__.startswith("sklearn.tree.") and not ESTIMATORS.is_added(kind.__name__)
+    is_own = kind.__module__.startswith("sklearn.tree.") and not ESTIMATORS.is_added(kind.__name__)
+    return is_own and getattr(model, "_preprocessor", None) is None
+
+
+def _encoded(b: Builder, model: Any, table: Table) -> Table:
+    """Categorical columns become codes in their places, with NaN for an unknown category."""
+    if getattr(model, "_preprocessor", None) is None:
+        return table
+    places = np.flatnonzero(model.is_categorical_).tolist()
+    codes = transform(b, model._categorical_encoder, table.select(b, places))
+    return table.replaced(b, {place: codes.column(b, i) for i, place in enumerate(places)})
+
+
+def _left_categories(tree: Any) -> dict[int, Array]:
+    """For each categorical split, the codes that go left."""
+    kinds = getattr(tree, "split_kind", np.zeros(0))
+    found = {}
+    for node in np.flatnonzero(kinds > _NUMERIC).tolist():
+        words = tree._left_cat_bitset[node]
+        if kinds[node] == _LISTED:
+            found[node] = set_bits(words)
+        elif kinds[node] == _HASHED:
+            codes = np.arange(tree._n_categories[tree.feature[node]], dtype=np.uint32)
+            found[node] = np.flatnonzero(_mixed(codes ^ words[0]) & 1)
+        else:
+            raise Refusal(f"a tree has a split of the unknown kind {kinds[node]}")
+    return found
+
+
+def _mixed(x: Array) -> Array:
+    """The hash "lowbias32", by which an extra tree draws the side of each category."""
+    x = (x ^ x >> 16) * np.uint32(0x7FEB352D)
+    x = (x ^ x >> 15) * np.uint32(0x846CA68B)
+    return np.asarray(x ^ x >> 16)
 
 
 def forest_of(trees: Sequence[Any], values: Sequence[Array], columns: Any = None) -> Forest:
     """The trees with these values at their nodes. `columns` maps each tree's features."""
     parts = [tree.tree_ for tree in trees]
-    if any(getattr(tree, "is_categorical_", None) is not None for tree in trees):
-        raise Refusal("trees with categorical splits are not supported")
+    starts = np.cumsum([0, *(part.node_count for part in parts)]).tolist()
     features = [part.feature.clip(0) for part in parts]
     if columns is not None:
         features = [np.asarray(own)[used] for own, used in zip(columns, features, strict=True)]
@@ -43,6 +78,11 @@ def forest_of(trees: Sequence[Any], values: Sequence[Array], columns: Any = None
         np.concatenate([part.threshold for part in parts]),
         np.concatenate([part.missing_go_to_left for part in parts]),
         np.concatenate(values),
+        categories={
+            start + node: codes
+            for start, part in zip(starts, parts, strict=False)
+            for node, codes in _left_categories(part).items()
+        },
         rows=np.concatenate([part.n_node_samples for part in parts], dtype=np.float32),
     )
 
@@ -56,7 +96,7 @@ def mean_of(b: Builder, forest: Forest, x: Val) -> Val:
 def regressor(b: Builder, model: Any, *, table: Table) -> Prediction:
     trees = getattr(model, "estimators_", [model])
     forest = forest_of(trees, [tree.tree_.value[:, :, 0] for tree in trees])
-    return heads.regress(b, mean_of(b, forest, rounded(b, table)))
+    return heads.regress(b, mean_of(b, forest, rounded(b, _encoded(b, model, table))))
 
 
 @op("DecisionTreeClassifier", "ExtraTreeClassifier")
@@ -64,7 +104,7 @@ def regressor(b: Builder, model: Any, *, table: Table) -> Prediction:
 def classifier(b: Builder, model: Any, *, table: Table) -> Prediction:
     trees = getattr(model, "estimators_", [model])
     values = [tree.tree_.value.reshape(tree.tree_.node_count, -1) for tree in trees]
-    shares = mean_of(b, forest_of(trees, values), rounded(b, table))
+    shares = mean_of(b, forest_of(trees, values), rounded(b, _encoded(b, model, table)))
     if model.n_outputs_ == 1:
         return heads.classify(b, model.classes_, probabilities=shares)
     stride = shares.size(1) // model.n_outputs_
