@@ -10,6 +10,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.options import Options
+from modelport.formats.releases import note_release
 from modelport.sources.sparkml import ops, pipeline, saved
 from modelport.tabular.predictor import well_formed
 
@@ -19,7 +20,10 @@ __all__ = ["ops", "read"]
 def read(source: Any, options: Options) -> ir.Model:
     if isinstance(source, Path):
         with well_formed("Spark ML"):
-            return pipeline.build(saved.stages_of(source), options)
+            model = pipeline.build(saved.stages_of(source), options)
+            return note_release(
+                model, "Spark", saved.Stage(source, source).metadata["sparkVersion"]
+            )
     name = type(source).__name__
     if not hasattr(source, "transform") or not hasattr(source, "params"):
         raise ModelportError(f"a Spark {name} is no fitted model. Give what its fit() returns.")

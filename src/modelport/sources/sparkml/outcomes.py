@@ -11,7 +11,7 @@ from modelport.ir import Builder, Val
 from modelport.sources.sparkml.columns import Column, Outcome, nominal, vector
 from modelport.sources.sparkml.stages import doubles
 from modelport.tabular import heads
-from modelport.tabular.numerics import argmax
+from modelport.tabular.numerics import argmax, sigmoid
 
 
 def classified(
@@ -40,6 +40,12 @@ def classified(
 def opposed(b: Builder, margin: Val) -> Val:
     """The raw prediction of a model with two classes."""
     return b.concat([-margin, margin], 1)
+
+
+def first_and_rest(b: Builder, margin: Val) -> Val:
+    """Two probabilities, of which Spark computes the first and takes the second as the rest."""
+    first = sigmoid(b, -margin)
+    return b.concat([first, 1 - first], 1)
 
 
 def regressed(b: Builder, value: Val, raw: Val | None = None, **more: Column) -> Outcome:

@@ -11,7 +11,7 @@ from modelport.core.errors import Refusal, quoted
 from modelport.ir import Builder, Val
 from modelport.sources.sparkml.columns import Column, Outcome, Rows
 from modelport.sources.sparkml.ops.regressors import factorized_margin, margin
-from modelport.sources.sparkml.outcomes import classified, opposed
+from modelport.sources.sparkml.outcomes import classified, first_and_rest, opposed
 from modelport.sources.sparkml.saved import Stage
 from modelport.sources.sparkml.stages import Step, op
 from modelport.tabular.heads import both_classes
@@ -33,7 +33,7 @@ def logistic_regression(
         if thresholds:
             limit = 1 / (1 + np.divide(thresholds[0], thresholds[1]))
         is_second = raw > float(np.log(limit / (1 - limit)))
-    return classified(b, opposed(b, raw), both_classes(b, sigmoid(b, raw)), index=is_second)
+    return classified(b, opposed(b, raw), first_and_rest(b, raw), index=is_second)
 
 
 @op("LinearSVCModel")

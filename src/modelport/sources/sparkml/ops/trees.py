@@ -11,12 +11,11 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, Array, Builder, Val
 from modelport.sources.sparkml.columns import Column, Outcome
-from modelport.sources.sparkml.outcomes import classified, opposed, regressed
+from modelport.sources.sparkml.outcomes import classified, first_and_rest, opposed, regressed
 from modelport.sources.sparkml.saved import Stage
 from modelport.sources.sparkml.stages import op
 from modelport.tabular.forest import Forest
-from modelport.tabular.heads import both_classes
-from modelport.tabular.numerics import normalize, sigmoid
+from modelport.tabular.numerics import normalize
 from modelport.tabular.predictor import output_count
 
 
@@ -107,7 +106,7 @@ def boosted_classifier(
 ) -> Outcome:
     trees = _load(b, x, stage)
     margin = _boosted(stage, trees)
-    probabilities = both_classes(b, sigmoid(b, margin * 2))
+    probabilities = first_and_rest(b, margin * 2)
     return classified(b, opposed(b, margin), probabilities, thresholds, **_leaves(stage, trees))
 
 
