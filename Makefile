@@ -3,15 +3,23 @@ BIN := .venv/bin
 SPARK ?= 4
 JVM := .venv-spark$(SPARK)
 JAVA := .venv-java/lib/jvm/bin
+# pip gives the newest XGBoost and scikit-learn only to Python 3.12 and later.
+NEWEST := .venv-newest
+NEWER_PYTHONS := python3.14 python3.13 python3.12 $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[2-9].*/bin/python)
+NEWER_PYTHON ?= $(firstword $(foreach python,$(NEWER_PYTHONS),$(shell $(python) -c 'import ensurepip' 2>/dev/null && echo $(python))) .venv-python/bin/python)
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 
-.PHONY: benchmark docs demo test test-slow test-jvm lint
+.PHONY: benchmark docs demo test test-newest test-slow test-jvm lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo.py
 
 test: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
+
+test-newest: $(NEWEST)/.ready
+	$(NEWEST)/bin/pytest -q -n 2 --dist loadfile tests/tabular \
+	  $(addprefix tests/sources/,sklearn xgboost lightgbm catboost)
 
 test-slow: .venv/.dev
 	$(BIN)/pytest -q -m slow
@@ -47,6 +55,17 @@ benchmark: .venv/.dev
 
 .venv/.dev: pyproject.toml .venv/.pip
 	$(BIN)/pip install -q -e '.[all]' --group test --group lint
+	touch $@
+
+.venv-python/bin/python:
+	$(if $(CONDA),,$(error Put Python 3.12 or later on the PATH, or micromamba or conda, which will install it))
+	$(CONDA) create -q -y -p $(CURDIR)/.venv-python -c conda-forge python=3.13
+
+$(NEWEST)/.ready: pyproject.toml
+	command -v $(NEWER_PYTHON) >/dev/null || $(MAKE) $(NEWER_PYTHON)
+	$(NEWER_PYTHON) -m venv $(NEWEST)
+	$(NEWEST)/bin/pip install -q 'pip>=25.1'
+	$(NEWEST)/bin/pip install -q -e '.[runtime,sklearn,tables]' --group tabular 'scikit-learn>=1.10'
 	touch $@
 
 $(JAVA)/java:
