@@ -117,8 +117,8 @@ def _summed_votes(b: Builder, model: Any, table: Table) -> Val:
         return forest_of(members, values).scores(b, rounded(b, table))
     results = steps.predict_each(b, members, table)
     chosen = (lookup(b, result.value, model.classes_) for result in results)
-    first, *rest = map(b.Gather, weighted, chosen)
-    return sum(rest, first)
+    each: list[Val] = list(map(b.Gather, weighted, chosen))
+    return sum(each[1:], each[0])
 
 
 def _summed_confidences(b: Builder, model: Any, table: Table) -> Val:

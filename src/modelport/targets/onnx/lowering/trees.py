@@ -59,7 +59,8 @@ def _tree_ensemble(b: Lowerer, node: Node) -> Val:
     width = attrs.get("n_targets", targets.max() + 1)
     aggregate = _AGGREGATES[attrs.get("aggregate_function", 1)]
     transform = _TRANSFORMS[attrs.get("post_transform", 0)]
-    weights, targets, entries, units = weights[leaves], targets[leaves], np.flatnonzero(is_leaf), []
+    weights, targets, entries = weights[leaves], targets[leaves], np.flatnonzero(is_leaf)
+    units: list[float] = []
     if x.dtype == DOUBLE and aggregate in ("SUM", "AVERAGE"):
         if transform != "NONE" or not np.isfinite(weights).all():
             raise Refusal("this opset cannot sum these leaves in float64")
