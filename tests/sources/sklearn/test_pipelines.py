@@ -375,6 +375,7 @@ def test_examples(name, capsys):
 
 @pytest.mark.parametrize("place", [0, 1])
 def test_a_pipeline_of_imbalanced_learn_samples_only_in_fit(place):
+    pytest.importorskip("imblearn")  # it lags behind the newest scikit-learn
     from imblearn import over_sampling, pipeline
 
     steps = [StandardScaler(), new("LogisticRegression")]
