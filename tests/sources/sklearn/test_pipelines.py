@@ -293,7 +293,7 @@ def test_pickles_need_trust(compress, tmp_path):
         modelport.convert(path)
     assert_faithful(pipeline, FRAME, path, trust=True)
     path.write_bytes(path.read_bytes()[:300])
-    with pytest.raises(modelport.ModelportError, match="cannot be loaded|cut short"):
+    with pytest.raises(modelport.ModelportError, match=r"cannot be loaded|cut short"):
         modelport.convert(path, trust=True)
 
 
