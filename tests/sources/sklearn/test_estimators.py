@@ -7,7 +7,7 @@ from scipy import special
 import modelport
 from modelport.operators import operators
 from modelport.sources.sklearn.ops.functions import FUNCTIONS
-from tests.sources.sklearn.cases import CASES, INPUTS, fitted, new
+from tests.sources.sklearn.cases import CASES, INPUTS, KINDS, fitted, new
 from tests.support import proto_of
 from tests.tabular.support import around, assert_faithful, classes, numbers, outputs_of
 
@@ -23,12 +23,17 @@ def test_every_estimator_has_a_case():
 
 @pytest.mark.parametrize("case", CASES, ids=[f"{name}-{x}-{y}" for name, x, y, _ in CASES])
 def test_estimator(case):
+    if case[0] not in KINDS:
+        pytest.skip("this scikit-learn no longer has it")
     assert_faithful(*fitted(*case))
 
 
 @pytest.mark.parametrize(
     "name",
-    sorted({name for name, *_ in CASES} - {"DictVectorizer", "GaussianProcessRegressor"})[::3],
+    sorted(
+        {name for name, *_ in CASES if name in KINDS}
+        - {"DictVectorizer", "GaussianProcessRegressor"}
+    )[::3],
 )
 def test_float32_graphs_hold_no_double(name):
     estimator, x = fitted(*next(case for case in CASES if case[0] == name))

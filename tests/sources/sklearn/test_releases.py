@@ -5,7 +5,8 @@ import pickle
 import numpy as np
 import pytest
 import sklearn
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -16,6 +17,7 @@ from sklearn.ensemble import (
     RandomForestRegressor,
 )
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeRegressor
 
@@ -73,6 +75,15 @@ def test_a_warning_did_not_join_the_infrequent_categories(saved_by):
     model = OneHotEncoder(handle_unknown="warn", min_frequency=8).fit(X.round())
     assert not outputs_of(saved_by("1.7.2", model), X + 99)["output"].any()
     assert outputs_of(saved_by("1.8.0", model), X + 99)["output"].any()
+
+
+def test_calibration_took_probabilities_and_now_takes_their_logits(saved_by):
+    model = CalibratedClassifierCV(GaussianNB(), ensemble=False).fit(X, Y > 0)
+    [fold] = model.calibrated_classifiers_
+    shares = fold.estimator.predict_proba(X)[:, 1]
+    for release, given in [("1.8.0", shares), ("1.10.99", logit(shares))]:
+        got = outputs_of(saved_by(release, model), X)["probabilities"][:, 1]
+        np.testing.assert_allclose(got, fold.calibrators[0].predict(given), 1e-4)
 
 
 def test_a_release_before_1_0_is_refused(saved_by):

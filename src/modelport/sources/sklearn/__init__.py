@@ -12,6 +12,7 @@ from modelport.core.options import Options
 from modelport.formats.releases import note_release
 from modelport.ir import Builder
 from modelport.sources.sklearn import boosters, features, loading, ops, steps
+from modelport.sources.sklearn.upgrades import release_behind
 from modelport.tabular import heads, predictor
 from modelport.tabular.builder import TabularBuilder
 from modelport.tabular.inputs import declare_inputs
@@ -39,7 +40,7 @@ def read(source: Any, options: Options) -> ir.Model:
             if type(estimator).__name__ == "LabelEncoder":  # it alone gives no matrix
                 result = Table([heads.flat(b, result.blocks[0])])
             _declare_output(b, result, options)
-    return note_release(b.finish(), "scikit-learn", release or features.installed_release())
+    return note_release(b.finish(), "scikit-learn", release or release_behind(estimator))
 
 
 def _declare_output(b: Builder, table: Table, options: Options) -> None:

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from modelport.core.errors import ModelportError, quoted
-from modelport.formats.releases import Release, release_of
 from modelport.ir import DOUBLE, FLOAT
 from modelport.sources.sklearn import boosters
 from modelport.tabular.encoders import is_text
@@ -22,10 +20,6 @@ _IN_FLOAT32 = (
     "sklearn.tree.",
     *(f"sklearn.ensemble._{name}" for name in ("forest", "gb", "iforest")),
 )
-
-
-def installed_release() -> Release:
-    return release_of(getattr(sys.modules.get("sklearn"), "__version__", None))
 
 
 def is_fitted(estimator: Any) -> bool:

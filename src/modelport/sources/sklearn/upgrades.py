@@ -5,6 +5,7 @@ Loading such a file keeps the attributes, but a later release may read them in a
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -14,12 +15,19 @@ from modelport.core.errors import ModelportError, quoted
 from modelport.formats.releases import Release, release_of
 
 OLDEST = (1, 0)
+_SAVED_BY = "_saved_by_release"  # an attribute that `upgrade` adds
 # Attributes that came later, with the value that gives the earlier behaviour.
 _ADDED: dict[str, dict[str, Any]] = {
     "_BaseImputer": {"keep_empty_features": False},
     "_BaseEncoder": {"_infrequent_enabled": False},
     "SplineTransformer": {"handle_missing": "error"},
 }
+
+
+def release_behind(estimator: Any) -> Release:
+    """The release whose results count: that of the estimator's file, or else the installed one."""
+    installed = getattr(sys.modules.get("sklearn"), "__version__", None)
+    return release_of(getattr(estimator, _SAVED_BY, installed))
 
 
 def upgrade(parts: Iterable[Any], stated: str) -> None:
@@ -32,6 +40,7 @@ def upgrade(parts: Iterable[Any], stated: str) -> None:
         if (kinds := {kind.__name__ for kind in lineage}) >= {"BaseEstimator"}:
             if _is_beyond_repair(vars(part), kinds, release):
                 raise _changed(type(part).__name__, stated)
+            vars(part)[_SAVED_BY] = release
             _restore_attributes(vars(part), kinds)
             _restore_behaviour(vars(part), kinds, release)
 

@@ -12,6 +12,7 @@ from modelport.sources.sklearn import steps
 from modelport.sources.sklearn.ops.ensembles import average
 from modelport.sources.sklearn.ops.linear import one_against_rest
 from modelport.sources.sklearn.steps import first_method, op
+from modelport.sources.sklearn.upgrades import release_behind
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
 from modelport.tabular.numerics import fail_where, interpolate, sigmoid
@@ -35,18 +36,39 @@ def isotonic(b: Builder, model: Any, x: Val) -> Val:
 def calibrated(b: Builder, model: Any, *, table: Table) -> Prediction:
     folds = model.calibrated_classifiers_
     results = steps.predict_each(b, [fold.estimator for fold in folds], table)
-    each = [_calibrated(b, fold, result) for fold, result in zip(folds, results, strict=True)]
+    respond = _logits if release_behind(model) >= (1, 10) else _confidences
+    each = [
+        _calibrated(b, fold, respond(b, fold, result))
+        for fold, result in zip(folds, results, strict=True)
+    ]
     return heads.classify(b, model.classes_, probabilities=average(b, each))
 
 
-def _calibrated(b: Builder, fold: Any, result: Prediction) -> Val:
+def _confidences(b: Builder, fold: Any, result: Prediction) -> Val:
+    """What a calibrator is given before release 1.10: scores, or else probabilities."""
     method = first_method(fold.estimator, "decision_function", "predict_proba")
     x = b.cast(steps.positive_response(b, result, method), DOUBLE)
+    if fold.method == "temperature" and method == "predict_proba":
+        return b.Log((heads.both_classes(b, x) if x.size(1) == 1 else x) + 1e-12)
+    return x
+
+
+def _logits(b: Builder, fold: Any, result: Prediction) -> Val:
+    """Later releases prefer probabilities, and give all but an isotonic curve their logits."""
+    method = first_method(fold.estimator, "predict_proba", "decision_function")
+    x = steps.positive_response(b, result, method)
+    tiny, x = float(np.finfo(x.dtype.numpy()).eps), b.cast(x, DOUBLE)
+    if method == "decision_function" or fold.method == "isotonic":
+        return x
+    x = b.Clip(x, tiny, 1 - tiny)
+    if fold.method == "sigmoid":
+        return b.Log(x / (1 - x))
+    return b.Log(heads.both_classes(b, x) if x.size(1) == 1 else x)
+
+
+def _calibrated(b: Builder, fold: Any, x: Val) -> Val:
     if fold.method == "temperature":
-        if method == "predict_proba":
-            x = b.Log((heads.both_classes(b, x) if x.size(1) == 1 else x) + 1e-12)
-        elif x.size(1) == 1:
-            x = b.concat([-x, x], 1)
+        x = b.concat([-x, x], 1) if x.size(1) == 1 else x
         return b.Softmax(x * float(fold.calibrators[0].beta_), axis=1)
     if fold.method == "sigmoid":
         slopes, offsets = np.array([(each.a_, each.b_) for each in fold.calibrators], float).T

@@ -8,9 +8,8 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
-from modelport.sources.sklearn.features import installed_release
 from modelport.sources.sklearn.steps import op, texts
-from modelport.sources.sklearn.upgrades import warning_joins_infrequent
+from modelport.sources.sklearn.upgrades import release_behind, warning_joins_infrequent
 from modelport.tabular import heads, text
 from modelport.tabular.encoders import from_map, lookup, one_hot
 from modelport.tabular.numerics import fail_where
@@ -41,7 +40,7 @@ def _codes(
 @op("OneHotEncoder")
 def one_hot_encoder(b: Builder, model: Any, *, table: Table) -> Table:
     blocks, dropped = [], model._drop_idx_after_grouping
-    joining = ["infrequent_if_exist"] + ["warn"] * warning_joins_infrequent(installed_release())
+    joining = ["infrequent_if_exist"] + ["warn"] * warning_joins_infrequent(release_behind(model))
     for index in range(len(model.categories_)):
         groups = _grouped(model, index)
         has_rest = model._infrequent_enabled and model._infrequent_indices[index] is not None
