@@ -41,6 +41,7 @@ class Cell:
     recurrent_bias: Array | None = None
     peepholes: Array | None = None  # [3 * hidden], for the input, output and forget gates
     activations: Sequence[Activation] = ()  # in ONNX's order; none for the usual ones
+    is_trainable: bool = True
 
 
 def reorder_gates(weights: Array, order: str, kind: CellKind) -> Array:
@@ -79,7 +80,14 @@ def recur(
         filled = [
             np.concatenate([np.zeros(size) if p is None else p for p in row]) for row in parts
         ]
-        return b.parameter(b.scoped(name), np.stack(filled).astype(dtype))
+        weight = b.parameter if any(cell.is_trainable for cell in cells) else b.buffer
+        return weight(b.scoped(name), np.stack(filled).astype(dtype))
+
+    if any(cell.recurrent_bias is not None for cell in cells):
+        biases = stacked("B", ["bias", "recurrent_bias"], rows)
+    else:  # the second bias that ONNX wants is no weight, and must not train
+        bias = stacked("B", ["bias"], rows)
+        biases = bias and b.Concat(bias, np.zeros((len(cells), rows), dtype), axis=1)
 
     states = [*initial, None, None][: 2 if kind == "LSTM" else 1]
     return b.node(
@@ -87,7 +95,7 @@ def recur(
         x,
         stacked("W", ["kernel"], 0),
         stacked("R", ["recurrent_kernel"], 0),
-        stacked("B", ["bias", "recurrent_bias"], rows),
+        biases,
         None if lengths is None else b.cast(lengths, INT32),
         *states,
         stacked("P", ["peepholes"], 3 * hidden),

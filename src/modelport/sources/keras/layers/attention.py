@@ -115,6 +115,7 @@ def multi_head_attention(
         mask,
         adds=layer.version < (3, 13) and not is_fused and not softmax_robust_masking,
         zeroes=layer.version >= (3, 12) and not is_fused,
+        dropout=dropout,
     )
     if use_gate:
         y = y * b.Sigmoid(_heads(b, query, layer.child("gate_dense")))
@@ -125,7 +126,14 @@ def multi_head_attention(
 
 
 def _attend(
-    b: Builder, heads: list[Val], axes: list[int], mask: Val | None, *, adds: bool, zeroes: bool
+    b: Builder,
+    heads: list[Val],
+    axes: list[int],
+    mask: Val | None,
+    *,
+    adds: bool,
+    zeroes: bool,
+    dropout: float,
 ) -> tuple[Val, Val]:
     """The result and the weights, for a query, a key and a value of `[..., heads, size]`."""
     q, k, v = heads
@@ -145,11 +153,18 @@ def _attend(
     while mask is not None and mask.rank < scores.rank:
         mask = b.unsqueeze(mask, [max(mask.rank - 2 * count, 0)])
     weights = masked_softmax(b, scores, mask, list(range(-count, 0)), adds=adds, zeroes=zeroes)
+    kept = _thinned(b, weights, dropout)
     if count == 1:
-        y = weights @ v
+        y = kept @ v
     else:
-        y = b.reshape(b.reshape(weights, b.shape(flat)) @ v, front, v.size(-1))
+        rows = b.reshape(kept, b.shape(flat))
+        y = b.reshape(rows @ v, front, v.size(-1))
     return b.transpose(y, np.argsort(order).tolist()), weights
+
+
+def _thinned(b: Builder, weights: Val, rate: float) -> Val:
+    """The dropout that acts only in training."""
+    return b.Dropout(weights, np.float32(rate)) if rate else weights
 
 
 @op("Attention", "AdditiveAttention")
@@ -191,7 +206,7 @@ def attention(
         masks.append(causal_mask(b, b.dim(query, -2), b.dim(value, -2)))
     is_new = layer.version >= (3, 16)
     weights = masked_softmax(b, scores, _all_of(b, masks), -1, adds=not is_new, zeroes=is_new)
-    y = weights @ value
+    y = _thinned(b, weights, dropout) @ value
     if query_mask is not None:
         query_mask = b.cast(query_mask, BOOL)
         kept = query_mask if survives_merging(layer.version) else None

@@ -78,7 +78,13 @@ class KerasCell:
         bias = arranged("bias") if self.layer.has("bias") else None
         biases = bias.T if bias is not None and self.resets_after else (bias, None)
         kernels = arranged("kernel"), arranged("recurrent_kernel")
-        return Cell(*kernels, biases[0], biases[1], activations=functions[self.kind])
+        return Cell(
+            *kernels,
+            biases[0],
+            biases[1],
+            activations=functions[self.kind],
+            is_trainable=self.layer.source.is_trainable,
+        )
 
     def project(self, b: Builder, x: Val) -> Val:
         """The input's share of the gates, for all of `[time, batch, ...]` at once."""
