@@ -14,7 +14,7 @@ source, folder = sys.argv[1], Path(sys.argv[2])
 modelport.convert(source).save_paddle(folder)
 
 sys.path.insert(0, str(folder))
-from model import input_spec, load  # noqa: E402
+from model import export, input_spec, load  # noqa: E402
 
 model = load()
 model.train()
@@ -31,5 +31,4 @@ for step in range(10):
     print(f"step {step}: loss {loss.item():.4f}")
 
 paddle.save(model.state_dict(), str(folder / "tuned.pdparams"))
-tuned = paddle.jit.to_static(load(folder / "tuned.pdparams"), input_spec(), full_graph=True)
-paddle.jit.save(tuned, str(folder / "tuned"))
+export(load(folder / "tuned.pdparams"), folder / "tuned")

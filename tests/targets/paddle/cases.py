@@ -27,6 +27,7 @@ def noise(dtype, *shape):
 X, Y, IMAGE, VOLUME = floats(2, 3, 4), floats(3, 1), floats(2, 4, 7, 6), floats(1, 2, 4, 5, 3)
 UNIT, POSITIVE = np.tanh(X), np.abs(X) + 1
 EDGES = reals([-np.inf, -1e30, -100, -2.5, -0.5, 0, 0.5, 1.5, 2.5, 100, 1e30, np.inf])
+AWKWARD = np.append(EDGES, np.float32(np.nan))
 LEFT, RIGHT = ints([-7, 7, -7, 7, 0, 6, 2**53 + 1]), ints([2, -2, -2, 2, 3, -3, 1])
 I8, U8, I32 = noise(np.int8, 3, 4), noise(np.uint8, 3, 4), ints([[3, -9, 4], [2**30, 1, -5]], "i4")
 TIES = reals([[1, 3, 3, 0, 3], [2, 2, 1, 2, 1]])
@@ -49,6 +50,11 @@ ELEMENTWISE = [
     *(case(op, LEFT, RIGHT) for op in ("Div", "Mod", "Equal")),
     *(case(op, X > 0, Y > 0) for op in ("And", "Or", "Xor")),
     *(case(op, X, Y, X) for op in ("Sum", "Max")),
+    *(case(op, AWKWARD) for op in ("Relu", "Exp", "Sigmoid", "Tanh", "Elu", "ThresholdedRelu")),
+    *(case(op, EDGES[2:-2]) for op in ("Celu", "Selu", "Mish", "HardSwish", "Gelu", "Softsign")),
+    *(case(op, AWKWARD, 1.0, reference=True) for op in ("Max", "Min")),
+    *(case("Clip", AWKWARD, low, 6.0) for low in (0.0, -1.0)),
+    case("Swish", EDGES[2:-2], opset=24),
     case("Mean", X, X * 2, X),
     case("Add", X, -2.0),
     case("Add", X[0, 0], [[[2.0]]]),
@@ -119,6 +125,7 @@ SHAPES = [
     *(case("Pad", IMAGE, [0, 0, 1, 2, 0, 0, 3, 0], mode=m) for m in ("reflect", "edge", "wrap")),
     *(case("Pad", X, ints([1, 0, 2, 0, 1, -1]), mode=m) for m in ("reflect", "edge", "constant")),
     case("Pad", X, [1, 0, 2, 0, 1, 1], -np.inf),
+    case("Pad", IMAGE, [0, 0, 1, 2, 0, 0, 3, 0], 0.5),
     case("Pad", I32, [1, 2], Stored(ints(2**30 + 1, "i4")), [-1]),
     case("Pad", X > 0, [1, 0, 2, 0, 1, 1], True),
     case("ConstantOfShape", ints([2, 3]), value=numpy_helper.from_array(ints([2**53 + 1]))),
@@ -168,6 +175,11 @@ REDUCTIONS = [
     *(case(f"Reduce{how}", POSITIVE, [0, -1], keepdims=0) for how in _REDUCTIONS),
     *(case(f"Reduce{how}", I32[:1], ints([1])) for how in ("Sum", "Mean", "Max", "L1", "L2")),
     *(case(f"Reduce{how}", EMPTY, [1]) for how in ("Sum", "Max", "Prod", "LogSumExp")),
+    *(
+        case(op, AWKWARD[None, ::s], [1], reference=True)
+        for op in ("ReduceMax", "ReduceMin")
+        for s in (1, -1)
+    ),
     case("ReduceMin", X > 0, [1]),
     case("ReduceLogSumExp", reals([[-np.inf, -np.inf], [1e3, 1e3]]), [1], reference=True),
     case("ReduceSumSquare", X, noop_with_empty_axes=1),
@@ -255,6 +267,7 @@ SAMPLING = [
     case("Upsample", IMAGE, [1.0, 1.0, 2.0, 1.5], opset=9),
     case("Resize", IMAGE, None, reals([1, 1, 0.6, 2.5]), mode="cubic", exclude_outside=1),
     case("Resize", IMAGE, None, None, ints([3, 2]), mode="linear", antialias=1, axes=[2, 3]),
+    *(case("Resize", IMAGE, None, [1.0, 1.0, 2.0, 3.0], mode=m) for m in ("nearest", "linear")),
     case("Resize", I32, None, None, [3, 7]),
     case("Resize", IMAGE, None, None, [4, 9], axes=[2, 3], keep_aspect_ratio_policy="not_larger"),
     case(
@@ -328,6 +341,9 @@ LENGTHS, STATE, STATES = ints([6, 0, 3], "i4"), floats(1, 3, 5), floats(2, 3, 5)
 RECURRENT = [
     recurrent("LSTM"),
     recurrent("LSTM", LENGTHS, STATES, STATES * 2, directions=2),
+    recurrent("LSTM", LENGTHS, directions=2),
+    recurrent("LSTM", None, STATES, STATES * 2, directions=2),
+    recurrent("GRU", LENGTHS, directions=2, linear_before_reset=1),
     recurrent("LSTM", LENGTHS, None, STATE, direction="reverse"),
     recurrent("LSTM", LENGTHS, STATES, None, weights(2, 15), directions=2),
     recurrent("LSTM", clip=0.7, input_forget=1),

@@ -4,7 +4,7 @@ import importlib.util
 import itertools
 import sys
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +74,28 @@ class Case:
     @property
     def feed(self):
         return [x for x in self.inputs if isinstance(x, np.ndarray)]
+
+    @property
+    def usual_open_axes(self):
+        """Those of the first input that a real model leaves open."""
+        is_layer = "Norm" in self.op_type or self.op_type in ("Attention", "DeformConv", "MatMul")
+        return (0,) if is_layer else (0, 2, 3)
+
+    def with_weights_as_inputs(self):
+        inputs = [x.value if isinstance(x, Stored) and np.ndim(x.value) else x for x in self.inputs]
+        return replace(self, inputs=tuple(inputs))
+
+    def vague_model(self, unknown):
+        """No input states its "sizes", or not even its "ranks"."""
+        model = self.model()
+        for x in model.graph.output:
+            x.type.tensor_type.ClearField("shape")
+        for x in model.graph.input:
+            for axis, dim in enumerate(x.type.tensor_type.shape.dim):
+                dim.dim_param = f"{x.name}_size{axis}"
+            if unknown == "ranks":
+                x.type.tensor_type.ClearField("shape")
+        return model
 
     def model(self, open_axes=()):
         """`open_axes` of the first input get no fixed size."""

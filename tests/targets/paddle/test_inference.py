@@ -8,18 +8,10 @@ import pytest
 
 import modelport
 from tests.support import assert_same, floats, run
-from tests.targets.paddle.cases import recurrent
-from tests.targets.paddle.support import case, paddle
+from tests.targets.paddle.cases import AWKWARD, CASES, IMAGE, X, ints, recurrent
+from tests.targets.paddle.serving import exported_results, served
+from tests.targets.paddle.support import case
 from tests.targets.paddle.test_folder import EXAMPLES
-
-
-def served(prefix, *arrays, onednn=True):
-    config = paddle.inference.Config(f"{prefix}.json", f"{prefix}.pdiparams")
-    config.disable_glog_info()
-    if not onednn:
-        config.disable_onednn()
-    predictor = paddle.inference.create_predictor(config)
-    return [y.numpy() for y in predictor.run([paddle.to_tensor(x) for x in arrays])]
 
 
 def network(height="H"):
@@ -46,11 +38,10 @@ def test_the_export_runs_at_two_batch_sizes(tmp_path):
     summary = modelport.convert(network()).save_paddle(tmp_path, inference_model=True)
     names = ["inference.json", "inference.pdiparams", "model.pdparams", "model.py"]
     assert sorted(file.name for file in summary.files) == names
-    assert sorted(file.name for file in tmp_path.iterdir()) == names
-    # Whether oneDNN can run it depends on the release of Paddle. The summary must say which.
-    assert all("disable_onednn" in note for note in summary.notes)
+    assert sorted(file.name for file in tmp_path.glob("[!.]*")) == names
+    assert summary.notes == ()
     for x in floats(1, 3, 5, 6), floats(3, 3, 8, 6):
-        assert_same(served(tmp_path / "inference", x, onednn=not summary.notes), run(network(), x))
+        assert_same(served(tmp_path / "inference", x), run(network(), x))
 
 
 def test_a_plain_network_is_served_with_the_default_settings(tmp_path):
@@ -60,6 +51,53 @@ def test_a_plain_network_is_served_with_the_default_settings(tmp_path):
     assert modelport.convert(b).save_paddle(tmp_path, inference_model=True).notes == ()
     for x in floats(1, 3, 5, 6), floats(3, 3, 5, 6):
         assert_same(served(tmp_path / "inference", x), run(b, x))
+
+
+# oneDNN fails on each of these, or gets it wrong, in an export without guards.
+FRAGILE = [
+    *(
+        case("Resize", IMAGE, None, [1.0, 1.0, 2.0, 3.0], mode=m)
+        for m in ("nearest", "linear", "cubic")
+    ),
+    case("Pad", X, [1, 0, 2, 0, 1, 1]),
+    case("Pad", X, ints([1, 0, 2, 0, 1, -1]), mode="edge"),
+    case("ScatterND", X, ints([[0, -1], [1, 0]]), floats(2, 4), reduction="add"),
+    case("GridSample", IMAGE, floats(2, 3, 5, 2), mode="cubic"),
+    case("Clip", AWKWARD, 0.0, 6.0),
+    case("Add", X, -2.0),
+]
+# Some rows of these cannot be exported, or not run on empty tensors. Paddle says so with an error.
+LIMITED = {
+    *("BitCast", "CastLike", "ConstantOfShape", "CumSum", "MaxRoiPool", "NonMaxSuppression"),
+    *("ReduceLogSumExp", "ReduceMax", "Reshape", "Resize", "RoiAlign", "ScatterND", "Slice"),
+    *("Unique", "Unsqueeze"),
+}
+
+
+@pytest.mark.parametrize("row", FRAGILE, ids=lambda row: row.op_type)
+def test_an_export_is_right_at_the_default_settings(row, isolated, tmp_path):
+    got = isolated(exported_results, row.model(row.usual_open_axes), row.feed, tmp_path)
+    assert_same(got, row.expected())
+
+
+def test_no_reader_of_a_value_overwrites_it_for_the_next(isolated, tmp_path):
+    b = modelport.Builder()
+    y = b.input("x", "float32", ["N", 3, 4]) * 3
+    b.output(b.Floor(y) + b.Sin(y), "y")
+    source = modelport.convert(b).to_onnx()
+    assert_same(isolated(exported_results, source, [X], tmp_path), run(b, X))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", CASES, ids=lambda row: row.op_type)
+def test_no_export_gives_wrong_numbers(row, isolated, tmp_path):
+    try:
+        got = isolated(exported_results, row.model(row.usual_open_axes), row.feed, tmp_path)
+    except (Exception, pytest.fail.Exception):
+        if row.op_type not in LIMITED:
+            raise
+        pytest.skip("Paddle cannot export or serve it")
+    assert_same(got, row.expected())
 
 
 def test_a_model_that_cannot_be_exported_leaves_nothing(tmp_path):
@@ -86,4 +124,4 @@ def test_the_example_trains_and_exports(tmp_path):
     assert done.returncode == 0, done.stderr
     losses = [float(line.split()[-1]) for line in done.stdout.splitlines() if "loss" in line]
     assert losses[-1] < losses[0]
-    assert served(tmp_path / "out" / "tuned", floats(2, 3, 4, 6), onednn=False)[0].shape == (2, 2)
+    assert served(tmp_path / "out" / "tuned", floats(2, 3, 4, 6))[0].shape == (2, 2)

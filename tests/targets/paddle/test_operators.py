@@ -1,5 +1,6 @@
 """Each operator computes in Paddle what it does in ONNX Runtime."""
 
+import re
 import subprocess
 import sys
 
@@ -42,8 +43,18 @@ def check(row, folder, open_axes):
 
 @pytest.mark.parametrize("row", CASES, ids=lambda row: row.op_type)
 def test_operator(row, folder):
-    is_layer = "Norm" in row.op_type or row.op_type in ("Attention", "DeformConv", "MatMul")
-    check(row, folder, open_axes=(0,) if is_layer else (0, 2, 3))
+    check(row, folder, row.usual_open_axes)
+
+
+@pytest.mark.parametrize("unknown", ["sizes", "ranks"])
+@pytest.mark.parametrize("row", CASES, ids=lambda row: row.op_type)
+def test_operator_is_right_or_refused_without_shapes(row, unknown, folder):
+    try:
+        net = ported(row.vague_model(unknown), folder)
+    except modelport.UnsupportedError as refusal:
+        assert re.search("rank|size|shape", str(refusal))
+    else:
+        assert_same(predict(net, *row.feed), row.expected())
 
 
 def test_the_code_of_every_case_passes_ruff(folder):
@@ -163,3 +174,26 @@ def test_pads_go_to_the_same_sides(folder, amounts, mode, at_run_time):
     pads = [0, 0, *amounts[:2], 0, 0, *amounts[2:]]
     row = case("Pad", floats(1, 2, 5, 6), np.array(pads) if at_run_time else pads, mode=mode)
     check(row, folder, (2, 3))
+
+
+def test_softmax_has_no_floor(folder):
+    x = np.float32([[0, -70, -200, -np.inf]])
+    [got] = predict(ported(case("Softmax", x).model(), folder), x)
+    assert_same(got, np.exp(x), atol=0)
+
+
+@pytest.mark.parametrize("optimize", [True, False])
+def test_float16_rounds_and_overflows_at_each_operator(optimize, folder):
+    b, x = modelport.Builder(), np.float16([0.3, 300])
+    given, large = b.input("x", "float16", [2]), b.input("large", "float16", [2])
+    b.output(given + large - large, "rounded")
+    b.output(given * given / large, "overflown")
+    y = np.float16([2048, 2048])
+    with np.errstate(over="ignore"):
+        assert_same(predict(ported(b, folder, optimize=optimize), x, y), [x + y - y, x * x / y], 0)
+
+
+def test_float16_does_not_overflow_within_an_operator(folder):
+    x = np.float16([[300, 400]])
+    net = ported(case("LpNormalization", x).model(), folder)
+    assert_same(predict(net, x), [np.float16([[0.6, 0.8]])])

@@ -131,3 +131,47 @@ def test_equal_weights_stay_apart_and_buffers_do_not_train(tmp_path):
     net = ported(b, tmp_path)
     assert count(net) == 18
     assert [name for name, _ in net.named_buffers()] == ["mean"]
+
+
+LAYERS = {
+    "lstm": lambda layers: layers.LSTM(4),
+    "lstm_without_bias": lambda layers: layers.LSTM(4, use_bias=False),
+    "lstm_in_a_loop": lambda layers: layers.LSTM(4, activation="softsign"),
+    "frozen_lstm": lambda layers: layers.LSTM(4, trainable=False),
+    "bidirectional": lambda layers: layers.Bidirectional(layers.SimpleRNN(4)),
+    "gru_with_two_biases": lambda layers: layers.GRU(4),
+    "gru_with_one_bias": lambda layers: layers.GRU(4, reset_after=False),
+    "batch_norm_without_scale": lambda layers: layers.BatchNormalization(scale=False, momentum=0.5),
+    "batch_norm_without_bias": lambda layers: layers.BatchNormalization(center=False),
+    "layer_norm_without_scale": lambda layers: layers.LayerNormalization(scale=False),
+    "frozen_layer_norm": lambda layers: layers.LayerNormalization(
+        gamma_initializer="random_normal", trainable=False
+    ),
+    "instance_norm_without_bias": lambda layers: layers.GroupNormalization(-1, center=False),
+    "maximum_of_ties": lambda layers: layers.GlobalMaxPooling1D(),
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_layer_takes_the_same_step_as_in_keras(keras, name, tmp_path):
+    layers = keras.layers
+    middle = LAYERS[name](layers)
+    model = keras.Sequential(
+        [keras.Input((5, 3)), layers.Dense(3), middle, layers.Flatten(), layers.Dense(2)]
+    )
+    net = converted(model, tmp_path)
+    assert count(net) == sum(int(np.prod(w.shape)) for w in model.trainable_weights)
+    x, y = floats(6, 5, 3), floats(6, 2)
+    x[:, 3:] = 0  # padding
+    model.compile(keras.optimizers.SGD(0.2), "mse", run_eagerly=True)
+    model.train_on_batch(x, y)
+    sgd_step(net, x, y, 0.2)
+    net.eval()
+    assert_same(predict(net, x), [np.asarray(model(x))])
+
+
+def test_attention_keeps_its_dropout(keras, tmp_path):
+    x = keras.Input((5, 4))
+    y = keras.layers.MultiHeadAttention(2, 2, dropout=0.25)(x, x)
+    net = converted(keras.Model(x, keras.layers.Attention(dropout=0.5)([y, y])), tmp_path)
+    assert [layer.p for layer in net.children() if type(layer).__name__ == "Dropout"] == [0.25, 0.5]

@@ -117,6 +117,7 @@ class Code:
         self.statements: list[Statement] = []
         self.definitions: dict[str, None] = {}
         self.natural: set[str] = set()  # variables that hold integers which are never negative
+        self.unrounded: set[ir.Value] = set()  # steps within one operator of the source
         self._write_graph = write_graph
         self._names = naming.Namespace(
             naming.PYTHON | naming.MODULE | set(helpers.sources()), common
@@ -191,7 +192,8 @@ class Code:
             return self._tensors[x.value]
         if not is_stored(x):
             raise Refusal("it reads a result that its operator does not give")
-        if x.kind == "literal" and math.prod(map(int, x.dims)) <= MAX_INLINE:
+        is_small = x.kind == "literal" and math.prod(map(int, x.dims)) <= MAX_INLINE
+        if is_small and spelling.survives_export(x.require_const("it")):
             return spelling.tensor(x.require_const("it"), x.held)
         return self.members.tensor(x)
 

@@ -17,10 +17,7 @@ from modelport.ir.val import PIN_HINT
 from modelport.targets.paddle.module import has_spec
 
 _RANDOM = ("Bernoulli", "Multinomial", "Random")
-_NOTES = {
-    "loaded": "The inference model loads, but was not run. Compare it with model.py on real data.",
-    "plain": "Paddle's oneDNN gets this model wrong. On a CPU, call config.disable_onednn().",
-}
+_NOT_RUN = "The inference model loads, but was not run. Compare it with model.py on real data."
 
 
 def require_exportable(model: ir.Model) -> None:
@@ -51,7 +48,7 @@ def export(model: ir.Model, folder: Path) -> None:
             "Without --inference-model, the code and the weights are written."
         )
     if verdict != "compared":
-        Editor(model).note(_NOTES.get(verdict, _NOTES["loaded"]))
+        Editor(model).note(_NOT_RUN)
 
 
 def _is_repeatable(node: ir.Node) -> bool:

@@ -21,61 +21,59 @@ def export(folder: Path, compare: bool) -> str:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     model, specs, prefix = module.load(), module.input_spec(), str(folder / "inference")
-    trial = _trial(model, specs) if compare else None
-    paddle.jit.save(paddle.jit.to_static(model, input_spec=specs, full_graph=True), prefix)
+    trials = _trials(model, specs) if compare else []
+    module.export(model, prefix)
     Path(f"{prefix}.pdiparams.info").unlink(missing_ok=True)
 
-    try:
-        return _verdict(prefix, trial, onednn=True)
-    except (RuntimeError, ValueError, NotImplementedError):
-        _verdict(prefix, trial, onednn=False)
-        return "plain"
-
-
-def _verdict(prefix: str, trial: Trial | None, onednn: bool) -> str:
     weights = Path(f"{prefix}.pdiparams")
     config = paddle.inference.Config(f"{prefix}.json", str(weights) if weights.exists() else "")
     config.disable_glog_info()
-    if not onednn:
-        config.disable_onednn()
     predictor = paddle.inference.create_predictor(config)
-    if trial is None:
-        return "loaded"
-    inputs, wanted = trial
-    for name in predictor.get_input_names():
-        predictor.get_input_handle(name).copy_from_cpu(inputs[name])
-    predictor.run()
-    for name, want in zip(predictor.get_output_names(), wanted, strict=True):
-        got = predictor.get_output_handle(name).copy_to_cpu()
-        if got.shape != want.shape or not _is_close(got.astype(float), want.astype(float)):
-            raise ValueError("the exported model does not compute what model.py does")
-    return "compared"
+    is_informative = False
+    for inputs, wanted in trials:
+        for name in predictor.get_input_names():
+            predictor.get_input_handle(name).copy_from_cpu(inputs[name])
+        predictor.run()
+        for name, want in zip(predictor.get_output_names(), wanted, strict=True):
+            if not _is_close(predictor.get_output_handle(name).copy_to_cpu(), want):
+                raise ValueError("the exported model does not compute what model.py does")
+            is_informative |= bool(np.isfinite(want).any())
+    return "compared" if is_informative else "loaded"
 
 
 def _is_close(got: Any, want: Any) -> bool:
-    largest = np.abs(want[np.isfinite(want)]).max(initial=1)
-    return np.allclose(got, want, 1e-3, 1e-3 * largest, equal_nan=True)
+    if got.shape != want.shape or want.dtype.kind != "f":
+        return np.array_equal(got, want)
+    tolerance = max(1e-3, 4 * np.finfo(want.dtype).eps)
+    largest = np.abs(want[np.isfinite(want)]).max(initial=0)
+    return np.allclose(got, want, tolerance, tolerance * largest, equal_nan=True)
 
 
-def _trial(model: Any, specs: list[Any]) -> Trial | None:
-    """Made-up inputs and the model's results, or None if it does not take such inputs."""
-    random, inputs = np.random.default_rng(0), {}
-    for spec in specs:
-        shape = [dim if dim >= 0 else 32 if axis else 2 for axis, dim in enumerate(spec.shape)]
-        blank = paddle.ones(shape, spec.dtype).numpy()
-        inputs[spec.name] = (
-            np.asarray(random.random(shape), blank.dtype) if blank.dtype.kind == "f" else blank
-        )
-    alarm = threading.Timer(TRIAL_SECONDS, _thread.interrupt_main)  # a loop may never end on them
-    alarm.start()
-    try:
-        with paddle.no_grad():
-            results = model(*map(paddle.to_tensor, inputs.values()))
-    except (ValueError, RuntimeError, IndexError, AssertionError, OSError, KeyboardInterrupt):
-        return None
-    finally:
-        alarm.cancel()
-    return inputs, [y.numpy() for y in paddle.utils.flatten(results)]
+def _trials(model: Any, specs: list[Any]) -> list[Trial]:
+    """Made-up inputs that the model takes, with its results."""
+    random, trials = np.random.default_rng(0), []
+    for batch, length, lowest in (2, 32, 1), (1, 64, 0), (3, 3, 0):
+        inputs = {}
+        for spec in specs:
+            shape = [d if d >= 0 else length if i else batch for i, d in enumerate(spec.shape)]
+            dtype = paddle.ones([], spec.dtype).numpy().dtype
+            values = (
+                random.random(shape) if dtype.kind == "f" else random.integers(lowest, 2, shape)
+            )
+            inputs[spec.name] = np.asarray(values, dtype)
+        alarm = threading.Timer(TRIAL_SECONDS, _thread.interrupt_main)  # a loop may never end
+        alarm.start()
+        try:
+            with paddle.no_grad():
+                results = model(*map(paddle.to_tensor, inputs.values()))
+        except (ValueError, RuntimeError, IndexError, AssertionError, OSError):
+            continue
+        except KeyboardInterrupt:
+            break
+        finally:
+            alarm.cancel()
+        trials.append((inputs, [y.numpy() for y in paddle.utils.flatten(results)]))
+    return trials
 
 
 if __name__ == "__main__":

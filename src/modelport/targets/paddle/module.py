@@ -48,10 +48,18 @@ def load(path=None):
     model.eval()
     return model'''
 
+_EXPORT = '''\
+def export(model, prefix):
+    """Write PREFIX.json and PREFIX.pdiparams for Paddle Inference."""
+    model.eval()
+    save_for_inference(model, input_spec(), prefix)'''
+
 
 def source(program: Program) -> str:
     own = [_layer(program), *(textwrap.dedent(text).strip() for text in program.definitions)]
-    parts = [*own, *helpers.needed_by("\n".join(own)), *_input_spec(program), _LOAD]
+    serving = _serving(program)
+    parts = [*own, *helpers.needed_by("\n".join(own)), _LOAD]
+    parts += [*serving, *helpers.needed_by("\n".join(serving))]
     read = set(names_in("\n".join(parts)))
     imports = [
         "\n".join(line for name, line in group.items() if name in read)
@@ -91,7 +99,7 @@ def has_spec(x: Val) -> bool:
     return is_tensor(x) and x.shape is not None
 
 
-def _input_spec(program: Program) -> list[str]:
+def _serving(program: Program) -> list[str]:
     if not all(map(has_spec, program.arguments.values())):
         return []
     specs = [
@@ -105,4 +113,4 @@ def _input_spec(program: Program) -> list[str]:
     ]
     body = wrapped(f"return {literal([Source(spec) for spec in specs])}", INDENT)
     about = f'{INDENT}"""What `paddle.jit.save` needs to know of the inputs."""'
-    return ["\n".join(["def input_spec():", about, *body])]
+    return ["\n".join(["def input_spec():", about, *body]), _EXPORT]

@@ -73,6 +73,14 @@ def call(function: str, *arguments: Any, **keywords: Any) -> str:
     return f"{function}({', '.join([*given, *named])})"
 
 
+def survives_export(array: Array) -> bool:
+    """An export passes floats in the code through float32, and integers through float64."""
+    if array.dtype == np.int64:
+        return all(int(float(value)) == value for value in array.ravel().tolist())
+    with np.errstate(over="ignore"):
+        return array.dtype != np.float64 or np.array_equal(array.astype("f"), array, equal_nan=True)
+
+
 def tensor(array: Array, dtype: str) -> str:
     """Source for a small constant tensor."""
     if array.size == 0:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,14 +18,12 @@ from modelport.ir.traversal import is_used
 from modelport.ir.types import MapType, type_name
 from modelport.targets.paddle.code import Code, Operand
 from modelport.targets.paddle.members import Members
+from modelport.targets.paddle.narrow import rounded, wrapped_around
 from modelport.targets.paddle.ops.sizes import follow_sizes
-from modelport.targets.paddle.spelling import NATIVE, call, held, is_narrow, literal, outward
+from modelport.targets.paddle.spelling import NATIVE, held, is_narrow, literal, outward
 from modelport.targets.paddle.statements import Statement, live
 
-_OVERFLOWING = {
-    *("Abs", "Add", "BitShift", "BitwiseNot", "Cast", "CumProd", "CumSum", "Div", "MatMul", "Mul"),
-    *("Neg", "Pow", "ReduceProd", "ReduceSum", "ScatterElements", "ScatterND", "Sub"),
-}
+_SHIFT = re.compile(r"[\w.]+ [+-] \d[\d.e+-]*|-?\d[\d.e+-]* \+ [\w.]+")
 _NOT_FOR_BOOL = {
     *("GatherElements", "Pad", "ReduceMax", "ReduceMin", "ScatterElements", "ScatterND", "Unique"),
 }
@@ -60,10 +59,12 @@ def translate(model: ir.Model) -> Program:
         y.astype(outward(y.dtype)) if cast else str(y)
         for y, cast in zip(outputs, casts, strict=True)
     ]
-    # An export would merge two outputs that are one tensor.
-    seen = [*arguments, *results]
+    # An export would merge two outputs that are one tensor, and can return `x` for `x + 2`.
+    shifted = [s.targets[0] for s in c.statements if s.targets and _SHIFT.fullmatch(s.text)]
+    seen = [*shifted, *arguments, *results]
+    first = len(seen) - len(results)
     results = [
-        f"{text}.clone()" if text in seen[: len(arguments) + i] and is_tensor(y) else text
+        f"{text}.clone()" if text in seen[: first + i] and is_tensor(y) else text
         for i, (text, y) in enumerate(zip(results, outputs, strict=True))
     ]
     returned = ", ".join(results)
@@ -132,13 +133,21 @@ def _write_node(c: Code, node: Node) -> list[ir.Node]:
             for y in node.outputs:
                 c.bind(y, "refused")
         elif built:
+            c.unrounded.update(y for step in made for y in step.outputs)
+            c.unrounded.difference_update(
+                new.value
+                for old, new in zip(node.outputs, results, strict=False)
+                if new and old.value not in c.unrounded
+            )
             c.b.replace(node.node, results)
             c.b.prune(made)
             return list(made)
         else:
             for y, expression in zip(node.outputs, results, strict=False):
                 if expression is not None and y in used:
-                    c.give(y, _in_range(node.op_type, y, expression))
+                    if y.value not in c.unrounded:
+                        expression = rounded(node.op_type, y, expression)
+                    c.give(y, wrapped_around(node.op_type, y, expression))
     return []
 
 
@@ -176,13 +185,3 @@ def _in_another_type(c: Code, node: Node, inputs: list[Operand]) -> list[Val] | 
     given = [b.cast(x, wide) if x and x.dtype == dtype else x for x in inputs]
     first, *rest = b.emit(node.op_type, given, node.attrs, len(node.outputs))
     return [b.cast(first, dtype), *rest]
-
-
-def _in_range(op_type: str, y: Val, expression: str) -> str:
-    """A narrow integer overflows as in the source, though a wider type holds it."""
-    dtype = y.value.dtype
-    if op_type not in _OVERFLOWING or dtype is None or not dtype.is_integer():
-        return expression
-    if not is_narrow(dtype):
-        return expression
-    return call("wrap_around", expression, bits=dtype.bitwidth, signed=dtype.is_signed())

@@ -2,6 +2,7 @@ import math
 from typing import Any
 
 import paddle
+import paddle.nn.functional as F
 
 from modelport.targets.paddle.helpers.indexing import is_empty
 
@@ -10,6 +11,22 @@ def wrap_around(x: paddle.Tensor, bits: int, signed: bool) -> paddle.Tensor:
     """Overflow as an integer of so many bits does."""
     half = 2 ** (bits - 1) if signed else 0
     return (x + half) % 2**bits - half
+
+
+def round_to(x: paddle.Tensor, dtype: str) -> paddle.Tensor:
+    """The nearest values of a narrower type, in which Paddle cannot compute."""
+    return x.astype(dtype).astype(x.dtype)
+
+
+def relu(x: paddle.Tensor) -> paddle.Tensor:
+    """Unlike `F.relu`, this keeps NaN."""
+    return F.hardtanh(x, 0.0, math.inf)
+
+
+def exp(x: paddle.Tensor) -> paddle.Tensor:
+    """Unlike `paddle.exp`, this gets down to 0."""
+    lowest = -708.0 if x.dtype == paddle.float64 else -88.0
+    return x.exp() * (x > lowest).astype(x.dtype)
 
 
 def divide_integers(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
@@ -52,8 +69,16 @@ def log_sum_exp(x: paddle.Tensor, axis: Any, keepdim: bool = False) -> paddle.Te
         return x.sum(axis, keepdim=keepdim) - math.inf
     peak = x.max(axis, keepdim=True).detach()
     peak = paddle.where(peak.isfinite(), peak, paddle.zeros_like(peak))
-    total = (x - peak).exp().sum(axis, keepdim=keepdim)
+    total = exp(x - peak).sum(axis, keepdim=keepdim)
     return total.log() + peak.sum(axis, keepdim=keepdim)
+
+
+def softmax(x: paddle.Tensor, axis: int) -> paddle.Tensor:
+    """Paddle's own gives nothing below 1e-28, even where `x` is masked."""
+    if is_empty(x):
+        return x
+    powers = exp(x - x.detach().amax(axis, keepdim=True))
+    return powers / powers.sum(axis, keepdim=True)
 
 
 def log_softmax(x: paddle.Tensor, axis: int) -> paddle.Tensor:
@@ -68,7 +93,10 @@ def extreme(
     """The maximum or minimum, which is `empty` where there is nothing to compare."""
     if is_empty(x):
         return paddle.full(x.sum(axis, keepdim=keepdim).shape, empty, x.dtype)
-    return x.max(axis, keepdim) if largest else x.min(axis, keepdim)
+    y = x.amax(axis, keepdim) if largest else x.amin(axis, keepdim)
+    if paddle.in_dynamic_mode():
+        return y
+    return paddle.where(x.numel() > 0, y, paddle.full_like(y, empty))
 
 
 def accumulate(

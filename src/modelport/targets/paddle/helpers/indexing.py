@@ -40,7 +40,7 @@ def slice_axes(
 
 def broadcast(x: paddle.Tensor, shape: list[int]) -> paddle.Tensor:
     """Unlike in `expand`, a 1 in `shape` keeps the size that `x` has."""
-    return paddle.broadcast_tensors([x, paddle.zeros(shape, x.dtype)])[0]
+    return x * paddle.ones(shape, x.dtype)
 
 
 def pad(

@@ -133,6 +133,10 @@ def roi_align(
     """Paddle's own wants the regions in the order of their images."""
     if is_empty(rois):
         return paddle.zeros([0, x.shape[1], *shape], x.dtype)
+    # Paddle's gradient takes a region to be at least one cell wide.
+    is_narrow = (rois[:, 2:] - rois[:, :2]) * scale < 1
+    if paddle.in_dynamic_mode() and aligned and not x.stop_gradient and is_narrow.any():
+        return roi_align_each(x, rois, images, shape, scale, samples, aligned)
     order = paddle.argsort(images, stable=True)
     owners = images.unsqueeze(1) == paddle.arange(x.shape[0], dtype="int64")
     counts, rois = owners.sum(0).astype("int32"), paddle.gather(rois, order)
@@ -141,7 +145,7 @@ def roi_align(
     return paddle.gather(y, paddle.argsort(order))
 
 
-def roi_align_max(
+def roi_align_each(
     x: paddle.Tensor,
     rois: paddle.Tensor,
     images: paddle.Tensor,
@@ -149,15 +153,17 @@ def roi_align_max(
     scale: float,
     samples: int,
     aligned: bool,
+    largest: bool = False,
 ) -> paddle.Tensor:
-    """In each bin, the largest of the weighted cells around its sample points."""
+    """In each bin, the mean or the largest of the weighted cells at its samples."""
     pooled = [paddle.zeros([0, x.shape[1], *shape], x.dtype)]
     for i, box in enumerate((rois * scale - 0.5 * aligned).tolist()):
         y = x[images[i]]
         for axis in 1, 0:
             start, size = box[1 - axis], x.shape[2 + axis]
             length = max(box[3 - axis] - start, -math.inf if aligned else 1)
-            count = max(samples or math.ceil(length / shape[axis]), 1)
+            wanted = samples or math.ceil(length / shape[axis])
+            count = max(wanted, 1)
             points = paddle.arange(count * shape[axis], dtype=x.dtype) + 0.5
             points = (start + points * length / shape[axis] / count).reshape(
                 [-1, count]
@@ -167,7 +173,8 @@ def roi_align_max(
             cells = paddle.concat([points.floor(), points.floor() + 1], 1)
             weights = (1 - (cells - points.tile([1, 2])).abs()) * inside.tile([1, 2])
             taken = gather(y, cells.clip(max=size - 1).astype("int64"), 1 + axis)
-            y = (taken * (weights if axis else weights.unsqueeze(2))).max(2 + axis)
+            y = taken * (weights if axis else weights.unsqueeze(2))
+            y = y.amax(2 + axis) if largest else y.sum(2 + axis) * (wanted > 0) / count
         pooled.append(y.unsqueeze(0))
     return paddle.concat(pooled)
 

@@ -50,6 +50,12 @@ def windows(
     return x.flatten(2 + rank)
 
 
+def first_maximum(x: paddle.Tensor) -> paddle.Tensor:
+    """Along the last axis. Of equal cells, only the first gets a gradient."""
+    best = x.argmax(-1, keepdim=True)
+    return paddle.take_along_axis(x, best, -1, broadcast=False).squeeze(-1)
+
+
 def average_pool(
     x: paddle.Tensor,
     kernel: list[int],

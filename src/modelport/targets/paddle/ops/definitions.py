@@ -7,6 +7,7 @@ from typing import Any
 from modelport.core.errors import Refusal
 from modelport.ir import Val
 from modelport.ir.functions import expand
+from modelport.ir.val import PIN_HINT
 from modelport.targets.paddle.code import Code, Operand, op
 
 
@@ -18,5 +19,7 @@ from modelport.targets.paddle.code import Code, Operand, op
 def by_definition(c: Code, *inputs: Operand, **attrs: Any) -> list[Val | None]:
     results = expand(c.b, c.node)
     if results is None:
+        if any(x and x.shape is None for x in inputs):
+            raise Refusal(f"the ranks of its inputs must be known. {PIN_HINT}")
         raise Refusal("the standard gives no definition for this case")
     return results

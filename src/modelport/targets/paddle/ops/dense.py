@@ -8,6 +8,7 @@ from modelport.ir import Val
 from modelport.passes.matching import either_way, has_one_reader
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.members import Weight, is_stored
+from modelport.targets.paddle.narrow import rounded
 from modelport.targets.paddle.spelling import call, literal, single
 
 
@@ -35,7 +36,7 @@ def matmul(c: Code, x: Operand, weight: Operand) -> str | None:
     if after and after.op_type == "Add":
         for product, bias in either_way(after):
             if product == y and _is_bias(bias, y) and (layer := _linear(c, weight, bias)):
-                c.give(after.outputs[0], f"{layer}({x})")
+                c.give(after.outputs[0], rounded("Add", after.outputs[0], f"{layer}({x})"))
                 return None
     layer = _linear(c, weight, None)
     return f"{layer}({x})" if layer else f"paddle.matmul({x}, {weight})"

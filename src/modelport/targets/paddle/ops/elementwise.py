@@ -11,18 +11,30 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import DataType
 from modelport.ir.types import type_name
-from modelport.passes.matching import has_one_reader
 from modelport.targets.paddle.code import Code, Operand, op
+from modelport.targets.paddle.layers import mended_sublayer
 from modelport.targets.paddle.members import Weight
 from modelport.targets.paddle.ops.definitions import by_definition
-from modelport.targets.paddle.spelling import NATIVE, call, held, is_narrow, literal, single
+from modelport.targets.paddle.spelling import (
+    NATIVE,
+    call,
+    held,
+    is_narrow,
+    literal,
+    single,
+    survives_export,
+)
 
-_PLAIN = "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Expm1 Floor IsNaN Log Log1p"
+_PLAIN = "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Expm1 Floor IsNaN Log Log1p"
 _FUNCTIONS = {
     **{name: f"paddle.{name.lower()}" for name in _PLAIN.split()},
     **{name: f"paddle.{name.lower()}" for name in ("Reciprocal", "Round", "Sign", "Sin", "Sinh")},
     **{name: f"paddle.{name.lower()}" for name in ("Sqrt", "Tan", "Tanh")},
-    **{name: f"F.{name.lower()}" for name in ("HardSwish", "Mish", "Softplus", "Softsign")},
+    **{
+        name: f"F.{name.lower()}"
+        for name in ("HardSwish", "Mish", "Sigmoid", "Softplus", "Softsign")
+    },
+    "Exp": "exp",
 }
 _SIGNS = {
     "Add": "+",
@@ -50,7 +62,10 @@ def as_number(x: Operand, beside: Operand) -> str | None:
         return None
     if any(dim != 1 for dim in x.dims) or x.rank > len(beside.shape or ()):
         return None
-    value = x.require_const("it").item()
+    array = x.require_const("it")
+    value = array.item()
+    if not survives_export(array):
+        return None
     # Paddle passes some numbers through a float.
     return x.number if math.isfinite(value) and (x.is_float or abs(value) < 2**24) else None
 
@@ -159,21 +174,14 @@ def bit_cast(c: Code, x: Operand, *, to: int) -> str:
 @op("Relu")
 def relu(c: Code, x: Operand) -> str:
     is_integer = x.value.dtype is not None and not x.is_float
-    return f"paddle.maximum({x}, paddle.zeros_like({x}))" if is_integer else f"F.relu({x})"
-
-
-@op("Sigmoid")
-def sigmoid(c: Code, x: Operand) -> str | None:
-    gated = c.result.consumers[0] if has_one_reader(c.result) else None
-    if gated and gated.op_type == "Mul" and set(gated.inputs) == {x, c.result}:
-        c.give(gated.outputs[0], f"F.silu({x})")
-        return None
-    return f"F.sigmoid({x})"
+    return f"paddle.maximum({x}, paddle.zeros_like({x}))" if is_integer else f"relu({x})"
 
 
 @op("Swish")
 def swish(c: Code, x: Operand, *, alpha: float = 1.0) -> str:
-    return f"F.silu({x})" if alpha == 1 else f"{x} * F.sigmoid({x} * {literal(single(alpha))})"
+    # The gradient of `F.silu` is NaN from -89 down.
+    gate = x if alpha == 1 else f"{x} * {literal(single(alpha))}"
+    return f"{x} * F.sigmoid({gate})"
 
 
 @op("LeakyRelu")
@@ -181,10 +189,21 @@ def leaky_relu(c: Code, x: Operand, *, alpha: float = 0.01) -> str:
     return call("F.leaky_relu", x, single(alpha))
 
 
-@op("Elu", "Celu", "ThresholdedRelu")
-def with_alpha(c: Code, x: Operand, *, op_type: str, alpha: float = 1.0) -> str:
-    name = "thresholded_relu" if op_type == "ThresholdedRelu" else op_type.lower()
-    return call(f"F.{name}", x, single(alpha))
+@op("Elu")
+def elu(c: Code, x: Operand, *, alpha: float = 1.0) -> str:
+    return call("F.elu", x, single(alpha))
+
+
+@op("Celu")
+def celu(c: Code, x: Operand, *, alpha: float = 1.0) -> str:
+    # The gradient of `F.celu` is NaN where the exponential overflows.
+    return f"F.elu({x} / {literal(single(alpha))}) * {literal(single(alpha))}"
+
+
+@op("ThresholdedRelu")
+def thresholded_relu(c: Code, x: Operand, *, alpha: float = 1.0) -> str:
+    # `F.thresholded_relu` makes NaN of minus infinity.
+    return f"paddle.where({x} > {literal(single(alpha))}, {x}, paddle.zeros_like({x}))"
 
 
 @op("Selu")
@@ -210,7 +229,7 @@ def prelu(c: Code, x: Operand, slope: Operand) -> Any:
         dims = (1,) * (x.rank - slope.rank) + slope.dims
         count = math.prod(map(int, dims))
         if dims[1] == count and (
-            layer := c.sublayer(f"nn.PReLU({count})", _weight=Weight(slope, np.ravel))
+            layer := mended_sublayer(c, f"PReLU({count})", _weight=Weight(slope, np.ravel))
         ):
             return f"{layer}({x})"
     return by_definition(c)

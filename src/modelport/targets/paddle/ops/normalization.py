@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
 
 from modelport.ir import Val
 from modelport.targets.paddle.code import Code, Operand, op
+from modelport.targets.paddle.layers import mended_sublayer
 from modelport.targets.paddle.members import Weight
 from modelport.targets.paddle.ops.definitions import by_definition
 from modelport.targets.paddle.spelling import call, single
@@ -42,29 +44,35 @@ def batch_norm(
             for old, new in ((mean, centre), (variance, spread))
         ]
         return [_affine(c, (x - centre) / b.Sqrt(spread + epsilon), scale, bias), *running]
-    if rank is not None and not 2 <= rank <= 5:
+    if rank is None or not 2 <= rank <= 5:
         rows = b.reshape(x, -1, 1) if rank == 1 else b.Reshape(x, [0, 0, -1])
         y = b.BatchNormalization(rows, scale, bias, mean, variance, **c.node.attrs)
         return b.reshape(y, b.shape(x))
+    if not mean.is_const or not variance.is_const:  # Paddle's kernel gives these no gradient
+        factor = b.cast(scale, x.dtype) / b.Sqrt(b.cast(variance, x.dtype) + epsilon)
+        return [_affine(c, x - _per_channel(c, mean, x), factor, bias)]
     settings = {"momentum": _unless(0.9, momentum), "epsilon": _unless(1e-5, epsilon)}
     is_frozen = momentum == 1  # its statistics never move, so training uses them too
     if scale.is_const and x.held == "float32":
-        kind = "nn.BatchNorm" if rank is None else f"nn.BatchNorm{max(rank - 2, 1)}D"
+        kind = f"BatchNorm{max(rank - 2, 1)}D"
         constructor = call(kind, scale.dims[0], **settings, use_global_stats=is_frozen or None)
-        if layer := c.sublayer(
-            constructor, weight=scale, bias=bias, _mean=mean, _variance=variance
+        if layer := mended_sublayer(
+            c, constructor, weight=scale, bias=bias, _mean=mean, _variance=variance
         ):
             return [f"{layer}({x})"]
-    given = [v.astype(x.held) for v in (mean, variance, scale, bias)]
+    weights = call("*tracked", scale.astype(x.held), bias.astype(x.held))
+    given = [mean.astype(x.held), variance.astype(x.held), weights]
     learns = not is_frozen and mean.kind == variance.kind == "buffer"
     mode = "self.training" if learns else "False"
     return [call("F.batch_norm", x, *given, f"training={mode}", **settings)]
 
 
+def _per_channel(c: Code, v: Val, x: Val) -> Val:
+    return c.b.reshape(c.b.cast(v, x.dtype), -1, [1] * (x.rank - 2))
+
+
 def _affine(c: Code, x: Val, scale: Val, bias: Val) -> Val:
-    b = c.b
-    factor, shift = (b.reshape(b.cast(v, x.dtype), -1, [1] * (x.rank - 2)) for v in (scale, bias))
-    return x * factor + shift
+    return x * _per_channel(c, scale, x) + _per_channel(c, bias, x)
 
 
 @op("LayerNormalization", harmless=["stash_type"])
@@ -86,16 +94,19 @@ def layer_norm(
         or any(v and v.shape != dims for v in (scale, bias))
     ):
         return by_definition(c)
-    flat = np.ravel if len(dims) > 1 else None
-    shape, small = list(dims) if flat else dims[0], _unless(1e-5, epsilon)
-    if layer := c.sublayer(
-        call("nn.LayerNorm", shape, epsilon=small, bias_attr=None if bias else False),
+    flat = np.ravel if len(dims) > 1 else None  # oneDNN normalises the last axis only
+    rows, back = (f"{x}.flatten({axis})", f".reshape({x}.shape)") if flat else (str(x), "")
+    size, small = math.prod(map(int, dims)), _unless(1e-5, epsilon)
+    if layer := mended_sublayer(
+        c,
+        call("LayerNorm", size, epsilon=small, bias_attr=None if bias else False),
         weight=Weight(scale, flat),
         bias=bias and Weight(bias, flat),
     ):
-        return [f"{layer}({x})"]
-    weights = [v and (f"{v}.flatten()" if flat else v) for v in (scale, bias)]
-    return [call("F.layer_norm", x, shape, *weights, epsilon=small)]
+        return [f"{layer}({rows}){back}"]
+    # With a frozen weight of its own, Paddle's kernel passes a wrong gradient back.
+    text = f"{call('F.layer_norm', rows, size, epsilon=small)}{back} * {scale}"
+    return [f"{text} + {bias}" if bias else text]
 
 
 @op("InstanceNormalization")
@@ -103,9 +114,9 @@ def instance_norm(
     c: Code, x: Operand, scale: Operand, bias: Operand, *, epsilon: float = 1e-5
 ) -> str | Val:
     if scale.is_const and 3 <= x.rank <= 5:
-        kind = f"nn.InstanceNorm{x.rank - 2}D"
+        kind = f"InstanceNorm{x.rank - 2}D"
         constructor = call(kind, scale.dims[0], epsilon=_unless(1e-5, epsilon))
-        if layer := c.sublayer(constructor, scale=scale, bias=bias):
+        if layer := mended_sublayer(c, constructor, scale=scale, bias=bias):
             return f"{layer}({x})"
     b, axes = c.b, list(range(2, x.rank))
     centred = x - b.ReduceMean(x, axes)
@@ -129,7 +140,9 @@ def group_norm(
 def local_response(
     c: Code, x: Operand, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
 ) -> str | Val:
-    if size % 2 and x.held == "float32":
+    # Paddle cannot export its own with more than one open size.
+    is_sized = x.shape is not None and all(isinstance(dim, int) for dim in x.dims[1:])
+    if size % 2 and x.held == "float32" and is_sized:
         return call("F.local_response_norm", x, size, *map(single, (alpha, beta, bias)))
     b = c.b
     squares = b.pad(x * x, [(size - 1) // 2], [size // 2], axes=[1])

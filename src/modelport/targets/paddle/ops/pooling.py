@@ -43,7 +43,7 @@ def max_pool(c: Code, x: Operand, *, ceil_mode: int = 0, storage_order: int = 0)
     window = Window.of(x, c.node.attrs)
     return [
         _native("max", window, ceil_mode)
-        or f"{_general('windows', x, window, ceil_mode, fill=-math.inf)}.max(-1)",
+        or call("first_maximum", _general("windows", x, window, ceil_mode, fill=-math.inf)),
         _general("max_pool_places", x, window, ceil_mode, column_major=bool(storage_order)),
     ]
 
@@ -83,7 +83,7 @@ def global_pool(c: Code, x: Operand, *, op_type: str, p: int = 2) -> str:
     if op_type == "GlobalLpPool":
         return f"{call('paddle.sum', f'{x}.abs() ** {p}', axes, keepdim=True)} ** (1 / {p})"
     return call(
-        "paddle.max" if op_type == "GlobalMaxPool" else "paddle.mean", x, axes, keepdim=True
+        "paddle.amax" if op_type == "GlobalMaxPool" else "paddle.mean", x, axes, keepdim=True
     )
 
 

@@ -12,7 +12,8 @@ from modelport.core.errors import Refusal, quoted
 from modelport.ir import Array, Val
 from modelport.passes.matching import const_axes, made_by, perm_of
 from modelport.targets.paddle.code import Code, Operand, op
-from modelport.targets.paddle.members import Weight
+from modelport.targets.paddle.layers import mended_sublayer
+from modelport.targets.paddle.members import Weight, is_stored
 from modelport.targets.paddle.spelling import Source, call, literal, single
 
 # For each of Paddle's gates, its place among ONNX's.
@@ -20,7 +21,7 @@ _GATES = {"LSTM": [0, 2, 3, 1], "GRU": [1, 0, 2], "RNN": [0]}
 _USUAL = {"LSTM": ["sigmoid", "tanh", "tanh"], "GRU": ["sigmoid", "tanh"], "RNN": ["tanh"]}
 # The source of each activation, and the defaults of the alpha and beta that it takes.
 _ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
-    "relu": ("F.relu({x})", ()),
+    "relu": ("relu({x})", ()),
     "tanh": ("paddle.tanh({x})", ()),
     "sigmoid": ("F.sigmoid({x})", ()),
     "softsign": ("F.softsign({x})", ()),
@@ -111,18 +112,20 @@ def _native(c: Code, layer: _Layer) -> list[str] | None:
     is_usual = is_relu or layer.activations == _USUAL[layer.kind] * layer.count
     if peepholes or not is_usual or not kernel.is_const or not recurrent_kernel.is_const:
         return None
+    if layer.count == 2 and layer.lengths and any(layer.states):
+        return None  # Paddle's gradient ignores the initial state of a short row's way back
     x, lengths, size = layer.x, layer.lengths, recurrent_kernel.size(2)
     turn = made_by(x, "Transpose")
     is_shared = len(kernel.consumers) > 1  # all its uses must be one sublayer
     batch_first = turn is not None and perm_of(turn) == [1, 0, 2] and not is_shared
     constructor = call(
-        "nn.SimpleRNN" if layer.kind == "RNN" else f"nn.{layer.kind}",
+        "SimpleRNN" if layer.kind == "RNN" else layer.kind,
         *(kernel.size(2), size),
         direction="bidirectional" if layer.count == 2 else None,
         time_major=not batch_first or None,
         activation="relu" if is_relu else None,
     )
-    sublayer = c.sublayer(constructor, **_weights(c, layer))
+    sublayer = mended_sublayer(c, constructor, **_weights(c, layer))
     if sublayer is None:
         return None
 
@@ -149,6 +152,17 @@ def _native(c: Code, layer: _Layer) -> list[str] | None:
     return [f"{final}[0]", f"{final}[1]"] if layer.kind == "LSTM" else [final]
 
 
+def bias_halves(bias: Val) -> list[Val] | None:
+    """The two stored biases that only recurrent nodes read as one. Either may be frozen."""
+    joined = made_by(bias, "Concat")
+    if joined is None or len(joined.inputs) != 2 or bias.value.is_graph_output():
+        return None
+    one, other = joined.inputs
+    is_bias = all(node.op_type in _GATES and i == 3 for node, i in bias.value.uses())
+    is_even = is_stored(one) and is_stored(other) and one.shape == other.shape
+    return [one, other] if is_bias and is_even and joined.attrs["axis"] == 1 else None
+
+
 def _weights(c: Code, layer: _Layer) -> dict[str, Weight]:
     kernel, recurrent_kernel, bias, _ = layer.weights
     gates = _GATES[layer.kind]
@@ -161,11 +175,12 @@ def _weights(c: Code, layer: _Layer) -> dict[str, Weight]:
 
         return arrange
 
+    halves = bias_halves(bias)
     sources = [
         ("weight_ih", kernel, None),
         ("weight_hh", recurrent_kernel, None),
-        ("bias_ih", bias, 0),
-        ("bias_hh", bias, 1),
+        ("bias_ih", halves[0], None) if halves else ("bias_ih", bias, 0),
+        ("bias_hh", halves[1], None) if halves else ("bias_hh", bias, 1),
     ]
     cells = [("", "cell")] if layer.count == 1 else [("", "cell_fw"), ("_reverse", "cell_bw")]
     return {
@@ -226,9 +241,12 @@ def _functions(layer: _Layer, alphas: Any, betas: Any, clip: float | None) -> It
 
 def _looped(c: Code, layer: _Layer, functions: list[Source], flags: dict[str, bool]) -> list[str]:
     each, runs = len(functions) // layer.count, []
+    stacked = list(layer.weights)
+    if halves := stacked[2] and bias_halves(stacked[2]):
+        stacked[2] = c.let("bias", call("paddle.concat", list(map(c.operand, halves)), axis=1))
     for i in range(layer.count):
         weights, states = (
-            [v and Source(f"{v}[{i}]") for v in part] for part in (layer.weights, layer.states)
+            [v and Source(f"{v}[{i}]") for v in part] for part in (stacked, layer.states)
         )
         result = call(
             "recur",

@@ -15,8 +15,8 @@ _REDUCTIONS = {
     "ReduceSum": ("{}", "paddle.sum", "{}"),
     "ReduceMean": ("{}", "paddle.mean", "{}"),
     "ReduceProd": ("{}", "paddle.prod", "{}"),
-    "ReduceMax": ("{}", "paddle.max", "{}"),
-    "ReduceMin": ("{}", "paddle.min", "{}"),
+    "ReduceMax": ("{}", "paddle.amax", "{}"),
+    "ReduceMin": ("{}", "paddle.amin", "{}"),
     "ReduceL1": ("{}.abs()", "paddle.sum", "{}"),
     "ReduceL2": ("{}.square()", "paddle.sum", "{}.sqrt()"),
     "ReduceSumSquare": ("{}.square()", "paddle.sum", "{}"),
@@ -57,7 +57,7 @@ def reduce(
         text += '.astype("float32")'
     elif count >= _SOME_TERMS and op_type == "ReduceSum" and _is_one_inner_axis(x, listed):
         text = call("sum_in_fours", x, (listed or [])[0] % x.rank, keepdim=bool(keepdims) or None)
-    elif op_type in ("ReduceMax", "ReduceMin") and _may_be_empty(x):
+    elif op_type in ("ReduceMax", "ReduceMin") and _may_be_empty(x, listed):
         largest = op_type == "ReduceMax"
         empty = _identity(x, largest)
         text = call("extreme", x, along, keepdim=bool(keepdims), largest=largest, empty=empty)
@@ -82,9 +82,11 @@ def _is_one_inner_axis(x: Operand, axes: list[int] | None) -> bool:
     return axes is not None and len(axes) == 1 and 0 < axes[0] % x.rank < x.rank - 1
 
 
-def _may_be_empty(x: Operand) -> bool:
-    """Paddle fails on a maximum of nothing. An axis that an input leaves open is never empty."""
-    return x.shape is None or any(dim == 0 or str(dim).startswith("?") for dim in x.dims)
+def _may_be_empty(x: Operand, axes: list[int] | None) -> bool:
+    """Paddle fails on a maximum of nothing."""
+    if x.shape is None or any(dim == 0 or str(dim).startswith("?") for dim in x.dims):
+        return True
+    return not all(isinstance(x.dims[axis], int) for axis in axes or range(x.rank))
 
 
 def _identity(x: Operand, largest: bool) -> float:
@@ -124,7 +126,7 @@ def accumulate(
 
 @op("Softmax", "LogSoftmax")
 def softmax(c: Code, x: Operand, *, op_type: str, axis: int = -1) -> str:
-    return call("F.softmax" if op_type == "Softmax" else "log_softmax", x, axis=axis)
+    return call("softmax" if op_type == "Softmax" else "log_softmax", x, axis=axis)
 
 
 @op("Hardmax")

@@ -156,7 +156,12 @@ def grid_sample(
 ) -> str:
     corners = bool(align_corners)
     if mode == "linear" and len(x.shape or ()) == 4 and x.held == grid.held:
-        return call("F.grid_sample", x, grid, padding_mode=padding_mode, align_corners=corners)
+        return call(
+            "F.grid_sample",
+            f"*tracked({x}, {grid})",
+            padding_mode=padding_mode,
+            align_corners=corners,
+        )
     source = x if x.is_float else x.astype("float64")
     text = call("grid_sample", source, grid, mode=mode, padding=padding_mode, align_corners=corners)
     return text if x.is_float else f"{text}.astype({literal(x.held)})"
@@ -177,11 +182,12 @@ def roi_align(
     spatial_scale: float = 1.0,
 ) -> str:
     return call(
-        "roi_align" if mode == "avg" else "roi_align_max",
+        "roi_align" if mode == "avg" else "roi_align_each",
         *(x, rois, images, [output_height, output_width]),
         scale=single(spatial_scale),
         samples=sampling_ratio,
         aligned=coordinate_transformation_mode == "half_pixel",
+        largest=mode == "max" or None,
     )
 
 

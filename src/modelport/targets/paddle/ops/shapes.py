@@ -12,6 +12,7 @@ from modelport.ir.replay import constant_tensor
 from modelport.ir.tensors import to_array
 from modelport.passes.matching import perm_of
 from modelport.targets.paddle.code import Code, Operand, op
+from modelport.targets.paddle.ops.recurrent import bias_halves
 from modelport.targets.paddle.spelling import Source, call, held, literal
 
 _FAR = 2**31 - 1  # a bound of a slice that means "to the end"
@@ -82,7 +83,9 @@ def transpose(c: Code, x: Operand) -> str:
 
 
 @op("Concat")
-def concat(c: Code, *parts: Operand, axis: int) -> str:
+def concat(c: Code, *parts: Operand, axis: int) -> str | None:
+    if bias_halves(c.result):
+        return None  # the recurrent layer takes the two apart
     return call("paddle.concat", parts, axis=axis)
 
 
@@ -205,7 +208,9 @@ def _native_pad(x: Operand, pairs: Array, value: Operand | None, mode: str) -> s
         fill = value.listed if value else [0]
         if fill is None or (x.held != "float32" and fill != [0]):
             return None
-        return call("F.pad", x, pairs.ravel(), value=value.number if value and fill[0] else None)
+        is_spatial = 3 <= x.rank <= 5 and x.is_float and not pairs[:2].any()
+        amounts = pairs[:1:-1] if is_spatial else pairs
+        return call("F.pad", x, amounts.ravel(), value=value.number if value and fill[0] else None)
     if not 3 <= x.rank <= 5 or pairs[:2].any():
         return None
     # Paddle reflects or wraps only once. Where a size is open, going further is an error there.
