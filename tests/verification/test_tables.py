@@ -20,8 +20,7 @@ from sklearn.preprocessing import OneHotEncoder
 from xgboost import XGBClassifier, XGBRegressor
 
 import modelport
-from modelport.verification import job, trial
-from modelport.verification.comparison import EXACT, compare
+from modelport.verification.comparison import Output, compare
 from tests.tabular.support import classes, customers, numbers
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -36,11 +35,6 @@ NAMED = pd.DataFrame(X[:, :2], columns=["label", "other"])
 XGB = {"n_estimators": 4, "n_jobs": 1, "enable_categorical": True}
 LGBM = {"n_estimators": 4, "n_jobs": 1, "verbose": -1, "min_data_per_group": 5}
 CAT = {"iterations": 6, "depth": 3, "thread_count": 1, "verbose": 0, "allow_writing_files": False}
-
-
-@pytest.fixture(autouse=True)
-def frameworks_already_loaded(monkeypatch):
-    monkeypatch.setattr(trial, "perform", job._work)
 
 
 def with_threshold():
@@ -142,5 +136,5 @@ def test_an_output_that_was_not_compared_does_not_pass():
 
 
 def test_labels_that_are_close_are_not_equal():
-    pair = np.array([20240101.0]), np.array([20240102.0])
-    assert not compare("label", [pair], EXACT, is_table=True, is_label=True).passed
+    label = Output("label", is_label=True)
+    assert not compare(label, [label.read(20240101.0, 20240102.0)]).passed

@@ -22,19 +22,12 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import modelport
 from modelport import ModelportError
 from modelport.ir.registry import registry
-from modelport.verification import job, trial
 from tests.cli.test_convert import PLACEHOLDER, STRIPES
 from tests.cli.test_convert import modelport as command
 from tests.support import floats
 
 X = np.round(floats(200, 4), 1)
 Y = (X[:, 0] * X[:, 1] + X[:, 2] > 0).astype(int)
-
-
-@pytest.fixture(autouse=True)
-def frameworks_already_loaded(monkeypatch):
-    """A child takes seconds to import a framework. The tests of the command still start one."""
-    monkeypatch.setattr(trial, "perform", job._work)
 
 
 @pytest.fixture(scope="module")
@@ -79,7 +72,7 @@ def spoil(path):
 def test_a_spoiled_weight_is_found_in_its_layer(sources, tmp_path, name):
     modelport.convert(sources / name).save(tmp_path / "model.onnx")
     sound = modelport.verify(sources / name, tmp_path / "model.onnx")
-    assert (sound.status, sound.runs) == ("passed", 3)
+    assert (sound.status, sound.runs) == ("passed", 6)
     spoil(tmp_path / "model.onnx")
     result = modelport.verify(sources / name, tmp_path / "model.onnx")
     assert result.status == "failed" and not result
@@ -123,7 +116,7 @@ def test_open_sizes_ids_and_state():
     model = keras.Model(
         ids, keras.layers.LSTM(3)(keras.layers.Embedding(9, 4, mask_zero=True)(ids))
     )
-    assert modelport.convert(model).verify().runs == 3
+    assert modelport.convert(model).verify().runs == 6
     total = tf.Variable([1.0, 2.0])
     counter = tf.function(lambda x: total.assign_add(x) * 2, input_signature=[tf.TensorSpec([2])])
     assert modelport.convert(counter).verify().passed

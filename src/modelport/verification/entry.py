@@ -14,12 +14,12 @@ from modelport.core.options import Options
 from modelport.ir.origin import all_forms
 from modelport.source import Source
 from modelport.summary import Summary, operator_counts, ports, source_operator_counts
-from modelport.verification.comparison import usual_tolerance
 from modelport.verification.folders import check_is_ours
 from modelport.verification.pairing import Pairing
 from modelport.verification.report import write_report
 from modelport.verification.results import Verification
-from modelport.verification.trial import Trial
+from modelport.verification.sides import Sides
+from modelport.verification.trial import judge
 
 
 def verify_result(
@@ -44,18 +44,16 @@ def verify_result(
             converted = scratch / "model.onnx"
             notes = write(converted, False).notes
         if (converted / "model.py").is_file():
-            result, after = graph, write(scratch / "paddle", True).operators
+            result, runner, after = graph, "paddle", write(scratch / "paddle", True).operators
             if not source.options.trust:
                 check_is_ours(converted, scratch / "paddle")
         else:
-            result = _read_onnx(converted)
-            after = operator_counts(result)
+            result, runner = _read_onnx(converted), "onnx"
+            after = operator_counts(all_forms(result)[-1])
         reference = source.read()
-        if tolerance is None:
-            tolerance = usual_tolerance([reference, result])
         pairing = Pairing(reference, graph, result, channels_first)
-        trial = Trial(source, reference, result, converted, pairing, data, tolerance, scratch)
-        verification = trial.run(with_layers=report is not None)
+        sides = Sides(source, reference, result, converted, runner, pairing, scratch)
+        verification = judge(sides, data, tolerance, with_layers=report is not None)
     if report is not None:
         ends = ports(result.graph.inputs), ports(result.graph.outputs)
         write_report(
@@ -68,7 +66,7 @@ def _read_onnx(path: Path) -> ir.Model:
     written = Source(path, Options())
     if written.format.name != "onnx":
         raise ModelportError(f"{quoted(path)} is neither an ONNX file nor a Paddle folder")
-    return all_forms(written.read())[-1]
+    return written.read()
 
 
 def _name(source: Source) -> str:

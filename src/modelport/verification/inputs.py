@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx_ir as ir
@@ -14,18 +14,43 @@ import onnx_ir as ir
 from modelport.core.errors import quoted
 from modelport.ir import STRING, Array, Node, Val
 from modelport.ir.editing import Editor
-from modelport.ir.types import MapType
+from modelport.ir.types import MapType, from_ir_shape
+from modelport.tabular import missing
 from modelport.tabular.table import SEEN
 from modelport.verification.job import Arrays
 from modelport.verification.results import CannotRunError
 
-# The size of the first axis, and of any other, where the model leaves it open. The later rows serve
-# models that reject small inputs.
-SIZES = ((1, 7), (3, 16), (2, 33), (9, 9), (1, 64), (2, 96), (1, 224), (1, 1024))
+
+class Recipe(NamedTuple):
+    """How the inputs of one run are made."""
+
+    first: int  # the size of the first axis, where the model leaves it open
+    other: int  # and that of any other
+    is_signed: bool  # normal values, or else uniform ones from 0
+    scale: float = 1.0
+
+
+# Large values reach the limits of activations, and suit models that scale pixels themselves. The
+# later rows serve models that reject small inputs.
+RECIPES = (
+    Recipe(1, 7, True),
+    Recipe(3, 16, False),
+    Recipe(2, 33, True),
+    Recipe(3, 16, True, 0.3),
+    Recipe(9, 9, True, 8),
+    Recipe(2, 33, False, 255),
+    Recipe(1, 64, True),
+    Recipe(2, 96, False),
+    Recipe(1, 224, True),
+    Recipe(1, 224, False, 255),
+    Recipe(1, 1024, False),
+)
+TABLE_RUNS = 6
+MANY_ROWS, SMALL_ROW = 256, 1024  # rows for a model that is cheap to run, and their size in it
 MAX_ELEMENTS = 2**25
 RECORDS = 16  # for a map, of which each is a run of its own
 _PASSING = {"Cast", "Concat", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose"}
-_PASSING |= {"Gather", "Split", "Unsqueeze", "Where"}
+_PASSING |= {"Gather", "Split", "Unsqueeze", "Where", "Expand", "Tile"}
 _PASSING |= {"StringNormalizer", "com.microsoft::Tokenizer"}
 _VOCABULARIES = ["keys_strings", "keys_int64s", "keys_floats", "keys_tensor"]
 _VOCABULARIES += ["string_vocabulary", "int64_vocabulary"]
@@ -38,6 +63,12 @@ class Hints:
     rows: int | None = None  # of the smallest table that it indexes
     keys: list[Any] = field(default_factory=list)
     words: list[str] = field(default_factory=list)
+    is_mask: bool = False
+    takes_gaps: bool = False
+    # What the model standardises it with, if anything.
+    centre: Any = 0.0
+    spread: Any = 1.0
+    limits: tuple[float, float] | None = None  # of the range that it is quantised to
 
 
 def _readers(x: Val) -> Iterator[tuple[Node, Val]]:
@@ -52,7 +83,7 @@ def _readers(x: Val) -> Iterator[tuple[Node, Val]]:
 
 
 def hints_for(x: Val) -> Hints:
-    hints = Hints()
+    hints = Hints(is_mask="mask" in x.name.lower() and "masked" not in x.name.lower())
     for node, value in _readers(x):
         table = node.inputs[0]
         if node.op_type == "Gather" and table != value and table.shape:
@@ -63,7 +94,46 @@ def hints_for(x: Val) -> Hints:
             hints.keys += [key for name in _VOCABULARIES for key in attrs.get(name, ())]
         elif node.op_type == "TfIdfVectorizer":
             hints.words += node.attrs.get("pool_strings", ())
+        elif node.op_type in ("IsNaN", "Imputer"):
+            hints.takes_gaps = True
+        elif node.op_type == "Sub" and table.is_const and x.dtype.is_integer():
+            hints.is_mask |= bool(np.all(_constant(table) == 1))  # 1 - mask
+        elif node.op_type == "Sub" and table == value and node.inputs[1].is_const:
+            hints.centre = _constant(node.inputs[1])
+            for after in node.outputs[0].consumers:
+                if after.op_type == "Div" and after.inputs[1].is_const:
+                    hints.spread = _constant(after.inputs[1])
     return hints
+
+
+def _constant(x: Val) -> Array:
+    assert x.value.const_value is not None
+    return np.asarray(x.value.const_value.numpy())
+
+
+def is_extreme(run: int) -> bool:
+    return RECIPES[run].scale > 1
+
+
+def _mask(shape: Sequence[int], rng: np.random.Generator) -> Array:
+    """Ones and then zeros along the last axis, as for padded text. No row is empty."""
+    if not shape:
+        return np.ones(shape)
+    lengths = rng.integers((shape[-1] + 1) // 2, shape[-1] + 1, (*shape[:-1], 1))
+    return np.asarray(np.arange(shape[-1]) < lengths)
+
+
+def _reals(hints: Hints, shape: Sequence[int], rng: np.random.Generator, recipe: Recipe) -> Array:
+    values = np.asarray(rng.normal(size=shape) if recipe.is_signed else rng.random(shape))
+    if hints.limits:
+        low, high = hints.limits
+        middle, half = (low + high) / 2, (high - low) / 2
+        unit = values / 4 if recipe.is_signed or low < 0 else values * 2 - 1
+        return np.asarray(np.clip(middle + unit * half * recipe.scale, low, high))
+    is_per_column = all(np.size(x) in (1, *shape[-1:]) for x in (hints.centre, hints.spread))
+    if is_per_column and len(shape) == 2 and recipe.is_signed:
+        return np.asarray(np.ravel(hints.centre) + values * recipe.scale * np.ravel(hints.spread))
+    return values * recipe.scale
 
 
 def values_for(
@@ -74,20 +144,25 @@ def values_for(
         words = hints.words or ["one", "Two", "drei"]
         sentences = [" ".join(rng.choice(words, rng.integers(1, 9))) for _ in range(64)]
         keys = [key for key in hints.keys if isinstance(key, str)] if not hints.words else []
-        choices = keys + ["unseen"] * (run == 2) if any(keys) else sentences
+        is_vocabulary = set(keys) - {"", missing.EMPTY, missing.NAN, missing.NONE}
+        choices = keys + ["unseen"] * (run == 2) if is_vocabulary else sentences
         return rng.choice(np.array(choices, object), shape)
     numbers = [key for key in hints.keys if not isinstance(key, str)]
     if numbers and (dtype.kind != "f" or x.shape is None or x.dims[1:] in ((), (1,))):
         return np.asarray(rng.choice(numbers, shape), dtype)
+    if hints.is_mask:
+        return _mask(shape, rng).astype(dtype)
     if hints.rows:
         return np.asarray(rng.integers(0, hints.rows, shape), dtype)
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
-        low, high = (limits.min, limits.max + 1) if dtype.itemsize == 1 else (run % 2, 4)
+        # Whatever an integer means, 0 and 1 are likely to be valid, and so is a small count.
+        counts = ((0, 4), (1, 4), (0, 4), (0, 2), (0, 12), (1, 8))[run % 6]
+        low, high = (limits.min, limits.max + 1) if dtype.itemsize == 1 else counts
         return np.asarray(rng.integers(low, high, shape), dtype)
     if dtype.kind == "b":
         return np.asarray(rng.random(shape) < 0.7)
-    return np.asarray(rng.random(shape) if run % 2 else rng.normal(size=shape), dtype)
+    return np.asarray(_reals(hints, shape, rng, RECIPES[run]), dtype)
 
 
 def _record(keys: list[Any], rng: np.random.Generator) -> dict[Any, float]:
@@ -117,15 +192,28 @@ def states_of(model: ir.Model) -> Arrays:
     return starts
 
 
+def _has_small_rows(shape: Sequence[Any] | None) -> bool:
+    is_known = shape is not None and all(isinstance(size, int) for size in shape[1:])
+    return is_known and math.prod((shape or ())[1:]) <= SMALL_ROW
+
+
 def generate(
-    model: ir.Model, shapes: Sequence[Sequence[Any] | None], rows: int | None = None
+    model: ir.Model,
+    shapes: Sequence[Sequence[Any] | None],
+    rows: int | None = None,
+    limits: Mapping[str, tuple[float, float]] | None = None,
 ) -> list[Arrays]:
     """Feeds of several sizes. `shapes` has each input's shape, and `rows` fixes the first axis."""
     inputs, states = Editor(model).model_inputs, states_of(model)
     rng, hints = np.random.default_rng(0), list(map(hints_for, inputs))
+    for x, known in zip(inputs, hints, strict=True):
+        known.limits = (limits or {}).get(x.name)
+    ends = [*shapes, *(from_ir_shape(y.shape) for y in model.graph.outputs)]
+    is_small = all(map(_has_small_rows, ends))
     feeds: list[Arrays] = []
-    for run, (first, other) in enumerate(SIZES[:3] if rows else SIZES):
+    for run, (first, other, *_) in enumerate(RECIPES[:TABLE_RUNS] if rows else RECIPES):
         feed: Arrays = {}
+        first = MANY_ROWS if is_small and run in (2, 3) else first
         fixed = next((s[0] for s in shapes if s and isinstance(s[0], int) and len(s) > 1), None)
         for x, known, shape in zip(inputs, hints, shapes, strict=True):
             if isinstance(x.value.type, MapType):
@@ -143,8 +231,23 @@ def generate(
             if run and math.prod(sizes) > MAX_ELEMENTS:
                 return feeds
             values = states[x.name] if x.name in states else values_for(x, known, sizes, rng, run)
-            feed[x.name] = (
-                _as_in_tables(values, x.value.meta.get(SEEN), rng, run) if rows else values
-            )
+            if rows:
+                values = _as_in_tables(values, x.value.meta.get(SEEN), rng, run)
+            if rows and run == 3 and known.takes_gaps and values.dtype.kind == "f":
+                values[rng.random(values.shape) < 0.2] = np.nan
+            feed[x.name] = values
         feeds.append(feed)
     return feeds
+
+
+def nudged(feed: Arrays) -> Arrays:
+    """The feed with the last bit of each float changed. Whole numbers are exact, and stay."""
+    rng = np.random.default_rng(0)
+
+    def moved(x: Any) -> Any:
+        if not isinstance(x, np.ndarray) or x.dtype.kind != "f":
+            return x
+        towards = rng.choice([-np.inf, np.inf], x.shape).astype(x.dtype)
+        return np.where(x == np.floor(x), x, np.nextafter(x, towards))
+
+    return {name: moved(x) for name, x in feed.items()}

@@ -15,15 +15,36 @@ from typing import Any
 
 from modelport.core.errors import printable
 from modelport.core.options import Options
+from modelport.verification.arithmetic import FULL, Arithmetic
 from modelport.verification.results import CannotRunError
 
 Arrays = dict[str, Any]
 Run = Callable[[Arrays], Arrays]
 
 
+class Rows(dict[str, Any]):
+    """A feed that was made from a table of the user's. A source reads `given`, the table itself."""
+
+    def __init__(self, feed: Arrays, given: Any) -> None:
+        super().__init__(feed)
+        self.given = given
+
+
+@dataclass
+class Runner:
+    """A model in its framework, as `load(job)` of a module of `runners` gives it."""
+
+    framework: str
+    run: Run
+    # What the model's graph may not show: the coarsest type that the framework computes it in, and
+    # the step of each float output that was quantised.
+    arithmetic: Arithmetic = FULL
+    steps: dict[str, float] = field(default_factory=dict)
+
+
 @dataclass
 class Job:
-    runner: str  # a module of `runners`, with `load(job) -> (framework, run)`
+    runner: str  # a module of `runners`
     source: Any
     feeds: list[Arrays]
     outputs: list[str]
@@ -41,6 +62,12 @@ class Outcome:
     # For each feed that was tried: the results, or why the model rejected it.
     results: list[Arrays | str] = field(default_factory=list)
     obstacle: str = ""
+    arithmetic: Arithmetic = FULL
+    steps: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def accepted(self) -> list[Arrays]:
+        return [result for result in self.results if not isinstance(result, str)]
 
 
 def cause_of(error: BaseException) -> str:
@@ -49,17 +76,20 @@ def cause_of(error: BaseException) -> str:
 
 def _work(job: Job) -> Outcome:
     try:
-        framework, run = import_module(f"modelport.verification.runners.{job.runner}").load(job)
+        runner = import_module(f"modelport.verification.runners.{job.runner}").load(job)
     except ImportError as error:
         return Outcome(obstacle=f"{printable(error.name or str(error))} is not installed")
     except CannotRunError as error:
         return Outcome(obstacle=str(error))
     except Exception as error:  # a framework can raise anything
         return Outcome(obstacle=f"its framework cannot load it ({cause_of(error)})")
-    outcome, accepted = Outcome(framework), 0
+    outcome, accepted = (
+        Outcome(runner.framework, arithmetic=runner.arithmetic, steps=runner.steps),
+        0,
+    )
     for feed in job.feeds:
         try:
-            outcome.results.append(run(feed))
+            outcome.results.append(runner.run(feed))
             accepted += 1
         except Exception as error:
             outcome.results.append(cause_of(error))

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from itertools import permutations
+from typing import Any
 
+import numpy as np
 import onnx_ir as ir
 
 from modelport.ir.attributes import subgraphs
 from modelport.ir.traversal import captured
 from modelport.ir.val import KIND, LAYER
-from modelport.verification.comparison import EXACT, error_in_any_layout
+from modelport.verification.arithmetic import FULL
+from modelport.verification.comparison import deviation_of
 from modelport.verification.job import Arrays
 from modelport.verification.results import LayerError
 
@@ -22,6 +27,22 @@ def inner_names(model: ir.Model) -> list[str]:
         for y in values
         if y.name and y.const_value is None and y.dtype and y.dtype.is_floating_point()
     ]
+
+
+def _error_in_any_layout(got: Any, want: Any) -> float | None:
+    """The relative error of an inner tensor, which may be transposed. None if unrelated."""
+    if not isinstance(got, np.ndarray) or not isinstance(want, np.ndarray):
+        return None
+    if got.dtype.kind != "f" or want.dtype.kind != "f" or got.size != want.size or not got.size:
+        return None
+    orders = permutations(range(got.ndim)) if got.ndim == want.ndim <= 5 else ()
+    layouts = [got.transpose(o) for o in orders if tuple(got.shape[a] for a in o) == want.shape]
+    best = math.inf
+    for layout in layouts[:6] or [got.reshape(want.shape)]:
+        best = min(best, deviation_of([(layout, want)]).error)
+        if best < FULL.ceiling:
+            break
+    return best
 
 
 def layer_errors(reference: ir.Model, got: Arrays, want: Arrays) -> list[LayerError]:
@@ -50,7 +71,7 @@ def layer_errors(reference: ir.Model, got: Arrays, want: Arrays) -> list[LayerEr
         for y in node.outputs:
             if y.const_value is not None or not (y.dtype and y.dtype.is_floating_point()):
                 continue
-            error = error_in_any_layout(got.get(y.name or ""), want.get(y.name or ""))
+            error = _error_in_any_layout(got.get(y.name or ""), want.get(y.name or ""))
             errors[y] = before if error is None else error
             if error is None:
                 unchecked[y] = group
@@ -70,6 +91,6 @@ def first_difference(layers: Sequence[LayerError], tolerance: float) -> LayerErr
 
     At full precision, rounding stays so far below the tolerance that a tenth of it is a fault.
     """
-    limit = tolerance / 10 if tolerance == EXACT else tolerance
+    limit = FULL.ceiling / 10 if tolerance <= FULL.ceiling else tolerance
     costliest = max((x for x in layers if x.added), key=lambda layer: layer.added, default=None)
     return next((layer for layer in layers if layer.error > limit), costliest)

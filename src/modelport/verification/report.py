@@ -11,7 +11,7 @@ from typing import Any
 from modelport.core.errors import printable
 from modelport.core.publishing import staged
 from modelport.summary import Port, port_text
-from modelport.verification.comparison import EXACT
+from modelport.verification.arithmetic import FULL
 from modelport.verification.results import Verification
 
 COSTLIEST = 10
@@ -88,7 +88,7 @@ def _layers(result: Verification) -> str:
     if not result.layers:
         return ""
     parts = ["<h2>Relative error by layer</h2>", _plot(result)]
-    if result.tolerance > EXACT or not result.passed:
+    if result.tolerance > FULL.ceiling or not result.passed:
         costly = sorted((x for x in result.layers if x.added > 0), key=lambda x: -x.added)
         rows = [(x.name, ", ".join(x.fused_with), x.added, x.error) for x in costly[:COSTLIEST]]
         parts += [

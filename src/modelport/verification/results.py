@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from modelport.core.errors import ModelportError, listing, quoted
+from modelport.verification.arithmetic import FULL
 
 Status = Literal["passed", "failed", "not verified"]
 
@@ -18,6 +19,10 @@ class OutputError:
     error: float  # the norm of the difference over that of the output; for labels, the share
     largest_difference: float
     passed: bool
+    tolerance: float = 0.0  # the error that it was allowed
+    # Of the vectors along its last axis, if it has any:
+    cosine: float | None = None  # the lowest
+    top1_agreement: float | None = None  # the share whose largest value is in the same place
 
 
 @dataclass(frozen=True)
@@ -36,10 +41,11 @@ class Verification:
     reason: str = ""  # why it is not verified
     framework: str = ""
     runs: int = 0
-    tolerance: float = 0.0
+    tolerance: float = 0.0  # the widest that any output had
     outputs: tuple[OutputError, ...] = ()
     first_difference: LayerError | None = None
     layers: tuple[LayerError, ...] = ()  # only after a failure, or for a report
+    notes: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -52,16 +58,18 @@ class Verification:
         if self.status == "not verified":
             return f"not verified: {self.reason}"
         runs = f"{self.runs} run{'s' * (self.runs != 1)}"
-        lines = [f"{self.status} against {self.framework} ({runs}, tolerance {self.tolerance:g})"]
+        lines = [f"{self.status} against {self.framework} ({runs}, tolerance {self.tolerance:.2g})"]
         for y in self.outputs:
             figures = f"error {y.error:.2g}, largest difference {y.largest_difference:.2g}"
+            if y.cosine is not None and y.tolerance > FULL.ceiling:
+                figures += f", lowest cosine {y.cosine:.5f}, top-1 agreement {y.top1_agreement:.1%}"
             lines.append(f"  {quoted(y.name)}: {figures}{'' if y.passed else ' (differs)'}")
         if layer := self.first_difference:
             fused = (
                 f", which is fused with {listing(layer.fused_with, 6)}" if layer.fused_with else ""
             )
             lines.append(f"The first layer that differs is {quoted(layer.name)}{fused}.")
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
 
 class VerificationError(ModelportError):

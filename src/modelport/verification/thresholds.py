@@ -27,9 +27,9 @@ def forests_of(model: ir.Model) -> list[ir.Node]:
 
 
 def hard_rows(
-    model: ir.Model, base: Arrays, run: Callable[[Arrays, list[str]], Arrays | None]
+    model: ir.Model, base: Arrays, run: Callable[[list[Arrays], list[str]], list[Arrays]]
 ) -> list[Arrays]:
-    """Two feeds like `base`. `run(feed, names)` gives inner tensors of the model."""
+    """Two feeds like `base`. `run(feeds, names)` gives inner tensors of the model."""
     rng = np.random.default_rng(1)
     columns = [
         (name, i)
@@ -39,8 +39,8 @@ def hard_rows(
     ]
     forests = forests_of(model)
     names = [value.name or "" for node in forests if (value := node.inputs[0])]
-    seen = run(base, names) if columns and forests else None
-    if seen is None:
+    seen = run([base], names) if columns and forests else []
+    if not seen:
         return []
     given = np.stack([base[name][:, i] for name, i in columns], 1).astype(np.float64)
     edges = {name: x.copy() for name, x in base.items()}
@@ -48,7 +48,7 @@ def hard_rows(
     for node, name in zip(forests, names, strict=True):
         features = np.asarray(python_value(node.attributes["nodes_featureids"]))
         splits = np.asarray(python_value(node.attributes[_SPLITS[node.op_type]]), np.float64)
-        tested = (base | seen)[name].astype(np.float64)
+        tested = (base | seen[0])[name].astype(np.float64)
         for feature, (column, slope, offset) in _lines(given, tested).items():
             found.setdefault(column, []).append((splits[features == feature] - offset) / slope)
     for column, parts in found.items():

@@ -11,11 +11,11 @@ import numpy as np
 
 from modelport.ir import Array
 from modelport.sources.detect import detect
-from modelport.verification.job import Arrays, Job, Run
-from modelport.verification.runners.tables import Methods, columns_of, runner, table_of
+from modelport.verification.job import Arrays, Job, Runner
+from modelport.verification.runners.tables import Methods, calling, columns_of, table_of
 
 
-def load(job: Job) -> tuple[str, Run]:
+def load(job: Job) -> Runner:
     loaders = {"xgboost": _xgboost, "lightgbm": _lightgbm, "catboost": _catboost, "libsvm": _libsvm}
     return loaders[detect(job.source).name](job)
 
@@ -24,7 +24,7 @@ def _each_class(values: Array) -> Array:
     return np.stack([1 - values, values], 1) if values.ndim == 1 else values
 
 
-def _xgboost(job: Job) -> tuple[str, Run]:
+def _xgboost(job: Job) -> Runner:
     import xgboost
     from scipy.special import softmax
 
@@ -58,10 +58,10 @@ def _xgboost(job: Job) -> tuple[str, Run]:
 
     methods: Methods = {"label": label, "probabilities": probabilities, "scores": margins}
     methods["prediction"] = margins if job.options.raw_scores else values
-    return f"XGBoost {xgboost.__version__}", runner(job, prepare, methods)
+    return Runner(f"XGBoost {xgboost.__version__}", calling(job, prepare, methods))
 
 
-def _lightgbm(job: Job) -> tuple[str, Run]:
+def _lightgbm(job: Job) -> Runner:
     import lightgbm
 
     model = job.source
@@ -76,11 +76,11 @@ def _lightgbm(job: Job) -> tuple[str, Run]:
     }
     if hasattr(model, "predict_proba"):
         methods |= {"label": model.predict, "probabilities": model.predict_proba}
-    run = runner(job, lambda feed: table_of(job, feed, names), methods)
-    return f"LightGBM {lightgbm.__version__}", run
+    run = calling(job, lambda feed: table_of(job, feed, names), methods)
+    return Runner(f"LightGBM {lightgbm.__version__}", run)
 
 
-def _catboost(job: Job) -> tuple[str, Run]:
+def _catboost(job: Job) -> Runner:
     import catboost
 
     model = job.source
@@ -103,10 +103,10 @@ def _catboost(job: Job) -> tuple[str, Run]:
         name: partial(model.predict, prediction_type=kind) for name, kind in kinds.items()
     }
     methods["prediction"] = methods["scores"] if job.options.raw_scores else model.predict
-    return f"CatBoost {catboost.__version__}", runner(job, prepare, methods)
+    return Runner(f"CatBoost {catboost.__version__}", calling(job, prepare, methods))
 
 
-def _libsvm(job: Job) -> tuple[str, Run]:
+def _libsvm(job: Job) -> Runner:
     from libsvm import svmutil
 
     model = svmutil.svm_load_model(str(job.source)) if isinstance(job.source, Path) else job.source
@@ -122,5 +122,5 @@ def _libsvm(job: Job) -> tuple[str, Run]:
         "probabilities": lambda rows: predict(rows, probable=True)[2],
         "scores": lambda rows: predict(rows, probable=False)[2],
     }
-    run = runner(job, lambda feed: np.hstack(list(feed.values())).astype(float).tolist(), methods)
-    return "LIBSVM", run
+    run = calling(job, lambda feed: np.hstack(list(feed.values())).astype(float).tolist(), methods)
+    return Runner("LIBSVM", run)

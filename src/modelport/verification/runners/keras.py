@@ -12,7 +12,8 @@ from modelport.sources.keras import containers
 from modelport.sources.keras.interface import distinct
 from modelport.sources.keras.live import package_of
 from modelport.sources.keras.structure import leaves
-from modelport.verification.job import Arrays, Job, Run
+from modelport.verification.arithmetic import BRAIN, FULL, HALF
+from modelport.verification.job import Arrays, Job, Runner
 
 
 def _loaded(job: Job) -> Any:
@@ -27,7 +28,7 @@ def _owner(tensor: Any) -> str:
     return str(tensor._keras_history[0].name)
 
 
-def load(job: Job) -> tuple[str, Run]:
+def load(job: Job) -> Runner:
     model = _loaded(job)
     keras, names = package_of(model), job.outputs
     inputs = list(leaves(getattr(model, "inputs", None) or []))
@@ -72,4 +73,6 @@ def load(job: Job) -> tuple[str, Run]:
                 state.assign(start)
         return {name: np.asarray(y) for name, y in zip(names, leaves(results), strict=False)}
 
-    return f"Keras {keras.__version__}", run
+    types = {str(layer.compute_dtype) for layer in model._flatten_layers()}
+    coarsest = max((kind for kind in (HALF, BRAIN) if kind.name in types), default=FULL)
+    return Runner(f"Keras {keras.__version__}", run, coarsest)

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 import onnxruntime
 
-from modelport.verification.job import Arrays, Job, Run
+from modelport.verification.job import Arrays, Job, Runner
 
 
 def session_of(source: Path | onnx.ModelProto, exposed: list[str]) -> Any:
@@ -37,7 +37,7 @@ def session_of(source: Path | onnx.ModelProto, exposed: list[str]) -> Any:
     )
 
 
-def load(job: Job) -> tuple[str, Run]:
+def load(job: Job) -> Runner:
     source = job.source
     if isinstance(source, Path) and any(name not in _inputs(source) for name in job.feeds[0]):
         with tempfile.TemporaryDirectory(prefix="modelport-") as folder:  # the model was cut
@@ -57,7 +57,7 @@ def load(job: Job) -> tuple[str, Run]:
         rows = [session.run(None, given | {mapped: row}) for row in given[mapped]]  # one row a run
         return {name: np.concatenate(parts) for name, *parts in zip(names, *rows, strict=True)}
 
-    return f"ONNX Runtime {onnxruntime.__version__}", run
+    return Runner(f"ONNX Runtime {onnxruntime.__version__}", run)
 
 
 def _inputs(path: Path) -> set[str]:

@@ -6,10 +6,10 @@ import runpy
 
 import paddle
 
-from modelport.verification.job import Arrays, Job, Run
+from modelport.verification.job import Arrays, Job, Runner
 
 
-def load(job: Job) -> tuple[str, Run]:
+def load(job: Job) -> Runner:
     # The folder stays off the module path, so that no other file in it can be imported.
     net = runpy.run_path(str(job.source / "model.py"))["load"]()
 
@@ -18,4 +18,4 @@ def load(job: Job) -> tuple[str, Run]:
         results = results if isinstance(results, (list, tuple)) else [results]
         return {name: y.numpy() for name, y in zip(job.outputs, results, strict=True)}
 
-    return f"Paddle {paddle.__version__}", run
+    return Runner(f"Paddle {paddle.__version__}", run)

@@ -11,9 +11,9 @@ import numpy as np
 from modelport.sources.sklearn import loading
 from modelport.sources.sklearn.boosters import reader_of
 from modelport.sources.sklearn.features import implied_sample
-from modelport.verification.job import Arrays, Job, Run
+from modelport.verification.job import Arrays, Job, Rows, Runner
 from modelport.verification.runners import boosters
-from modelport.verification.runners.tables import runner, table_of
+from modelport.verification.runners.tables import calling, table_of
 
 _METHODS = {
     "distances": "transform",
@@ -25,7 +25,7 @@ _METHODS = {
 }
 
 
-def load(job: Job) -> tuple[str, Run]:
+def load(job: Job) -> Runner:
     estimator = job.source
     if isinstance(estimator, Path):
         estimator, _ = loading.load(estimator, job.options.trust)
@@ -43,6 +43,12 @@ def load(job: Job) -> tuple[str, Run]:
     def prepare(feed: Arrays) -> Any:
         if isinstance(implied, np.ndarray) and len(feed) == 1:  # documents or labels
             [x] = feed.values()
+            if (
+                isinstance(feed, Rows)
+                and not isinstance(feed.given, dict)
+                and np.size(feed.given) == x.size
+            ):
+                x = np.asarray(feed.given).reshape(x.shape)
             return x[:, 0] if x.shape[1:] == (1,) else x
         x = table_of(job, feed, names)
         if isinstance(implied, list):  # dicts
@@ -54,4 +60,4 @@ def load(job: Job) -> tuple[str, Run]:
         # A column that the model does not read is no input, and is filled with gaps.
         return pandas.DataFrame(x, columns=names)
 
-    return f"scikit-learn {sklearn.__version__}", runner(job, prepare, methods)
+    return Runner(f"scikit-learn {sklearn.__version__}", calling(job, prepare, methods))

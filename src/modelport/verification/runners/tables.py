@@ -9,12 +9,12 @@ import numpy as np
 
 from modelport.ir import Array
 from modelport.tabular.inputs import spellings_of
-from modelport.verification.job import Arrays, Job, Run
+from modelport.verification.job import Arrays, Job, Rows, Run
 
 Methods = dict[str, Callable[[Any], Any] | None]
 
 
-def runner(job: Job, prepare: Callable[[Arrays], Any], methods: Methods) -> Run:
+def calling(job: Job, prepare: Callable[[Arrays], Any], methods: Methods) -> Run:
     """Calls the method for each output on the prepared feed."""
     # An output has underscores after its name if an input column has that name.
     chosen = {name: methods.get(name.rstrip("_")) for name in job.outputs}
@@ -38,6 +38,8 @@ def columns_of(feed: Arrays, names: Sequence[str] | None) -> dict[str, str]:
 
 def table_of(job: Job, feed: Arrays, names: Sequence[str] | None) -> Any:
     """The inputs as the library takes them: one matrix, or a DataFrame of the columns."""
+    if isinstance(feed, Rows) and not job.is_sparse:
+        return _as_given(job, feed, names)
     if list(feed) == ["input"]:
         if not job.is_sparse:
             return feed["input"]
@@ -54,6 +56,30 @@ def table_of(job: Job, feed: Arrays, names: Sequence[str] | None) -> Any:
         else:
             columns[name] = pandas.Series(column, dtype=column.dtype)
     return pandas.DataFrame(columns)
+
+
+def _as_given(job: Job, feed: Rows, names: Sequence[str] | None) -> Any:
+    """The user's own values and types. Only the choice and order of the columns is the model's."""
+    table = feed.given
+    if not isinstance(table, dict) and not hasattr(table, "columns"):
+        return table
+    import pandas
+
+    if isinstance(table, dict):
+        columns = {name: x.ravel() for name, x in table.items()}
+        table = pandas.DataFrame({n: pandas.Series(x, dtype=x.dtype) for n, x in columns.items()})
+    labels = {str(label): label for label in table.columns}
+    if list(feed) == ["input"] and "input" not in labels:
+        chosen = spellings_of(() if names is None else names, list(labels))
+        if names is None or len(chosen) < len(names):
+            return table.to_numpy()
+    else:
+        chosen = columns_of(feed, names)
+    own = {name: table[labels[given]] for name, given in chosen.items()}
+    for name, given in chosen.items():
+        if given in job.categories and own[name].dtype != "category":
+            own[name] = _categorical(own[name].to_numpy(), job.categories[given])
+    return pandas.DataFrame(own)
 
 
 def _categorical(column: Array, levels: Sequence[Any] | None) -> Any:

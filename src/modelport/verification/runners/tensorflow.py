@@ -11,17 +11,17 @@ from google.protobuf import text_format
 from modelport.sources.tensorflow import containers, live
 from modelport.sources.tensorflow.functions import ref_text
 from modelport.sources.tensorflow.program import Signature
-from modelport.verification.job import Arrays, Job, Run
+from modelport.verification.job import Arrays, Job, Run, Runner
 from modelport.verification.runners.graph_defs import check_harmless, inline_calls
 
 v1 = tf.compat.v1
 FRAMEWORK = f"TensorFlow {tf.__version__}"
 
 
-def load(job: Job) -> tuple[str, Run]:
+def load(job: Job) -> Runner:
     source = job.source.as_graph_def() if isinstance(job.source, tf.Graph) else job.source
     if not isinstance(source, (Path, v1.GraphDef)):
-        return FRAMEWORK, _live(job)
+        return Runner(FRAMEWORK, _live(job))
     if isinstance(source, Path):
         program = containers.load(source, job.options)
         graph_def = _graph_def(program.file)
@@ -66,7 +66,7 @@ def load(job: Job) -> tuple[str, Run]:
             given = {t: x for t, x in tensors.items() if ":" in t and t.partition(":")[0] in nodes}
             return dict(session.run(fetches, given | files))
 
-    return FRAMEWORK, run
+    return Runner(FRAMEWORK, run)
 
 
 def _graph_def(file: tuple[Path, str, int]) -> Any:

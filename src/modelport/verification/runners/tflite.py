@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from modelport.verification.job import Arrays, Job, Run
+from modelport.verification.arithmetic import BYTES, FULL, Arithmetic
+from modelport.verification.job import Arrays, Job, Runner
 
 
-def load(job: Job) -> tuple[str, Run]:
+def load(job: Job) -> Runner:
     if find_spec("ai_edge_litert") and b"Flex" not in job.source.read_bytes():
         lite, framework = import_module("ai_edge_litert.interpreter"), "LiteRT"
     else:
@@ -51,7 +52,25 @@ def load(job: Job) -> tuple[str, Run]:
                 )
         return dict(results)
 
-    return framework, run
+    return Runner(framework, run, *_rounding(lite.Interpreter(str(job.source)), job))
+
+
+def _rounding(interpreter: Any, job: Job) -> tuple[Arithmetic, dict[str, float]]:
+    """With --dequantize, the graph no longer shows that the interpreter computes in integers."""
+    tensors = interpreter.get_tensor_details()
+    is_quantized = any(len(details["quantization_parameters"]["scales"]) for details in tensors)
+    outputs = {details["name"]: details for details in interpreter.get_output_details()}
+    for key in interpreter.get_signature_list():
+        outputs |= interpreter.get_signature_runner(key).get_output_details()
+    scales = {details["index"]: float(details["quantization"][0]) for details in tensors}
+    for op in interpreter._get_ops_details():
+        if op["op_name"] == "DEQUANTIZE":
+            scales[op["outputs"][0]] = scales.get(op["inputs"][0], 0.0)
+    steps = {
+        name: float(details["quantization"][0]) or scales.get(details["index"], 0.0)
+        for name, details in outputs.items()
+    }
+    return BYTES if is_quantized else FULL, steps if job.options.dequantize else {}
 
 
 def _invoke(interpreter: Any, inputs: Arrays, feed: Arrays, outputs: Arrays) -> Arrays:

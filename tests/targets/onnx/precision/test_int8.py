@@ -178,5 +178,5 @@ def test_mistakes(options, message):
 
 def test_without_onnx_runtime(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime.quantization", None)
-    with pytest.raises(ModelportError, match=r"modelport\[runtime\]"):
+    with pytest.raises(ModelportError, match="pip install onnxruntime"):
         modelport.convert(transformer(), int8="dynamic")

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 
@@ -28,6 +29,21 @@ def test_minilm(options, least):
     model, feed = modelport.convert(minilm(), **options), tokenised(SENTENCES)
     assert cosines(embeddings(model, feed), embeddings(minilm(), feed)).min() > least
     assert options or operators(model).total() <= 466
+
+
+def test_padding_does_not_count_against_minilm(tmp_path):
+    feed = tokenised(SENTENCES)
+    model = modelport.convert(minilm(), int8="dynamic", data=feed, tolerance=0.2)
+    assert any("lowest cosine 0.9" in note for note in model.save(tmp_path / "m.onnx").notes)
+
+
+def test_minilm_without_its_matrices_fails(tmp_path):
+    proto = modelport.convert(minilm()).to_onnx()
+    for tensor in proto.graph.initializer:
+        if len(tensor.dims) == 2 and tensor.data_type == onnx.TensorProto.FLOAT:
+            tensor.raw_data = bytes(len(tensor.raw_data))
+    onnx.save(proto, tmp_path / "zeroed.onnx")
+    assert modelport.verify(minilm(), tmp_path / "zeroed.onnx").status == "failed"
 
 
 def test_static_int8_of_a_resnet():

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 
 import onnx_ir as ir
 
+from modelport.core.errors import listing
 from modelport.ir import FLOAT, FLOAT16, DataType, Val
 from modelport.ir.attributes import subgraphs
 from modelport.ir.editing import Editor
@@ -29,10 +30,17 @@ def convert(
     names = {x.name or "" for x in computed if is_float(x) and x.const_value is None}
     seen = measuring.ranges(model, names, feeds) if feeds else {}
     too_large = {name for name, r in seen.items() if max(-r.low, r.high) * HEADROOM > LARGEST}
-    b = _Retyper(model, Analysis(graph, kept, too_large))
+    analysis = Analysis(graph, kept, too_large)
+    b = _Retyper(model, analysis)
+    # With data, the check of the result shows whether an output really overflows.
+    wide = [y for y in graph.outputs if with_ports and not feeds and analysis.overflows(y)]
+    if wide:
+        b.note(
+            f"These outputs stay float32, since they may overflow: {listing(y.name for y in wide)}."
+        )
     for value in filter(is_float, graph.inputs if with_ports else ()):
         value.type = ir.TensorType(FLOAT16)
-    b.retype(graph, [FLOAT16 if with_ports else FLOAT] * len(graph.outputs))
+    b.retype(graph, [FLOAT16 if with_ports and y not in wide else FLOAT for y in graph.outputs])
     b.finish()
     if not any(y.dtype == FLOAT16 for node in all_nodes(graph) for y in node.outputs):
         b.note("No operator of this model can compute in float16.")

@@ -14,11 +14,12 @@ import numpy as np
 import onnx_ir as ir
 
 from modelport.core import progress
-from modelport.core.errors import ModelportError, missing_package, printable, quoted
+from modelport.core.errors import ModelportError, missing_package, printable
 from modelport.ir import Val, serialization
 from modelport.ir.editing import Editor, copy
 from modelport.ir.schemas import versions_for
 from modelport.ir.types import FLOAT, FLOAT16
+from modelport.targets.onnx.precision.deviation import Deviation, without_padding
 from modelport.targets.onnx.precision.samples import Feed
 
 
@@ -81,63 +82,14 @@ def ranges(source: ir.Model, names: Collection[str], feeds: Sequence[Feed]) -> d
     }
 
 
-@dataclass
-class Deviation:
-    """How far one output has moved, summed over all runs."""
-
-    name: str
-    is_float: bool = True
-    squared: float = 0.0  # of the differences; for labels and indices, how many differ
-    reference: float = 0.0  # the same sum for the original values; for labels, how many there are
-    largest: float = 0.0
-
-    def add(self, got: Any, want: Any) -> None:
-        if isinstance(want, (list, dict)):
-            parts = (list(x.values()) if isinstance(x, dict) else x for x in (got, want))
-            if len(got) != len(want):
-                self.squared = math.inf
-            for one, other in zip(*parts, strict=False):
-                self.add(one, other)
-            return
-        got, want = np.asarray(got), np.asarray(want)
-        self.is_float = want.dtype.kind == "f"
-        if got.shape != want.shape:
-            self.squared = self.largest = math.inf
-        elif self.is_float:
-            got, want = got.astype(np.float64), want.astype(np.float64)
-            same = (got == want) | (np.isnan(got) & np.isnan(want))
-            with np.errstate(all="ignore"):
-                gaps = np.nan_to_num(np.abs(got - want)[~same], nan=np.inf, posinf=np.inf)
-                self.squared += float(np.sum(gaps**2))
-            self.reference += float(np.sum(want[np.isfinite(want)] ** 2))
-            self.largest = max(self.largest, float(gaps.max(initial=0)))
-        else:
-            self.squared += int(np.sum(got != want))
-            self.reference += want.size
-
-    @property
-    def error(self) -> float:
-        """The norm of the difference over the norm of the original, or the share that differs."""
-        if not self.reference:
-            return math.inf if self.squared else 0.0
-        return (self.squared / self.reference) ** (0.5 if self.is_float else 1)
-
-    def __str__(self) -> str:
-        if math.isinf(self.squared):
-            return f"{quoted(self.name)} has another shape, or a new NaN or infinity"
-        if not self.is_float:
-            return f"{self.error:.2%} of {quoted(self.name)} has changed"
-        return (
-            f"{quoted(self.name)} has a relative error of {self.error:.2g}, "
-            f"and a largest difference of {self.largest:.2g}"
-        )
-
-
 def deviations(original: ir.Model, changed: ir.Model, feeds: Sequence[Feed]) -> list[Deviation]:
     original.ir_version = versions_for(original.opset_imports[""])[0]
     found = [Deviation(value.name or "") for value in original.graph.outputs]
     wanted = list(_results(original, feeds, "Running the original"))
-    for got, want in zip(_results(changed, feeds, "Measuring the error"), wanted, strict=True):
-        for deviation, one, other in zip(found, got, want, strict=True):
-            deviation.add(one, other)
+    results = _results(changed, feeds, "Measuring the error")
+    for feed, got, want in zip(feeds, results, wanted, strict=True):
+        for deviation, port, one, other in zip(
+            found, original.graph.outputs, got, want, strict=True
+        ):
+            deviation.add(without_padding(one, port, feed), without_padding(other, port, feed))
     return found

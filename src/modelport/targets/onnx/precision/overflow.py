@@ -89,7 +89,7 @@ class Analysis:
     def __init__(
         self, graph: ir.Graph, kept: Collection[ir.Node], too_large: Collection[str]
     ) -> None:
-        self._kept, self._too_large = {*kept, *_before_thresholds(graph)}, too_large
+        self._kept, self._too_large = set(kept), too_large
         self._kept.update(filter(_moves_batch_into_product, all_nodes(graph)))
         self._reach: dict[ir.Value, Reach] = {}
         # What comes from the model's data or weights, unlike sizes and counters.
@@ -100,6 +100,9 @@ class Analysis:
     def fits(self, value: ir.Value) -> bool:
         """Whether the value can be held as float16."""
         return self._is_real(value) and self._reach_of(value) is Reach.FITS
+
+    def overflows(self, value: ir.Value) -> bool:
+        return self._reach_of(value) is Reach.TOO_LARGE
 
     def _is_real(self, value: ir.Value) -> bool:
         if (tensor := value.const_value) is not None:
@@ -188,7 +191,7 @@ def _is_variable(value: ir.Value) -> bool:
     return value.const_value is None
 
 
-def _before_thresholds(graph: ir.Graph) -> set[ir.Node]:
+def before_thresholds(graph: ir.Graph) -> set[ir.Node]:
     """Rounding what a tree or a lookup reads would send rows to other leaves and keys."""
     pending = [
         node for node in all_nodes(graph) if "Tree" in node.op_type or "Encoder" in node.op_type

@@ -22,6 +22,10 @@ from modelport.targets.onnx.precision import (
     static,
     weights,
 )
+from modelport.targets.onnx.precision.deviation import Deviation
+from modelport.targets.onnx.precision.overflow import before_thresholds
+
+LOST = 0.5  # the relative error that is refused even without a tolerance
 
 
 def reduce(
@@ -36,7 +40,7 @@ def reduce(
     rewrite(original, constants.for_inference)
     model = copy(original)
     progress.stage("Reducing precision")
-    kept = _named_nodes(model, precision.keep_float32)
+    kept = _named_nodes(model, precision.keep_float32) | before_thresholds(model.graph)
     if precision.fp16:
         float16.convert(model, kept, feeds, precision.fp16_io)
     if precision.int4 or precision.int8 == "weights":
@@ -47,13 +51,23 @@ def reduce(
         model = static.quantize(model, kept, read_back, feeds, precision.scales, opset)
     model = finish(model)
     for deviation in measuring.deviations(original, model, feeds) if feeds else ():
-        if precision.tolerance is not None and deviation.error > precision.tolerance:
-            raise ModelportError(
-                f"on the data, {deviation}, which is beyond the tolerance of "
-                f"{precision.tolerance:g}. --keep-float32 spares operators or layers."
-            )
+        if fault := _fault(deviation, precision.tolerance):
+            raise ModelportError(f"on the data, {deviation}{fault}")
         Editor(model).note(f"On the data, {deviation}.")
     return model
+
+
+def _fault(deviation: Deviation, tolerance: float | None) -> str:
+    """The end of a sentence on why the result is refused, or "" if it is not."""
+    advice = "--keep-float32 spares operators or layers."
+    if deviation.has_other_nan:
+        return f". {advice}"
+    if tolerance is None:
+        is_lost = deviation.is_float and not deviation.has_other_shape and deviation.error > LOST
+        return f", so little of it is left. {advice} --tolerance accepts more." if is_lost else ""
+    if deviation.error > tolerance:
+        return f", which is beyond the tolerance of {tolerance:g}. {advice}"
+    return "" if deviation.count else ", so the data cannot show that it is within the tolerance."
 
 
 def _named_nodes(model: ir.Model, names: tuple[str, ...]) -> set[ir.Node]:

@@ -23,18 +23,27 @@ ROWS = 8  # in one run, where the model takes any number
 Feed = dict[str, Array]
 
 
-def feeds(data: Any, inputs: Sequence[ir.Value]) -> list[Feed]:
+def items(data: Any) -> Iterable[Any]:
     """`data` is an array, a dict of arrays, a file or folder of them, or an iterable of those."""
     if isinstance(data, (str, os.PathLike)) and Path(data).is_dir():
-        data = sorted(path for path in Path(data).iterdir() if path.suffix in (".npy", ".npz"))
-    is_one = isinstance(data, (str, os.PathLike, Mapping)) or hasattr(data, "__array__")
-    if not is_one and not isinstance(data, Iterable):
+        return sorted(path for path in Path(data).iterdir() if path.suffix in (".npy", ".npz"))
+    if isinstance(data, (str, os.PathLike, Mapping)) or hasattr(data, "__array__"):
+        return [data]
+    if not isinstance(data, Iterable):
         raise ModelportError(f"data of type {quoted(type(data).__name__)} holds no arrays")
-    items = [data] if is_one else data
-    runs = [feed for item in items for feed in _runs(_by_input(item, inputs), inputs)]
+    return data
+
+
+def feeds(data: Any, inputs: Sequence[ir.Value], *, whole: bool = False) -> list[Feed]:
+    """With `whole`, an item is split only if the model cannot take all its rows at once."""
+    runs = [feed for item in items(data) for feed in _runs(_by_input(item, inputs), inputs, whole)]
     if not runs:
         raise ModelportError("the data is empty")
     return runs
+
+
+def is_table_file(path: str | os.PathLike[str]) -> bool:
+    return Path(path).suffix.lower() in _TABLES
 
 
 def _load(path: Path) -> Any:
@@ -55,7 +64,7 @@ def _load(path: Path) -> Any:
 def _by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
     names = [value.name or "" for value in inputs]
     is_file = isinstance(item, (str, os.PathLike))
-    if Path(item).suffix.lower() in _TABLES if is_file else hasattr(item, "columns"):
+    if is_table_file(item) if is_file else hasattr(item, "columns"):
         item = feed_of(item, inputs)
     elif is_file:
         item = _load(Path(item))
@@ -91,7 +100,7 @@ def _typed(given: Any, value: ir.Value) -> Array:
     )
 
 
-def _runs(arrays: Feed, inputs: Sequence[ir.Value]) -> Iterator[Feed]:
+def _runs(arrays: Feed, inputs: Sequence[ir.Value], whole: bool) -> Iterator[Feed]:
     """Split along the first axis, which is the batch or, if there is one more, counts the runs."""
     shapes = [from_ir_shape(value.shape) for value in inputs]
     pairs = [(a, s) for a, s in zip(arrays.values(), shapes, strict=True) if s is not None]
@@ -102,10 +111,10 @@ def _runs(arrays: Feed, inputs: Sequence[ir.Value]) -> Iterator[Feed]:
         keys = range(count)
     elif count is not None:
         fixed = next((s[0] for _, s in pairs if s and isinstance(s[0], int) and s[0]), None)
-        size = fixed or ROWS
-        # A fixed batch cannot take the last few rows, unless they are all there is to complain of.
-        end = count - count % size if fixed and count >= size else count
-        keys = [slice(start, start + size) for start in range(0, end, size)]
+        size = fixed or (max(count, 1) if whole else ROWS)
+        # A fixed batch fills its last run with rows from the one before.
+        last = max(count - size, 0) if fixed else count
+        keys = [slice(min(start, last), start + size) for start in range(0, count, size)]
     for key in keys:
         feed = {name: np.asarray(array[key]) for name, array in arrays.items()}
         for (name, array), shape in zip(feed.items(), shapes, strict=True):

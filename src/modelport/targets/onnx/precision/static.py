@@ -124,7 +124,9 @@ def _calibrated(
     }
     if spared := [node for node in layers if node.inputs[0].name in coarse]:
         places = listing((node.outputs[0].layer for node in spared), 3)
-        b.note(f"These layers stay in float32, since their inputs have outliers: {places}.")
+        b.note(
+            f"These layers stay in float32, since their inputs have outliers or are 0: {places}."
+        )
     layers = [node for node in layers if node not in spared]
     found = {name: _scale_for(spread) for name, spread in seen.items()} | given
     leaders = _activations(model.graph, layers, kept, coarse)
@@ -172,5 +174,9 @@ def _scale_for(spread: measuring.Range) -> tuple[float, int]:
 
 
 def _is_coarse(spread: measuring.Range, limit: float) -> bool:
-    """Rounding to a step adds noise of that step over the root of 12."""
-    return (spread.high - spread.low) / 255 / 12**0.5 > limit * spread.rms
+    """Rounding to a step adds noise of that step over the root of 12.
+
+    A tensor that was always 0 has shown no range at all.
+    """
+    width = spread.high - spread.low
+    return width <= TINY or width / 255 / 12**0.5 > limit * spread.rms

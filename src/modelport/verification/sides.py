@@ -1,0 +1,146 @@
+"""Runs the source, the result and the graphs that stand in for them, all in the source's terms."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from modelport.core import progress
+from modelport.core.errors import ModelportError, Refusal
+from modelport.ir import serialization
+from modelport.ir.editing import copy
+from modelport.ir.kernels import cast_for_runtime
+from modelport.ir.schemas import versions_for
+from modelport.source import Source
+from modelport.tabular.feeds import source_values
+from modelport.tabular.table import CATEGORIES, IS_SPARSE
+from modelport.verification import dither
+from modelport.verification.arithmetic import Arithmetic
+from modelport.verification.job import Arrays, Job, Outcome, Rows, perform
+from modelport.verification.pairing import Pairing, fed
+from modelport.verification.results import CannotRunError
+from modelport.verification.runners import GRAPH_RUNNER, RUNNERS, TABULAR
+
+Draws = list[tuple[Arrays, list[Arrays]]]  # for each feed, the plain outputs and the dithered ones
+
+
+@dataclass
+class Sides:
+    source: Source
+    reference: ir.Model  # the source as it was read, before any pass or change of its interface
+    result: ir.Model  # the graph that `converted` holds
+    converted: Path
+    result_runner: str
+    pairing: Pairing
+    scratch: Path
+
+    @property
+    def is_table(self) -> bool:
+        return self.source.format.name in TABULAR
+
+    def require_runner(self) -> None:
+        if self.source.format.name not in RUNNERS:
+            raise CannotRunError("modelport cannot run the framework of this format")
+
+    def run_source(
+        self, feeds: list[Arrays], layers: Sequence[str] = (), enough: int | None = None
+    ) -> Outcome:
+        progress.stage("Running the source")
+        given, options, ports = self.source.given, self.source.options, fed(self.reference)
+        if self.is_table:
+            feeds = [x if isinstance(x, Rows) else source_values(x, ports) for x in feeds]
+        job = Job(
+            RUNNERS[self.source.format.name],
+            given,
+            feeds,
+            list(self.pairing.outputs),
+            # A sample may not survive the way to a child process, which has no use for it.
+            replace(options, sample=None) if isinstance(given, Path) else options,
+            layers=list(layers),
+            enough=enough,
+            categories={x.name or "": x.meta[CATEGORIES] for x in ports if CATEGORIES in x.meta},
+            is_sparse=any(x.meta.get(IS_SPARSE) for x in ports),
+        )
+        outcome = perform(job)
+        if outcome.obstacle:
+            raise CannotRunError(f"the source cannot be run: {outcome.obstacle}")
+        return outcome
+
+    def run_result(self, feeds: list[Arrays], layers: Sequence[str] = ()) -> list[Arrays]:
+        progress.stage("Running the result")
+        job = Job(
+            self.result_runner,
+            self.converted,
+            list(map(self.pairing.result_feed, feeds)),
+            [y.name or "" for y in self.result.graph.outputs],
+            layers=list(layers),
+        )
+        outcome = perform(job)
+        if outcome.obstacle.endswith("is not installed"):
+            raise CannotRunError(f"the result cannot be run: {outcome.obstacle}")
+        rejections = (result for result in outcome.results if isinstance(result, str))
+        if cause := outcome.obstacle or next(rejections, ""):
+            raise ModelportError(
+                f"failed: the result does not run on inputs that the source takes: {cause}"
+            )
+        return [result | self._in_source_terms(result) for result in outcome.accepted]
+
+    def _in_source_terms(self, result: Arrays) -> Arrays:
+        outputs = self.pairing.source_outputs(result)
+        for name, y in self.pairing.outputs.items():
+            # A runtime sorts the keys of a map, and a library gives a matrix in its classes' order.
+            if self.is_table and (node := y.producer()) and node.op_type == "ZipMap":
+                [classes] = (attribute.value for attribute in node.attributes.values())
+                outputs[name] = np.array([[row[key] for key in classes] for row in outputs[name]])
+        return outputs
+
+    def run_reference(self, feeds: list[Arrays], layers: Sequence[str] = ()) -> list[Arrays]:
+        """Nothing, if the runtime cannot run it."""
+        job = Job(GRAPH_RUNNER, self._reference_file, feeds, [], layers=list(layers))
+        return perform(job).accepted
+
+    def dither_source(self, feeds: list[Arrays], draws: int, unseen: Arithmetic) -> Draws | None:
+        return self._dithered(self.reference, feeds, draws, with_weights=False, unseen=unseen)
+
+    def dither_result(self, feeds: list[Arrays], draws: int, unseen: Arithmetic) -> Draws | None:
+        given = list(map(self.pairing.result_feed, feeds))
+        found = self._dithered(self.result, given, draws, with_weights=True, unseen=unseen)
+        moved = self._in_source_terms
+        return found and [(moved(plain), list(map(moved, rest))) for plain, rest in found]
+
+    def _dithered(
+        self, model: ir.Model, feeds: list[Arrays], draws: int, **rounding: Any
+    ) -> Draws | None:
+        """None if the graph has operators that no twin can be built or run with."""
+        progress.stage("Measuring the rounding")
+        try:
+            path = self._saved(dither.twin_of(model, **rounding), "twin.onnx")
+        except (ModelportError, Refusal):
+            return None
+        seeds = np.reshape(dither.seeds(len(feeds) * draws), (len(feeds), draws))
+        seeded = [
+            feed | {dither.SEED: np.array(seed, np.float32)}
+            for feed, own in zip(feeds, seeds, strict=True)
+            for seed in (0, *own)
+        ]
+        results = perform(Job(GRAPH_RUNNER, path, seeded, [])).accepted
+        if len(results) < len(seeded):
+            return None
+        starts = range(0, len(results), draws + 1)
+        return [(results[i], results[i + 1 : i + draws + 1]) for i in starts]
+
+    @cached_property
+    def _reference_file(self) -> Path:
+        return self._saved(copy(self.reference), "reference.onnx")
+
+    def _saved(self, model: ir.Model, name: str) -> Path:
+        cast_for_runtime(model)
+        model.ir_version = versions_for(model.opset_imports[""])[0]
+        serialization.save(model, self.scratch / name)
+        return self.scratch / name
