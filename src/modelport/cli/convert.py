@@ -60,6 +60,7 @@ def convert(
     float32: flags.Float32 = False,
     dequantize: flags.Dequantize = False,
     zero_state: flags.ZeroState = False,
+    drop_asserts: flags.DropAsserts = False,
     optimize: Annotated[
         bool, typer.Option(" /--no-optimize", show_default=False, help="Skip the clean-up passes.")
     ] = True,

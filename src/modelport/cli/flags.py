@@ -53,6 +53,7 @@ DynamicBatch = Annotated[bool, flag("--dynamic-batch", "Make a fixed batch size 
 Dequantize = Annotated[
     bool, flag("--dequantize", "Make a float model from a quantised TFLite one.")
 ]
+DropAsserts = Annotated[bool, flag("--drop-asserts", "Leave out a TensorFlow graph's Asserts.")]
 ZeroState = Annotated[
     bool, flag("--zero-state", "Start a TFLite model's recurrent cells from zero in each run.")
 ]

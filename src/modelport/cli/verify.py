@@ -36,6 +36,7 @@ def verify(
     float32: flags.Float32 = False,
     dequantize: flags.Dequantize = False,
     zero_state: flags.ZeroState = False,
+    drop_asserts: flags.DropAsserts = False,
     dynamic_batch: flags.DynamicBatch = False,
     plugin: flags.Plugin = None,
     custom_ops: flags.CustomOps = None,

@@ -19,7 +19,7 @@ class Format:
 
 
 _CUT = frozenset({"inputs", "outputs"})
-_EMBEDS_TENSORFLOW = _CUT | {"custom_ops", "extra_opset"}
+_EMBEDS_TENSORFLOW = _CUT | {"custom_ops", "extra_opset", "drop_asserts"}
 _TABULAR = frozenset({"sample", "zipmap", "raw_scores", "float32"})
 
 FORMATS = {

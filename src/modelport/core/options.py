@@ -35,6 +35,7 @@ class Options:
     extra_opset: tuple[str, ...] = ()
     dequantize: bool = False
     zero_state: bool = False
+    drop_asserts: bool = False
     zipmap: bool = False
     raw_scores: bool = False
     float32: bool = False

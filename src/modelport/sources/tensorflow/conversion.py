@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import json
+from dataclasses import replace
 from typing import Any
 
 import onnx_ir as ir
 
-from modelport.core.errors import ModelportError, Refusal, quoted
+from modelport.core.errors import ModelportError, Refusal, UnsupportedError, quoted
 from modelport.core.options import Options, pin
 from modelport.formats.releases import note_release
 from modelport.ir import STRING, Builder, DataType, Val, tensors
+from modelport.ir.editing import Editor
 from modelport.ir.traversal import inputs_behind
+from modelport.ops.assertion import unless
 from modelport.ops.fourier import Complex
 from modelport.sources.tensorflow.boundary import PLACEHOLDERS, Boundary, find_boundary
 from modelport.sources.tensorflow.functions import Operation, Ref
@@ -19,26 +22,43 @@ from modelport.sources.tensorflow.handles import Lessons, Restart
 from modelport.sources.tensorflow.interpreter import Interpreter
 from modelport.sources.tensorflow.planning import FEEDS, Planner
 from modelport.sources.tensorflow.program import Program
+from modelport.sources.tensorflow.resources import HAS_FAILED
 from modelport.sources.tensorflow.values import Sizes
 
 _PARTS = {DataType.COMPLEX64: DataType.FLOAT, DataType.COMPLEX128: DataType.DOUBLE}
+_ONLY_ASSERTS = "Only an Assert needs it: leave those out with --drop-asserts"
 Spec = tuple[DataType, Sizes | None]
 
 
 def convert_program(program: Program, options: Options) -> ir.Model:
-    planner, lessons = Planner(program.library), Lessons()
+    planner = Planner(program.library)
     boundary = find_boundary(program, planner, options)
     specs = [_spec(program, planner, name, ref) for name, ref in boundary.inputs.items()]
-    while True:
-        try:
-            model = _attempt(
-                Interpreter(Builder(program.name), program, planner, options, lessons),
-                boundary,
-                specs,
-            )
-        except Restart:
-            continue
-        return note_release(model, *program.release)
+
+    def convert(planner: Planner) -> ir.Model:
+        lessons = Lessons()
+        while True:
+            b = Builder(program.name)
+            try:
+                model = _attempt(
+                    Interpreter(b, program, planner, options, lessons), boundary, specs
+                )
+            except Restart:
+                continue
+            return note_release(model, *program.release)
+
+    if options.drop_asserts:
+        return convert(planner)
+    try:
+        return convert(Planner(program.library, keeps_asserts=True))
+    except UnsupportedError as error:
+        model = convert(planner)  # refusals that have nothing to do with Asserts come first
+        if any(refusal.operator in PLACEHOLDERS | FEEDS for refusal in error.refusals):
+            Editor(model).note("The Asserts are left out, since they check what was cut away.")
+            return model
+        raise UnsupportedError(
+            [replace(r, reason=f"{r.reason}. {_ONLY_ASSERTS}") for r in error.refusals]
+        ) from error
 
 
 def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> ir.Model:
@@ -53,11 +73,14 @@ def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> ir.Mo
         saved = resources.saved(name)
         resources.state[name] = b.input(label, saved.dtype, saved.shape.numpy())
     given, function = dict(resources.state), boundary.function(graph.program.graph)
-    for name, value in zip(
-        boundary.outputs, graph.run(function, args, function.results), strict=True
-    ):
+    resources.state |= {HAS_FAILED: b.const(False)} if graph.lessons.may_fail else {}
+    results = graph.run(function, args, function.results)
+    has_failed = resources.state.pop(HAS_FAILED, b.const(False))
+    if has_failed.const:
+        raise ModelportError("an Assert of the graph fails for every input of these shapes")
+    for name, value in zip(boundary.outputs, results, strict=True):
         with b.layer(name):
-            _output(graph, name, value)
+            _output(graph, name, value, has_failed)
     for name in _idle(graph, given):
         b.open_graph.inputs.remove(given[name].value)
         del states[name]
@@ -100,7 +123,7 @@ def _input(b: Builder, name: str, dtype: DataType, shape: Any) -> Val | Complex:
     return Complex(pairs[..., 0], pairs[..., 1])
 
 
-def _output(graph: Interpreter, name: str, value: Any) -> None:
+def _output(graph: Interpreter, name: str, value: Any, has_failed: Val) -> None:
     b = graph.b
     if isinstance(value, Complex):
         b.note(
@@ -108,7 +131,7 @@ def _output(graph: Interpreter, name: str, value: Any) -> None:
         )
         value = b.stack([value.real, value.imag], -1)
     try:
-        y = graph.tensor(value)
+        y = unless(b, has_failed, graph.tensor(value))
     except Refusal as refusal:
         y = b.refuse("output", str(refusal))
     clashes = any(x.name == name and x is not y.value for x in b.open_graph.inputs)

@@ -36,6 +36,7 @@ class Lessons:
     written: dict[str, None] = field(default_factory=dict)  # variables that become state
     sequences: set[Operation] = field(default_factory=set)  # lists that no stacked tensor can hold
     boxed: dict[Operation, DataType] = field(default_factory=dict)  # the types in lists of variants
+    may_fail: bool = False  # whether an Assert depends on the inputs
 
 
 class Restart(ModelportError):  # noqa: N818

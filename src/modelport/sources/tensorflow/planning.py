@@ -14,7 +14,7 @@ MAX_OPERATIONS = 2_000_000  # once every call is inlined
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 BRANCHES = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
 LOOPS = frozenset({"While", "StatelessWhile"})
-# These only check or report, so nothing that feeds them is needed.
+# These have no results. Of all that feeds them, only an Assert's condition can be needed.
 SILENT = frozenset({"Assert", "NoOp", "PrintV2", "ControlTrigger"})
 # Their outputs are inputs of the model.
 FEEDS = frozenset({"IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2", "QueueDequeueUpToV2"})
@@ -35,6 +35,12 @@ def is_write(op: str) -> bool:
     return op.startswith(_WRITES)
 
 
+def _ends(function: Function) -> list[str]:
+    """The operations that a call waits for. An effect may hang on a result that nothing reads."""
+    results = [ref[0] for ref in function.results if ref not in function.param_index]
+    return [*results, *function.effects]
+
+
 @dataclass
 class Step:
     operation: Operation
@@ -50,8 +56,8 @@ class Plan:
 
 
 class Planner:
-    def __init__(self, library: Library) -> None:
-        self.library = library
+    def __init__(self, library: Library, *, keeps_asserts: bool = False) -> None:
+        self.library, self.keeps_asserts = library, keeps_asserts
         self._plans: dict[tuple[Function, tuple[Ref, ...], bool], Plan] = {}
         self._writes: dict[Function, bool] = {}
         self._depth = 0
@@ -99,6 +105,7 @@ class Planner:
         def needs(name: str) -> list[str]:
             operation = function.operation(name)
             data = [] if operation.op in SILENT | FEEDS else operation.inputs
+            data = operation.inputs[:1] if self._is_kept_assert(operation) else data
             # A Switch inside its branch only passes the data on.
             names = [
                 ref[0]
@@ -112,19 +119,20 @@ class Planner:
         return in_order(roots, needs)
 
     def writes(self, function: Function) -> bool:
-        """Whether running the function changes a variable or a table."""
+        """Whether running the function changes a variable or a table, or may fail an Assert."""
         if function not in self._writes:
             self._enter(function)
-            roots = [ref[0] for ref in function.results if ref not in function.param_index]
-            reached = map(
-                function.operation, self._order(function, [*roots, *function.effects], True)
-            )
+            reached = map(function.operation, self._order(function, _ends(function), True))
             self._writes[function] = any([self.has_effect(operation) for operation in reached])  # noqa: C419
             self._depth -= 1
         return self._writes[function]
 
+    def _is_kept_assert(self, operation: Operation) -> bool:
+        return self.keeps_asserts and operation.op == "Assert"
+
     def has_effect(self, operation: Operation) -> bool:
-        return is_write(operation.op) or any(map(self.writes, self.callees(operation)))
+        is_direct = is_write(operation.op) or self._is_kept_assert(operation)
+        return is_direct or any(map(self.writes, self.callees(operation)))
 
     def plan(self, function: Function, results: Iterable[Ref], effects: bool = True) -> Plan:
         key = (function, tuple(results), effects and self.writes(function))
@@ -154,7 +162,7 @@ class Planner:
             want(ref)
         steps, size = [], 0
         # Control edges matter only for the order of reads and writes.
-        order = self._order(function, [*wanted, *(function.effects if effects else ())], effects)
+        order = self._order(function, [*wanted, *(_ends(function) if effects else ())], effects)
         for operation in map(function.operation, reversed(order)):
             if operation.name in wanted or (effects and self.has_effect(operation)):
                 outputs = frozenset(wanted.get(operation.name, ()))
@@ -172,7 +180,9 @@ class Planner:
     def _step(self, operation: Operation, outputs: frozenset[int]) -> tuple[Step, int]:
         functions, op = self.callees(operation), operation.op
         inputs, plans = frozenset(range(len(operation.inputs))), list[Plan]()
-        if op in SILENT | FEEDS:
+        if self._is_kept_assert(operation):
+            inputs &= {0}
+        elif op in SILENT | FEEDS:
             inputs = frozenset()
         elif op == "IdentityN":
             inputs &= outputs

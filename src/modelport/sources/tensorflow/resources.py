@@ -17,6 +17,10 @@ if TYPE_CHECKING:
     from modelport.sources.tensorflow.interpreter import Interpreter
 
 
+# Whether an Assert has failed. It passes through branches and loops as a variable does.
+HAS_FAILED = "^has_failed"
+
+
 class Resources:
     def __init__(self, graph: Interpreter) -> None:
         self._graph, self._b, self._program = graph, graph.b, graph.program
@@ -82,6 +86,15 @@ class Resources:
                 raise Refusal("a variable cannot be written here")
             self._graph.lessons.written[variable.name] = None
             raise Restart
+
+    def require(self, condition: Val) -> None:
+        if self.is_initializing or (condition.is_const and np.all(condition.const)):
+            return
+        if HAS_FAILED not in self.state:
+            self._graph.lessons.may_fail = True
+            raise Restart
+        fails, before = ~self._b.scalar(condition), self.state[HAS_FAILED]
+        self.state[HAS_FAILED] = fails if before.const == 0 else before | fails
 
     def table(self, name: str, key_type: DataType, value_type: DataType) -> tuple[Array, Array]:
         if name not in self._program.tables:

@@ -21,8 +21,15 @@ def call(b: Builder, *, graph: Interpreter, step: Step, args: list[Any]) -> list
 
 
 @handle_op("DisableCopyOnRead")
-@op(*SILENT, harmless=("summarize", "output_stream", "end"))
+@op(*(SILENT - {"Assert"}), harmless=("output_stream", "end"))
 def nothing(b: Builder, *unread: None) -> list[Any]:
+    return []
+
+
+@op("Assert", harmless=["summarize"])
+def assert_(b: Builder, condition: Val | None, *unread: None, graph: Interpreter) -> list[Any]:
+    if condition is not None:
+        graph.resources.require(condition)
     return []
 
 
@@ -77,6 +84,21 @@ def truth(b: Builder, x: Val) -> Val:
     return ~b.Equal(x, "") if x.dtype == STRING else b.cast(x, BOOL)
 
 
+def _guards_assert(graph: Interpreter, branches: Sequence[Function], args: Sequence[Any]) -> bool:
+    """TensorFlow wraps an Assert in an If on the same condition, to put off making its message."""
+    (holds, fails), (selector, *operands) = branches, args
+    steps = [step.operation for step in graph.planner.plan_outputs(fails, []).steps]
+    if graph.planner.writes(holds) or not steps or steps[-1].op != "Assert":
+        return False
+    condition = steps[0].inputs[:1]
+    return (
+        all(operation.op in ("Identity", "Switch") for operation in steps[:-1])
+        and [operands[fails.param_index[ref]] for ref in condition if ref in fails.param_index]
+        == [selector]
+        and not selector.is_poisoned
+    )
+
+
 @op(*BRANCHES, harmless=("Tout", "then_branch", "else_branch", "branches", "output_shapes"))
 def branch(
     b: Builder, *, graph: Interpreter, step: Step, args: list[Any], op_type: str
@@ -90,6 +112,9 @@ def branch(
             results[port] = operands[source]
         else:
             computed.append(port)
+    if not computed and op_type.endswith("If") and _guards_assert(graph, functions, args):
+        resources.require(selector)
+        return [results.get(port) for port in range(len(functions[0].results))]
     before = dict(resources.state)
     changing = list(before) if graph.planner.has_effect(step.operation) else []
     forms: list[list[Any]] = []
