@@ -45,8 +45,8 @@ def normalize(b: Builder, x: Val, norm: str = "l1", tiny: float = 0.0) -> Val:
 
 
 def sigmoid(b: Builder, x: Val) -> Val:
-    # ONNX Runtime's float32 Sigmoid is off by 1e-7, which is most of a small probability.
-    return b.Sigmoid(x) if x.dtype == DOUBLE else b.Reciprocal(b.Exp(-x) + 1)
+    """In the libraries' own steps, which keep the digits of a small probability, and their ties."""
+    return b.Reciprocal(b.Exp(-x) + 1)
 
 
 def softplus(b: Builder, x: Val) -> Val:

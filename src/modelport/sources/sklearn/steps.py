@@ -221,6 +221,8 @@ def response(b: Builder, result: Prediction, method: str) -> Val:
 def _logarithms(b: Builder, probabilities: Val) -> Val:
     """Where a probability underflows, scikit-learn keeps its logarithm finite, or else fails."""
     node = probabilities.producer
+    if node is not None and node.op_type == "Exp":
+        return node.inputs[0]
     if node is not None and node.op_type == "Softmax":
         return b.LogSoftmax(node.inputs[0], axis=1)
     tiny = float(np.finfo(probabilities.dtype.numpy()).tiny)

@@ -12,15 +12,21 @@ from modelport.sources.sklearn.steps import detected, op
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import argmax, fail_where, row_sum
+from modelport.tabular.numerics import argmax, fail_where, row_max, row_sum
 
 
 def _most_likely(b: Builder, model: Any, logs: Val, index: Val | None = None) -> Prediction:
     """The decision function of two classes is the difference of their logarithms."""
+    if hasattr(model, "predict_joint_log_proba"):
+        # Naive Bayes rounds a near certainty to 1 in these steps, which decides ties in a vote.
+        top = row_max(b, logs)
+        probabilities = b.Exp(logs - (top + b.Log(row_sum(b, b.Exp(logs - top)))))
+    else:
+        probabilities = b.Softmax(logs, axis=1)
     return heads.classify(
         b,
         model.classes_,
-        probabilities=b.Softmax(logs, axis=1),
+        probabilities=probabilities,
         scores=logs[:, 1] - logs[:, 0] if logs.size(1) == 2 else logs,
         index=index or argmax(b, logs),
     )
