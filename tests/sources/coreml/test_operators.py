@@ -181,3 +181,8 @@ def test_a_product_with_weights_of_another_type(name):
 
     model = modelport.convert(export(program(build, {"x": M})))
     assert_same(run(model, M), [M @ np.float32(weights.T)])
+
+
+def test_a_scalar_comes_out_with_one_axis():
+    model = modelport.convert(export(program(lambda x: mb.reduce_max(x=x), {"x": M})))
+    assert_same(run(model, M), [M.max().reshape(1)])

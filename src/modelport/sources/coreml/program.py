@@ -93,6 +93,7 @@ class Program(Stage):
             if entry is None or y.is_poisoned:
                 results[name] = Feature(y, False)
             elif entry.kind == "array":
+                y = b.unsqueeze(y, [0]) if y.shape == () else y  # an array has at least one axis
                 results[name] = conform(b, Feature(y, False), entry)
             elif entry.kind == "image":
                 results[name] = Feature(as_pixels(b, y, entry), True)
