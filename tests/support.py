@@ -7,11 +7,12 @@ import onnx
 import onnxruntime
 
 import modelport
+from modelport.ir import Builder
 
 
 def proto_of(model):
     """A checked ModelProto from a converted model, a Builder, a path or a ModelProto."""
-    if isinstance(model, modelport.Builder):
+    if isinstance(model, Builder):
         model = modelport.convert(model, optimize=False)
     if isinstance(model, modelport.Model):
         model = model.to_onnx()

@@ -9,8 +9,9 @@ from modelport.core.errors import ModelportError, Refusal, Unsupported, Unsuppor
 
 if TYPE_CHECKING:
     from modelport.api import convert, register, verify
+    from modelport.building import Builder
     from modelport.inspection import Inspection, inspect
-    from modelport.ir import Builder, Node, Val
+    from modelport.ir import Node, Val
     from modelport.model import Model
     from modelport.summary import Port, Summary
     from modelport.verification.results import Verification, VerificationError
@@ -38,7 +39,7 @@ __all__ = [
 
 # Loaded on first use, so that `modelport --help` does not wait for NumPy and ONNX.
 _HOMES = {
-    "Builder": "ir",
+    "Builder": "building",
     "Inspection": "inspection",
     "Model": "model",
     "Node": "ir",

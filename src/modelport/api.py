@@ -24,7 +24,7 @@ from modelport.ir.editing import Rules, rewrite
 from modelport.ir.origin import all_forms, sole_form
 from modelport.ir.registry import registry
 from modelport.model import Model
-from modelport.passes import interface
+from modelport.passes import decomposition, interface
 from modelport.source import Source
 from modelport.targets.onnx.precision import Precision, parse_scales
 from modelport.targets.onnx.writer import Settings
@@ -119,8 +119,10 @@ def convert(
             channels_first = interface.channels_first(form, *moved)
             interface.rename(form, parse_pairs(rename, "="))
     with collector_paused():
+        if _user_passes:  # they are promised the standard's nodes
+            rewrite(sole_form(graph), decomposition.rules())
         for rules in _user_passes:
-            rewrite(sole_form(graph), rules, again=False)
+            rewrite(graph, rules, again=False)
     model = Model(graph, settings, opened, channels_first)
     if verifies and not (result := model.verify(data=data, tolerance=tolerance, report=report)):
         raise VerificationError(result)

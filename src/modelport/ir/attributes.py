@@ -46,6 +46,8 @@ def _attribute(schema: Schema | None, name: str, value: Any) -> ir.Attr:
     if schema is None:
         if isinstance(value, np.ndarray):
             return ir.Attr(name, _Type.TENSOR, from_array(value))
+        if isinstance(value, bool):
+            value = int(value)
         return ir.convenience.convert_attribute(name, value)
     kind = schema.attribute_types.get(name)
     if kind is None:

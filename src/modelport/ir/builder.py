@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, Refusal, Unsupported, UnsupportedError, quoted
-from modelport.ir import attributes, control, indexing, literals, shaping, widening
-from modelport.ir.inference import MAX_IMMEDIATE, infer
+from modelport.ir import attributes, composites, control, indexing, literals, shaping, widening
+from modelport.ir.inference import MAX_IMMEDIATE, infer, infer_composite
 from modelport.ir.names import Names
 from modelport.ir.schemas import IR_VERSION, ML, ML_OPSET, OPSET, Schema, find_schema
 from modelport.ir.tensors import Tensor, from_array, to_array
@@ -168,6 +166,10 @@ class Builder:
         """`node`, for inputs and attributes that are already in a list and a dict."""
         if any(isinstance(x, Val) and x.is_poisoned for x in inputs):
             return [self.poison] * outputs
+        if "::" in op_type:
+            domain, _, op_type = op_type.rpartition("::")
+        if domain == composites.DOMAIN:
+            return [self._composite(op_type, inputs, attrs)]
         schema = self._schema(op_type, domain)
         operands = literals.operands(self, schema, inputs)
         if schema is not None and (misfits := widening.misfits(schema, operands, schema.allowed)):
@@ -186,6 +188,19 @@ class Builder:
         for fact, value in zip(facts, values, strict=True):
             fact.record(value)
         return [Val(self, value) for value in values]
+
+    def _composite(self, name: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Val:
+        composite = composites.COMPOSITES.get(name)
+        if composite is None:
+            raise Refusal(f"the domain {composites.DOMAIN} is modelport's own")
+        attrs = {key: value for key, value in attrs.items() if value is not None}
+        operands = literals.operands(self, self._schema("Max", ""), inputs)  # all of one type
+        given = [x for x in operands if x is not None]
+        if all(x.kind in ("literal", "buffer") for x in given):  # so that it folds
+            return composite.decomposition(self, *operands, **attrs)
+        [value] = self._append(composites.DOMAIN, name, operands, attributes.to_ir(None, attrs), 1)
+        infer_composite(composite, given).record(value)
+        return Val(self, value)
 
     def _schema(self, op_type: str, domain: str) -> Schema | None:
         opset = self.opsets.setdefault(domain, ML_OPSET if domain == ML else 1)
@@ -313,14 +328,6 @@ class Builder:
             raise ModelportError("the model has no outputs")
         remove_dead(self._model.graph)
         return self._model
-
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the graph as it was built. `modelport.convert(b)` also optimises it."""
-        from modelport.ir import editing, kernels, serialization
-
-        model = editing.copy(self.finish())
-        kernels.cast_for_runtime(model)
-        serialization.save(model, Path(path))
 
     arange = shaping.arange
     cast = shaping.cast

@@ -61,6 +61,7 @@ class Editor(Builder):
 
     def __init__(self, model: ir.Model) -> None:
         super().__init__(_editing=model)
+        self.changes = 0  # how many nodes have been replaced
 
     @property
     def model_inputs(self) -> list[Val]:
@@ -122,6 +123,7 @@ class Editor(Builder):
             if new is not None and new.value is not old and not new.is_poisoned and is_used(old):
                 self.redirect(old, new)
         self.prune([node])
+        self.changes += 1
 
     def redirect(self, old: ir.Value, new: Val) -> None:
         """Make all that reads `old` read `new`, which takes over the name if it is new itself."""

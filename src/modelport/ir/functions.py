@@ -8,6 +8,7 @@ import onnx_ir as ir
 from modelport.core.errors import Refusal
 from modelport.ir.attributes import python_value
 from modelport.ir.builder import Builder
+from modelport.ir.composites import decompose
 from modelport.ir.replay import Replay, Scope
 from modelport.ir.schemas import find_schema
 from modelport.ir.types import write_type
@@ -15,7 +16,9 @@ from modelport.ir.val import Node, Val
 
 
 def expand(b: Builder, node: Node) -> list[Val | None] | None:
-    """Build the standard's definition of the node's operator. None if it has no definition."""
+    """Build the node's decomposition, or the standard's definition. None if it has neither."""
+    if (decomposed := decompose(b, node)) is not None:
+        return [decomposed]
     opset = b.opsets.get(node.node.domain, 1)
     schema = find_schema(node.node.op_type, node.node.domain, opset)
     body = None if schema is None else _definition(schema.definition, node, opset)

@@ -16,9 +16,11 @@ import onnx_ir as ir
 from modelport.core.errors import Refusal
 from modelport.ir import symbolic
 from modelport.ir.attributes import python_value
+from modelport.ir.composites import Composite
 from modelport.ir.evaluation import EVALUATORS
-from modelport.ir.schemas import Schema
+from modelport.ir.schemas import OPSET, Schema, find_schema
 from modelport.ir.tensors import Array, Deferred, Tensor, from_array, stored_size
+from modelport.ir.traits import Trait
 from modelport.ir.traversal import captured
 from modelport.ir.types import (
     INT32,
@@ -94,6 +96,18 @@ def infer(
         except (IndexError, ValueError, ZeroDivisionError, OverflowError) as error:
             raise _misfit(op_type, inputs, str(error)) from error
     return facts
+
+
+def infer_composite(composite: Composite, inputs: Sequence[Val]) -> Facts:
+    first = inputs[0]
+    if composite.trait & Trait.BROADCASTING and all(x.value.type for x in inputs):
+        schema = find_schema("Max", "", OPSET)
+        assert schema is not None
+        return _from_standard(schema, inputs, (), 1)[0]
+    if composite.trait & Trait.BROADCASTING:
+        return Facts(first.value.type)
+    shape = first.shape if composite.shape is None else composite.shape(inputs)
+    return Facts(first.value.type, None if shape is None else tuple(shape))
 
 
 def _misfit(op_type: str, inputs: Sequence[Val | None], cause: str) -> Refusal:

@@ -10,7 +10,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir.schemas import Schema
 from modelport.ir.tensors import Array
-from modelport.ir.types import STRING, DataType, data_type, type_name
+from modelport.ir.types import DOUBLE, STRING, DataType, data_type, type_name
 from modelport.ir.val import Val
 
 if TYPE_CHECKING:
@@ -50,6 +50,10 @@ def operands(b: Builder, schema: Schema | None, inputs: Sequence[Any]) -> list[V
 def _type_at(schema: Schema | None, inputs: Sequence[Any], index: int) -> DataType | None:
     if schema is None or isinstance(inputs[index], _TYPED):
         return None
+    if schema.definition.name == "Pow" and isinstance(inputs[index], float) and index:
+        base = inputs[0]
+        is_double = isinstance(base, Val) and base.value.dtype == DOUBLE
+        return DOUBLE if is_double else None  # an exponent has a type of its own
     variable = schema.input_variable(index)
     allowed = schema.allowed.get(variable, frozenset())
     if len(allowed) == 1:

@@ -1,13 +1,16 @@
-"""Elementwise functions that ONNX lacks, built from those it has."""
+"""Arithmetic on each element, with NumPy's names and meaning."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
-from modelport.ir import Builder, Val, symbolic
-from modelport.ir.types import DataType
+import ml_dtypes
+
+from modelport.ir import BOOL, Builder, Val, symbolic
+from modelport.ir.composites import composite
+from modelport.ir.traits import Trait
 
 
 def is_float(x: Val) -> bool:
@@ -20,30 +23,106 @@ def affine(x: Val, scale: float, shift: float) -> Val:
     return x + shift if shift else x
 
 
-def not_equal(b: Builder, x: Any, y: Any) -> Val:
-    return ~b.Equal(x, y)
+def polyval(coefficients: Sequence[float], x: Val) -> Val:
+    """Horner's scheme, highest power first."""
+    result = x * coefficients[0] + coefficients[1]
+    for coefficient in coefficients[2:]:
+        result = result * x + coefficient
+    return result
 
 
-def clip(b: Builder, x: Val, low: Val | None, high: Val | None) -> Val:
-    """Bounds may be tensors. Where they cross the lower one wins, and in ONNX's Clip the upper."""
+def square(b: Builder, x: Val) -> Val:
+    return x * x
+
+
+def squared_difference(b: Builder, x: Val, y: Val) -> Val:
+    return square(b, x - y)
+
+
+def reciprocal(b: Builder, x: Val) -> Val:
+    return b.Reciprocal(x) if is_float(x) else 1 / x
+
+
+def rsqrt(b: Builder, x: Val) -> Val:
+    return b.Reciprocal(b.Sqrt(x))
+
+
+def cbrt(b: Builder, x: Val) -> Val:
+    return b.Sign(x) * b.Pow(b.Abs(x), 1 / 3)
+
+
+def hypot(b: Builder, x: Val, y: Val) -> Val:
+    """No square overflows or underflows, since the shorter side is divided by the longer."""
+    one, other = b.Abs(x), b.Abs(y)
+    is_longer = one > other
+    longer, shorter = b.Where(is_longer, one, other), b.Where(is_longer, other, one)
+    ratio = shorter / b.Where(b.Equal(longer, 0), 1, longer)
+    return b.Where(b.IsInf(x) | b.IsInf(y), math.inf, longer * b.Sqrt(ratio * ratio + 1))
+
+
+def clip(b: Builder, x: Val, low: Val | None, high: Val | None, *, low_wins: bool = False) -> Val:
+    """Bounds may be tensors. Where they cross, the upper one wins, or in TensorFlow the lower."""
     if all(bound is None or bound.shape == () for bound in (low, high)):
-        return b.Clip(x, low, b.Max(low, high) if low and high else high)
-    x = x if high is None else b.Min(x, high)
-    return x if low is None else b.Max(x, low)
+        return b.Clip(x, low, b.Max(low, high) if low and high and low_wins else high)
+    steps = [(b.Max, low), (b.Min, high)]
+    for limit, bound in reversed(steps) if low_wins else steps:
+        x = x if bound is None else limit(x, bound)
+    return x
 
 
-def truncate_mod(b: Builder, x: Val, y: Val) -> Val:
-    """The remainder with the sign of `x`. A runtime's fmod takes int64 through a double."""
-    return b.Mod(x, y, fmod=1) if is_float(x) else x - x / y * y
+def heaviside(b: Builder, x: Val, at_zero: Val, *, keeps_nan: bool = True) -> Val:
+    step = b.Relu(b.Sign(x)) if keeps_nan else b.cast(x > 0, x.dtype)
+    return b.Where(b.Equal(x, 0), at_zero, step)
 
 
-def floor_mod(b: Builder, x: Val, y: Any) -> Val:
+# Division
+
+
+def divide_no_nan(b: Builder, x: Val, y: Val) -> Val:
+    """0 where `y` is 0."""
+    is_zero = b.Equal(y, 0)
+    return b.Where(is_zero, 0, x / b.Where(is_zero, 1, y))
+
+
+def zero_where_zero(b: Builder, factor: Val, product: Val) -> Val:
+    """A product that is 0 wherever this factor is, even beside an infinity or NaN."""
+    return b.Where(b.Equal(factor, 0), 0, product)
+
+
+def fmod(b: Builder, x: Val, y: Any) -> Val:
+    """The remainder with the sign of `x`."""
+    return b.Mod(x, y, fmod=1)
+
+
+def remainder(b: Builder, x: Val, y: Any) -> Val:
     """The remainder with the sign of `y`, as Python's `%`."""
-    if not is_float(x):
-        return b.Mod(x, y)
-    y = b.cast(y, x.dtype)
-    rest = b.Mod(x, y, fmod=1)
+    return REMAINDER(b, x, y) if is_float(x) else b.Mod(x, y)
+
+
+def _remainder(b: Builder, x: Val, y: Val) -> Val:
+    rest = fmod(b, x, y)
     return b.Where(b.Sign(rest) * b.Sign(y) < 0, rest + y, rest)
+
+
+def floor_divide(b: Builder, x: Val, y: Any, *, divide_first: bool = False) -> Val:
+    """The quotient rounded down, as Python's `//`.
+
+    With `divide_first` it is the floor of the rounded quotient, so that 1 // 0.1 is 10 and not 9.
+    """
+    if is_float(x) and divide_first:
+        return b.Floor(x / y)
+    if not is_float(x) and (not x.dtype.is_signed() or (_is_size(x) and _is_size(b.const(y)))):
+        return b.Div(x, y)
+    return FLOOR_DIVIDE(b, x, y)
+
+
+def _floor_divide(b: Builder, x: Val, y: Val) -> Val:
+    if not is_float(x):
+        quotient = x / y
+        return quotient - b.cast(not_equal(b, b.Mod(x, y), x - quotient * y), x.dtype)
+    rest = fmod(b, x, y)
+    quotient = b.Round((x - rest) / y) - b.cast(b.Sign(rest) * b.Sign(y) < 0, x.dtype)
+    return b.Where(b.Equal(y, 0), x / y, quotient)
 
 
 def _is_size(x: Val) -> bool:
@@ -53,103 +132,65 @@ def _is_size(x: Val) -> bool:
     )
 
 
-def floor_div(b: Builder, x: Val, y: Any) -> Val:
-    """The quotient rounded down, as Python's `//`."""
-    quotient: Val = x / y
-    if is_float(x):
-        return b.Floor(quotient)
-    if not x.dtype.is_signed() or (_is_size(x) and _is_size(b.const(y))):
-        return quotient
-    return quotient - b.cast(not_equal(b, b.Mod(x, y), x - quotient * y), x.dtype)
+def truncate_divide(b: Builder, x: Val, y: Any) -> Val:
+    """The quotient rounded towards zero."""
+    return trunc(b, x / y)
 
 
-def truncate(b: Builder, x: Val) -> Val:
+# Rounding
+
+
+def trunc(b: Builder, x: Val) -> Val:
     """Round towards zero. NaN stays NaN."""
+    return TRUNC(b, x) if is_float(x) else x
+
+
+def _trunc(b: Builder, x: Val) -> Val:
     return b.Where(x < 0, b.Ceil(x), b.Floor(x))
 
 
-def round_half_away(b: Builder, x: Val) -> Val:
-    """C's `round`. ONNX's Round takes halves to the even neighbour."""
-    whole = truncate(b, x)
+def round_(b: Builder, x: Val, *, halves: Literal["even", "away", "up"] = "even") -> Val:
+    """The nearest whole number. C's `round` takes halves "away" from zero."""
+    if not is_float(x):
+        return x
+    if halves == "even":
+        return b.Round(x)
+    if halves == "up":
+        below = b.Floor(x)
+        return below + b.cast(x - below >= 0.5, x.dtype)
+    whole = trunc(b, x)
     return b.Where(b.Abs(x - whole) >= 0.5, whole + b.Sign(x), whole)
 
 
-def squared_difference(b: Builder, x: Val, y: Val) -> Val:
-    difference = x - y
-    return difference * difference
+# Comparisons
 
 
-def rsqrt(b: Builder, x: Val) -> Val:
-    return b.Reciprocal(b.Sqrt(x))
+def not_equal(b: Builder, x: Any, y: Any) -> Val:
+    return ~b.Equal(x, y)
 
 
-def is_finite(b: Builder, x: Val) -> Val:
-    return ~(b.IsNaN(x) | b.IsInf(x))
+def isfinite(b: Builder, x: Val) -> Val:
+    return ~(b.IsNaN(x) | b.IsInf(x)) if is_float(x) else b.full(b.shape(x), True, BOOL)
 
 
-def atan2(b: Builder, y: Val, x: Val) -> Val:
-    rise, run = b.Abs(y), b.Abs(x)
-    slope = b.Where(b.Equal(rise, 0), b.Min(run, 0), b.Where(b.Equal(rise, run), 1, rise / run))
-    angle = b.Atan(slope)
-    # v + 1 / v has the sign of v even where v is a zero.
-    angle = b.Where(x + b.Reciprocal(x) < 0, math.pi - angle, angle)
-    return b.Where(y + b.Reciprocal(y) < 0, -angle, angle)
+def isclose(
+    b: Builder, x: Val, y: Val, *, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
+) -> Val:
+    close = ((b.Abs(x - y) <= b.Abs(y) * rtol + atol) & ~b.IsInf(y)) | b.Equal(x, y)
+    return close | (b.IsNaN(x) & b.IsNaN(y)) if equal_nan else close
 
 
-def log1p(b: Builder, x: Val) -> Val:
-    """Accurate near zero: the rounding of 1 + x is divided out again."""
-    shifted = x + 1
-    log = b.Log(shifted)
-    return b.Where(b.Equal(shifted, 1), x, b.Where(x < 1, log * (x / (shifted - 1)), log))
+def nan_to_num(
+    b: Builder, x: Val, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None
+) -> Val:
+    if not is_float(x):
+        return x
+    limits = ml_dtypes.finfo(x.dtype.numpy())
+    top = b.const(limits.max if posinf is None else posinf, x.dtype)
+    bottom = b.const(limits.min if neginf is None else neginf, x.dtype)
+    return b.Where(b.IsNaN(x), nan, b.Where(b.IsInf(x), b.Where(x > 0, top, bottom), x))
 
 
-def expm1(b: Builder, x: Val) -> Val:
-    half = b.Tanh(x * 0.5)
-    return b.Where(b.Abs(x) < 0.5, half * 2 / (1 - half), b.Exp(x) - 1)
-
-
-def polynomial(x: Val, coefficients: Sequence[float]) -> Val:
-    """Horner's scheme, highest power first."""
-    result = x * coefficients[0] + coefficients[1]
-    for coefficient in coefficients[2:]:
-        result = result * x + coefficient
-    return result
-
-
-def erfc(b: Builder, x: Val) -> Val:
-    """1 - erf loses every digit in the tail, where a continued fraction takes over."""
-    far = b.Max(x, 1.5)
-    fraction = far
-    for depth in range(14, 0, -1):
-        fraction = far + (depth / 2) / fraction
-    return b.Where(x > 1.5, b.Exp(-far * far) / (fraction * math.sqrt(math.pi)), 1 - b.Erf(x))
-
-
-def lgamma(b: Builder, x: Val) -> Val:
-    """log |gamma(x)|: Stirling's series at x + 8, and the reflection formula below 0.5."""
-    wide = b.cast(x, DataType.DOUBLE)
-    z = b.Max(wide, 1 - wide)
-    product = z
-    for step in range(1, 8):
-        product = product * (z + step)
-    far = z + 8
-    series = polynomial(1 / (far * far), [-1 / 1680, 1 / 1260, -1 / 360, 1 / 12]) / far
-    direct = (far - 0.5) * b.Log(far) - far + series + math.log(2 * math.pi) / 2 - b.Log(product)
-    sine = b.Abs(b.Sin((wide - b.Round(wide)) * math.pi))
-    result = b.Where(wide < 0.5, math.log(math.pi) - b.Log(sine) - direct, direct)
-    return b.cast(b.Where(b.IsInf(wide), math.inf, result), x.dtype)
-
-
-def power(b: Builder, x: Val, exponent: Val) -> Val:
-    """A runtime raises integers to a power in doubles, which is not exact for int64."""
-    if x.dtype != DataType.INT64:
-        return b.Pow(x, exponent)
-
-    def square(step: Val, result: Val, base: Val, left: Val) -> tuple[None, list[Val], list[Val]]:
-        result = b.Where(b.Equal(b.Mod(left, 2), 1), result * base, result)
-        return None, [result, base * base, left / 2], []
-
-    if x.is_const and exponent.is_const:
-        return b.Pow(x, exponent)
-    zeros = (x + exponent) * 0
-    return b.loop(square, [zeros + 1, x + zeros, exponent + zeros], trips=63)[0]
+FLOOR_DIVIDE = composite("FloorDivide", Trait.BROADCASTING)(_floor_divide)
+REMAINDER = composite("Remainder", Trait.BROADCASTING)(_remainder)
+TRUNC = composite("Trunc", Trait.UNARY)(_trunc)

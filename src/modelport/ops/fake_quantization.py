@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelport.ir import FLOAT, Builder, Val
-from modelport.ops.arithmetic import round_half_away
+from modelport.ops.arithmetic import round_
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class NudgedRange:
 def nudged_range(b: Builder, low: Val, high: Val, levels: tuple[int, int]) -> NudgedRange:
     first, last = levels
     step = (high - low) / (last - first)
-    zero_point = round_half_away(b, b.Clip(first - low / step, first, last))
+    zero_point = round_(b, b.Clip(first - low / step, first, last), halves="away")
     return NudgedRange((first - zero_point) * step, (last - zero_point) * step, step, zero_point)
 
 

@@ -18,22 +18,10 @@ def reduce(b: Builder, op_type: str, x: Val, axes: Any, keep_dims: bool = False)
         chosen = b.vector(sorted({a + x.rank if a < 0 else a for a in chosen.ints("")}))
     may_be_none = None if isinstance(chosen.dims[0], int) else 1
     attrs = {"keepdims": int(keep_dims), "noop_with_empty_axes": may_be_none}
-    if op_type == "ReduceSum" and _may_exceed_doubles(x):
-        high = x / 2**32
-        low = x - high * 2**32
-        y = b.ReduceSum(high, chosen, **attrs) * 2**32 + b.ReduceSum(low, chosen, **attrs)
-    else:
-        [y] = b.emit(op_type, [x, chosen], attrs)
+    [y] = b.emit(op_type, [x, chosen], attrs)
     if y.shape is None and x.shape is not None and (keep_dims or may_be_none is None):
         y = b.declare(y, shape=[None] * (x.rank if keep_dims else x.rank - chosen.size(0)))
     return y
-
-
-def _may_exceed_doubles(x: Val) -> bool:
-    """ONNX Runtime sums integers in doubles, so large ones are summed in two halves."""
-    source = x.producer
-    is_widened = source is not None and source.op_type in ("Cast", "Shape")
-    return x.value.dtype == INT64 and not x.is_const and not is_widened
 
 
 def mean(b: Builder, x: Val, axes: Any, keep_dims: bool = False) -> Val:

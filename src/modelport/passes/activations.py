@@ -1,6 +1,7 @@
 """Recognises activations that the source spelled out.
 
 0.5 * x * (1 + Erf(x / sqrt(2)))         becomes        Gelu
+0.5 * x * Erfc(-x / sqrt(2))             becomes        Gelu
 Clip(x + 3, 0, 6) / 6                    becomes        HardSigmoid
 x * HardSigmoid(x)                       becomes        HardSwish
 """
@@ -14,6 +15,7 @@ import numpy as np
 
 from modelport.ir import DOUBLE, Builder, Node, Val
 from modelport.ir.editing import Rules
+from modelport.ops.special import erfc
 from modelport.passes.matching import either_way, made_by, number, private, same_shape
 
 rules = Rules()
@@ -24,6 +26,7 @@ _ANALYTIC: dict[str, Any] = {
     "Add": np.add,
     "Div": np.divide,
     "Erf": _erf,
+    erfc.op_type: np.vectorize(math.erfc),
     "Mul": np.multiply,
     "Neg": np.negative,
     "Pow": np.power,
@@ -69,6 +72,8 @@ def _sampled(y: Val, x: Val, depth: int = 10) -> Any:
 
 
 def _is_gate(y: Val) -> bool:
+    if made_by(y, erfc.op_type):
+        return True
     node = made_by(y, "Add", "Sub")
     return node is not None and any(made_by(x, "Erf", "Tanh") for x in node.inputs)
 

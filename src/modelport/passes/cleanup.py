@@ -9,8 +9,9 @@ from __future__ import annotations
 
 from itertools import groupby
 
-from modelport.ir import INT32, INT64, Builder, Node, Val, symbolic
+from modelport.ir import INT32, INT64, Builder, Node, Val, symbolic, traits
 from modelport.ir.editing import Editor, Rules
+from modelport.ir.traits import Trait
 from modelport.ir.traversal import is_used, remove_dead
 from modelport.ir.types import Dim
 from modelport.ir.widening import WIDER
@@ -26,7 +27,7 @@ from modelport.passes.matching import (
 
 rules, for_inference, last = Rules(), Rules(), Rules()
 
-_RESHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
+_RESHAPES = traits.standard(Trait.RESHAPING)
 
 
 @rules.on("Identity")

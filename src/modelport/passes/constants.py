@@ -5,14 +5,15 @@ Transpose(kernel) -> Conv        becomes        Conv
 
 from __future__ import annotations
 
-from modelport.ir import Builder, Node, Val
+from modelport.ir import Builder, Node, Val, traits
 from modelport.ir.editing import Rules
 from modelport.ir.evaluation import EVALUATORS
 from modelport.ir.inference import MAX_IMMEDIATE
+from modelport.ir.traits import Trait
 
 for_inference, for_training = Rules(), Rules()
 
-_REARRANGING = ("Flatten", "Identity", "Reshape", "Squeeze", "Transpose", "Unsqueeze")
+_REARRANGING = (*traits.standard(Trait.RESHAPING), "Identity", "Transpose")
 
 
 def _bytes(values: list[Val]) -> int:

@@ -9,10 +9,9 @@ from typing import Any
 
 import onnx_ir as ir
 
-from modelport.ir import Builder, Node, Val
+from modelport.ir import Builder, Node, Val, composites, traits
 from modelport.ir.editing import Rules
-
-_RANDOM = ("Bernoulli", "Dropout", "Multinomial", "Random")
+from modelport.ir.traits import Trait
 
 
 def _setting(attr: ir.Attr) -> Any:
@@ -47,12 +46,13 @@ def merging() -> Rules:
     @rules.on()
     def merge(b: Builder, view: Node) -> list[Val] | None:
         node = view.node
-        if node.domain or node.op_type.startswith(_RANDOM) or node.op_type == "Identity":
+        is_known = node.domain in ("", composites.DOMAIN)
+        if not is_known or traits.has(node.op_type, Trait.RANDOM) or node.op_type == "Identity":
             return None
         settings = tuple(sorted((name, _setting(attr)) for name, attr in node.attributes.items()))
         key = (
             id(node.graph),
-            node.op_type,
+            view.op_type,
             tuple(map(_operand, node.inputs)),
             settings,
             len(node.outputs),

@@ -13,33 +13,13 @@ from typing import Any
 
 import onnx_ir as ir
 
-from modelport.ir import Builder, Node, Val
+from modelport.ir import Builder, Node, Val, traits
 from modelport.ir.editing import Editor, Rules
+from modelport.ir.traits import DEFAULT_AXIS, Trait
 from modelport.ir.traversal import all_graphs, is_used
 from modelport.passes.matching import const_axes, inverse, made_by, perm_of, private
 
-_UNARY = (
-    "Abs Acos Acosh Asin Asinh Atan Atanh BitwiseNot Cast Ceil Celu Clip Cos Cosh Dropout Elu Erf "
-)
-_UNARY += "Exp Floor Gelu HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not "
-_UNARY += "Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh "
-_UNARY += "ThresholdedRelu"
-_BROADCASTING = "Add And BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less "
-_BROADCASTING += "LessOrEqual Max Mean Min Mod Mul Or Pow PRelu Sub Sum Where Xor"
-_REDUCING = "ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
-_REDUCING += "ReduceProd ReduceSum ReduceSumSquare ArgMax ArgMin"
-UNARY, BROADCASTING, REDUCING = (frozenset(s.split()) for s in (_UNARY, _BROADCASTING, _REDUCING))
-# Operators with an `axis` attribute, and its default.
-_AXIS = {
-    "Concat": 0,
-    "Split": 0,
-    "Gather": 0,
-    "ArgMax": 0,
-    "ArgMin": 0,
-    "Softmax": -1,
-    "LogSoftmax": -1,
-}
-_AXIS |= {"QuantizeLinear": 1, "DequantizeLinear": 1}
+_WITH_AXIS = DEFAULT_AXIS.keys() - {"SplitToSequence"}
 CHANNELS_FIRST = (
     "Conv",
     "ConvTranspose",
@@ -48,20 +28,27 @@ CHANNELS_FIRST = (
     "BatchNormalization",
     "Resize",
 )
-MOVABLE = UNARY | BROADCASTING | REDUCING | {*_AXIS, "Pad", "Slice", "Tile", "Shape"}
+
+
+def is_movable(op_type: str) -> bool:
+    """Whether the operator works in any layout."""
+    by_element = traits.has(op_type, Trait.UNARY | Trait.BROADCASTING | Trait.REDUCING)
+    return by_element or op_type in _WITH_AXIS or op_type in ("Pad", "Slice", "Tile", "Shape")
 
 
 def _data(node: Node) -> list[Val]:
     """The inputs that have the region's layout."""
     return (
-        node.inputs if node.op_type in BROADCASTING or node.op_type == "Concat" else node.inputs[:1]
+        node.inputs
+        if traits.has(node.op_type, Trait.BROADCASTING) or node.op_type == "Concat"
+        else node.inputs[:1]
     )
 
 
 def _rank(node: Node) -> int:
     """The rank that the node works in, or 0 if it cannot change its layout."""
     op_type = node.op_type
-    if op_type not in MOVABLE or any(x.shape is None or x.value.type is None for x in _data(node)):
+    if not is_movable(op_type) or any(x.shape is None or x.value.type is None for x in _data(node)):
         return 0
     if all(x.is_const for x in _data(node)) or not isinstance(
         node.inputs[0].value.type, ir.TensorType
@@ -80,7 +67,7 @@ def _rank(node: Node) -> int:
 
 
 def _dropped_axes(node: Node, rank: int) -> list[int]:
-    if node.op_type not in REDUCING or node.attrs.get("keepdims", 1):
+    if not traits.has(node.op_type, Trait.REDUCING) or node.attrs.get("keepdims", 1):
         return []
     return const_axes(node, 1, rank) or [node.attrs.get("axis", 0) % rank]
 
@@ -195,8 +182,8 @@ def _moved(b: Builder, node: Node, perm: list[int]) -> list[Val]:
             if is_run
             else b.Gather(b.shape(inputs[0]), b.vector(axes))
         ]
-    if op_type in _AXIS and not (op_type.endswith("Linear") and inputs[1].shape in ((), (1,))):
-        attrs["axis"] = perm[attrs.get("axis", _AXIS[op_type])]
+    if op_type in _WITH_AXIS and not (op_type.endswith("Linear") and inputs[1].shape in ((), (1,))):
+        attrs["axis"] = perm[attrs.get("axis", DEFAULT_AXIS[op_type])]
     elif op_type.startswith("Reduce") or op_type == "Slice":
         position = 3 if op_type == "Slice" else 1
         inputs[position] = [perm[axis] for axis in const_axes(node, position, rank) or ()]
@@ -257,7 +244,9 @@ def cancel_transposes(editor: Editor, graph: ir.Graph) -> bool:
                 if perm := _best_perm(region):
                     chosen.update(dict.fromkeys(region, perm))
     rules = Rules()
-    rules.on(*MOVABLE)(lambda b, node: _moved(b, node, chosen[node]) if node in chosen else None)
+    rules.on(*{node.op_type for node in chosen})(
+        lambda b, node: _moved(b, node, chosen[node]) if node in chosen else None
+    )
     if chosen:
         editor.apply(rules, again=False)
     return bool(chosen)

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import onnx_ir as ir
 
+from modelport.ir import composites
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.schemas import ML
 from modelport.ir.traversal import all_nodes
 from modelport.passes import (
     activations,
-    attention,
     cleanup,
     constants,
+    decomposition,
     duplicates,
     folding,
     layout,
@@ -19,31 +20,37 @@ from modelport.passes import (
     recurrent,
     repeats,
 )
+from modelport.passes.decomposition import IsNative
 
 
-def optimize_for_inference(model: ir.Model) -> None:
-    """Everything that makes a model smaller or faster."""
-    editor = _restructured(model, Rules(cleanup.rules, cleanup.for_inference))
+def optimize_for_inference(model: ir.Model, is_native: IsNative, own: Rules = Rules()) -> None:
+    """Everything that makes a model smaller or faster, with the target's `own` rules.
+
+    Those may round differently, like the folding of weights.
+    """
+    editor = _restructured(model, Rules(cleanup.rules, cleanup.for_inference), is_native)
     # A tree tells apart what differs in the last bit, so the arithmetic before one stays as it is.
     has_trees = any(node.domain == ML for node in all_nodes(model.graph))
-    rounding = Rules() if has_trees else Rules(folding.weights, attention.rules)
+    rounding = Rules() if has_trees else Rules(folding.weights, own)
     editor.apply(Rules(cleanup.rules, folding.structure, rounding))
     _finish(editor, constants.for_inference)
 
 
 def optimize_for_training(model: ir.Model) -> None:
     """Only what keeps every parameter, BatchNorm and Dropout of the source."""
-    editor = _restructured(model, cleanup.rules)
+    editor = _restructured(model, cleanup.rules, lambda node: True)
     editor.apply(Rules(cleanup.rules, folding.structure))
     _finish(editor, constants.for_training)
 
 
-def _restructured(model: ir.Model, first: Rules) -> Editor:
+def _restructured(model: ir.Model, first: Rules, is_native: IsNative) -> Editor:
     editor = Editor(model)
     editor.apply(Rules(repeats.rules, first, folding.one_dimensional, duplicates.merging()))
     editor.apply(
         Rules(cleanup.rules, activations.rules, normalization.rules, layout.beside_convolutions)
     )
+    if any(node.domain == composites.DOMAIN for node in all_nodes(model.graph)):
+        editor.apply(Rules(decomposition.rules(is_native), first))
     recurrent.make_native(editor, model.graph)
     if layout.cancel_transposes(editor, model.graph):
         editor.apply(Rules(cleanup.rules, duplicates.merging()))

@@ -10,7 +10,7 @@ from modelport.ir import Builder, Node, Val
 from modelport.ir.editing import Rules
 from modelport.ops.resize import repeat
 from modelport.passes.cleanup import as_reshape
-from modelport.passes.layout import CHANNELS_FIRST, MOVABLE
+from modelport.passes.layout import CHANNELS_FIRST, is_movable
 from modelport.passes.matching import inverse, made_by, perm_of, private
 
 rules = Rules()
@@ -44,7 +44,9 @@ def _is_image(x: Val, to_last: list[int]) -> bool:
     """Whether `x` comes from a layer that computes channels first. Attention repeats heads too."""
     for _ in range(MAX_STEPS):
         node = x.producer
-        if node is None or node.op_type not in {*MOVABLE, "Reshape", "Transpose", "Unsqueeze"}:
+        if node is None or not (
+            is_movable(node.op_type) or node.op_type in ("Reshape", "Transpose", "Unsqueeze")
+        ):
             return False
         x = next((operand for operand in node.inputs if not operand.is_const), node.inputs[0])
         if node.op_type == "Transpose":

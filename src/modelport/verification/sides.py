@@ -15,11 +15,11 @@ from modelport.core import progress
 from modelport.core.errors import ModelportError, Refusal
 from modelport.ir import serialization
 from modelport.ir.editing import copy
-from modelport.ir.kernels import cast_for_runtime
 from modelport.ir.schemas import versions_for
 from modelport.source import Source
 from modelport.tabular.feeds import source_values
 from modelport.tabular.table import CATEGORIES, IS_SPARSE
+from modelport.targets.onnx import runtime
 from modelport.verification import dither
 from modelport.verification.arithmetic import Arithmetic
 from modelport.verification.job import Arrays, Job, Outcome, Rows, perform
@@ -140,7 +140,7 @@ class Sides:
         return self._saved(copy(self.reference), "reference.onnx")
 
     def _saved(self, model: ir.Model, name: str) -> Path:
-        cast_for_runtime(model)
+        runtime.adapt(model, is_own_format=True)
         model.ir_version = versions_for(model.opset_imports[""])[0]
         serialization.save(model, self.scratch / name)
         return self.scratch / name

@@ -23,7 +23,7 @@ from modelport.ir.tensors import Tensor, to_array
 from modelport.ir.traversal import captured
 from modelport.ir.types import from_ir_shape, is_anonymous, to_ir_shape
 from modelport.ir.val import KIND, LAYER, operator_name
-from modelport.passes.dynamic_batch.rules import RULES
+from modelport.passes.dynamic_batch.rules import rule_for
 from modelport.passes.dynamic_batch.step import MIXES, Step
 from modelport.passes.pipeline import optimize_for_training
 
@@ -146,9 +146,9 @@ class _Freer(Replay):
         )
         if name in ("If", "Loop", "Scan"):
             return self._control(step, scope)
-        if name not in RULES:
+        if (rule := rule_for(name)) is None:
             raise Refusal("it is not known to treat each sample by itself")
-        found = RULES[name](step)
+        found = rule(step)
         results = step.results or super().node(node, step.inputs, step.attrs, scope)
         per_output = found if isinstance(found, list) else [found] * len(node.outputs)
         self._axes.update(zip(node.outputs, per_output, strict=False))

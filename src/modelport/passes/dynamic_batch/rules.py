@@ -11,39 +11,33 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from modelport.core.errors import Refusal
+from modelport.ir import traits
 from modelport.ir.schemas import ML
+from modelport.ir.traits import DEFAULT_AXIS, Trait
 from modelport.ir.types import INT64_MAX, Dim
+from modelport.ops.attention import ATTENTION
+from modelport.ops.normalization import RMS_NORMALIZATION
 from modelport.passes.dynamic_batch.step import MIXES, Step
 
 Found = int | None | list[int | None]
 R = TypeVar("R", bound=Callable[[Step], Found])
 
-RULES: dict[str, Callable[[Step], Found]] = {}
+_RULES: dict[str, Callable[[Step], Found]] = {}
 
 
 def _rule(names: str) -> Callable[[R], R]:
     def register(rule: R) -> R:
-        RULES.update(dict.fromkeys(names.replace("ml.", f"{ML}::").split(), rule))
+        _RULES.update(dict.fromkeys(names.replace("ml.", f"{ML}::").split(), rule))
         return rule
 
     return register
 
 
-@_rule(
-    "Abs Acos Acosh Asin Asinh Atan Atanh BitCast BitwiseNot Cast Ceil Celu Clip Cos Cosh Dropout "
-    "Elu Erf Exp Floor Gelu HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Log Mish Neg Not "
-    "RandomNormalLike RandomUniformLike Reciprocal RegexFullMatch Relu Round Selu Shrink Sigmoid "
-    "Sign Sin Sinh Softplus Softsign Sqrt Swish Tan Tanh ThresholdedRelu SequenceAt SequenceErase "
-    "ml.Binarizer ml.CategoryMapper ml.LabelEncoder ml.OneHotEncoder"
-)
+@_rule("SequenceAt SequenceErase ml.Binarizer ml.CategoryMapper ml.LabelEncoder ml.OneHotEncoder")
 def _elementwise(s: Step) -> Found:
     return s.only_first()
 
 
-@_rule(
-    "Add And BitShift BitwiseAnd BitwiseOr BitwiseXor Div Equal Greater GreaterOrEqual Less "
-    "LessOrEqual Max Mean Min Mod Mul Or PRelu Pow StringConcat Sub Sum Where Xor"
-)
 def _broadcasting(s: Step) -> Found:
     return s.broadcast(range(len(s.inputs)), s.node.outputs[0].rank)
 
@@ -63,18 +57,16 @@ def _batch_first(s: Step) -> Found:
     return 0
 
 
-_DEFAULT_AXIS = {"Split": 0, "SplitToSequence": 0, "QuantizeLinear": 1, "DequantizeLinear": 1}
-
-
 @_rule(
     "CumProd CumSum DFT DequantizeLinear Det Hardmax LayerNormalization LogSoftmax LpNormalization "
     "MeanVarianceNormalization QuantizeLinear RMSNormalization Softmax Split SplitToSequence "
     "TopK Trilu"
 )
+@_rule(RMS_NORMALIZATION.op_type)
 def _along_other_axes(s: Step) -> Found:
     name, batch = s.node.op_type, s.only_first()
-    axis = s.attrs.get("axis", _DEFAULT_AXIS.get(name, -1))
-    if name in ("LayerNormalization", "RMSNormalization"):
+    axis = s.attrs.get("axis", DEFAULT_AXIS.get(name, -1))
+    if name in ("LayerNormalization", "RMSNormalization", RMS_NORMALIZATION.op_type):
         s.avoid(range(axis % s.rank(), s.rank()))
     elif name.endswith("Linear") and s.node.inputs[1].shape in ((), (1,)):
         pass
@@ -89,10 +81,6 @@ def _along_other_axes(s: Step) -> Found:
     return batch
 
 
-@_rule(
-    "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin "
-    "ReduceProd ReduceSum ReduceSumSquare"
-)
 def _reduction(s: Step) -> Found:
     batch = s.only_first()
     axes = [s.attrs.get("axis", 0)] if s.node.op_type.startswith("Arg") else s.ints(1)
@@ -344,3 +332,21 @@ def _reverse_sequence(s: Step) -> Found:
     s.place(0, axis)
     s.place(1, 0)
     return axis
+
+
+@_rule(ATTENTION.op_type)
+def _attention(s: Step) -> Found:
+    batch = s.broadcast(range(len(s.inputs)), 4)
+    if batch > 1:
+        raise Refusal(MIXES)
+    return batch
+
+
+def rule_for(op_type: str) -> Callable[[Step], Found] | None:
+    by_trait = {
+        Trait.UNARY: _elementwise,
+        Trait.BROADCASTING: _broadcasting,
+        Trait.REDUCING: _reduction,
+    }
+    general = (rule for trait, rule in by_trait.items() if traits.has(op_type, trait))
+    return _RULES.get(op_type) or next(general, None)

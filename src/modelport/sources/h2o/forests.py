@@ -6,7 +6,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, INT64, Builder, Val
-from modelport.ops.arithmetic import truncate
+from modelport.ops.arithmetic import trunc
 from modelport.sources.h2o.columns import Rows
 from modelport.sources.h2o.decisions import Result, classify
 from modelport.sources.h2o.mojo import Mojo
@@ -69,7 +69,7 @@ def _sums(b: Builder, mojo: Mojo, rows: Rows, start: float = 0.0) -> Val:
     counts = np.array([len(mojo.domains.get(i, ())) for i in range(x.size(1))])
     if counts.any() and rows.is_unchecked:
         is_categorical = counts > 0
-        whole = truncate(b, x)
+        whole = trunc(b, x)
         levels = b.Where((whole >= 0) & (whole < counts), whole, np.nan)
         x = levels if is_categorical.all() else b.Where(is_categorical, levels, x)
     return forest_of(mojo).scores(b, x, start)

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, INT64, Array, Builder, Val
-from modelport.ops.arithmetic import truncate
+from modelport.ops.arithmetic import trunc
 from modelport.sources.h2o.columns import Rows
 from modelport.sources.h2o.decisions import Result, classify
 from modelport.sources.h2o.glm import level_starts, weighted
@@ -68,7 +68,7 @@ def _places(b: Builder, mojo: Mojo, x: Val, starts: Array) -> Val | None:
     """The one-hot column that each categorical value sets, or -1. The last is for the missing."""
     if len(starts) == 1:
         return None
-    levels, last = truncate(b, x[:, : len(starts) - 1]), np.diff(starts) - 1.0
+    levels, last = trunc(b, x[:, : len(starts) - 1]), np.diff(starts) - 1.0
     levels = levels if mojo.flag("use_all_factor_levels") else levels - 1
     levels = b.Where(levels < last, levels, last)
     return b.cast(b.Where(levels < 0, -1, levels + starts[:-1]), INT64)

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from modelport.ir import Array, Builder, Val
-from modelport.ops.arithmetic import truncate
+from modelport.ops.arithmetic import trunc
 from modelport.sources.lightgbm.document import Document
 from modelport.tabular.forest import Forest, set_bits
 
@@ -23,7 +23,7 @@ def raw_scores(b: Builder, document: Document, x: Val, outputs: int) -> Val:
     values = document.numbers("leaf_value", leaves, np.float64)
     forest, decisions = _forest(document, leaves, values, outputs)
     is_set = decisions & CATEGORICAL > 0
-    forest, tested = forest.derive(b, x, is_set, partial(truncate, b))
+    forest, tested = forest.derive(b, x, is_set, partial(trunc, b))
     forest, tested = forest.derive(
         b,
         tested,

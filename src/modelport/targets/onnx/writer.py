@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 import onnx
 import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, UnsupportedError, quoted
+from modelport.ir import composites
 from modelport.ir.editing import Editor, copy, rewrite
-from modelport.ir.kernels import cast_for_runtime
 from modelport.ir.origin import Origin, origin_of, require_modern
 from modelport.ir.schemas import ML, ML_OPSET, NEWEST_OPSET, OLDEST_OPSET, OPSET, versions_for
+from modelport.ir.traversal import all_nodes
 from modelport.ir.types import from_ir_shape, to_ir_shape
-from modelport.passes import quantized_moves
+from modelport.passes import decomposition
 from modelport.passes.pipeline import optimize_for_inference
+from modelport.targets.onnx import native, runtime
 from modelport.targets.onnx.precision import Precision
+from modelport.targets.onnx.runtime import attention
 
 
 @dataclass(frozen=True)
@@ -71,12 +75,16 @@ def _converted(source: ir.Model, settings: Settings, origin: Origin | None) -> i
     model, precision = copy(source), settings.precision
     own = OPSET if origin is None else origin.opsets[""]
     opset = settings.opset or max(own, precision.least_opset)
+    is_native = partial(native.is_native, opset=opset)
     if settings.optimize:
         progress.stage("Optimising")
-        optimize_for_inference(model)
-    rewrite(model, quantized_moves.rules)
-    cast_for_runtime(model)
+        optimize_for_inference(model, is_native, attention.rules)
+    else:
+        rewrite(model, decomposition.rules(is_native))
+    runtime.adapt(model, is_native, is_own_format=origin is not None, fold=settings.optimize)
     ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
+    if any(node.domain == composites.DOMAIN for node in all_nodes(model.graph)):
+        model = _at_opset(model, opset, ML_OPSET)  # which has nodes for them
     if not precision.is_reduced:
         return _at_opset(model, opset, ml_opset)
 
@@ -93,6 +101,8 @@ def _at_opset(source: ir.Model, opset: int, ml_opset: int) -> ir.Model:
     """The model at this opset, or a refusal that names the lowest one which would work."""
     if opset == source.opset_imports[""] and source.opset_imports.get(ML, 0) <= ml_opset:
         source.ir_version = versions_for(opset)[0]
+        if opset >= native.SINCE:
+            rewrite(source, native.rules)
         return source
 
     from modelport.targets.onnx.lowering import lowered

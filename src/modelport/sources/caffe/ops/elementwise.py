@@ -57,7 +57,7 @@ def swish(b: Builder, x: Val, *, beta: float = 1.0) -> Val:
 
 @op("Clip")
 def clip(b: Builder, x: Val, *, min: float, max: float) -> Val:
-    return arithmetic.clip(b, x, b.const(min, FLOAT), b.const(max, FLOAT))
+    return arithmetic.clip(b, x, b.const(min, FLOAT), b.const(max, FLOAT), low_wins=True)
 
 
 @op("Threshold")

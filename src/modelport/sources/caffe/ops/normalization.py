@@ -8,7 +8,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ops.axes import axis_of
 from modelport.ops.layout import per_channel
-from modelport.ops.normalization import across_channels, standardize
+from modelport.ops.normalization import local_response_norm, standardize
 from modelport.ops.pooling import average_pool
 from modelport.sources.caffe.ops.common import need_rank, op
 from modelport.sources.caffe.weights import Blobs
@@ -74,7 +74,7 @@ def local_response(
     if norm_region == "WITHIN_CHANNEL":  # Caffe ignores k here
         mean = average_pool(b, x * x, [local_size] * 2, padding=[reach] * 2, count_padding=True)
         return x * b.Pow(mean * alpha + 1.0, np.float32(-beta))
-    return across_channels(b, x, local_size, alpha, beta, k)
+    return local_response_norm(b, x, local_size, alpha, beta, k)
 
 
 @op("Normalize")

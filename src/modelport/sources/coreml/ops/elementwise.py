@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -35,8 +36,8 @@ _BINARY = {
 }
 _COMPOSED: dict[str, Callable[[Builder, Val, Val], Val]] = {
     "not_equal": arithmetic.not_equal,
-    "floor_div": arithmetic.floor_div,
-    "mod": arithmetic.floor_mod,
+    "floor_div": partial(arithmetic.floor_divide, divide_first=True),
+    "mod": arithmetic.remainder,
 }
 _INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "int64")
 _TYPES = {"fp16": FLOAT, "fp32": FLOAT, "fp64": DataType.DOUBLE, "bool": DataType.BOOL}

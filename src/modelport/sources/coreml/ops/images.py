@@ -10,7 +10,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT64, Builder, Val
 from modelport.ops import resize as nn
-from modelport.ops.arithmetic import round_half_away
+from modelport.ops.arithmetic import round_
 from modelport.sources.coreml.common import integers, mil, on_images, pick
 
 _NATIVE: dict[str, nn.Coordinates] = {
@@ -154,7 +154,7 @@ def _sample(b: Builder, x: Val, pixels: Val, mode: str, padding: str, value: flo
     paddings = {"constant": "zeros", "border": "border", "symmetric": "reflection"}
     sizes = _width_and_height(b, x)
     if mode == "nearest":  # ONNX takes a half to the even pixel
-        pixels = round_half_away(b, pixels)
+        pixels = round_(b, pixels, halves="away")
     # Reflection is about the centre of the last pixel if corners align, and else about its edge.
     aligned = padding == "reflection"
     grid = pixels * 2 / b.Max(sizes - 1, 1.0) - 1 if aligned else (pixels * 2 + 1) / sizes - 1

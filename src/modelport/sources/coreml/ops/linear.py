@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, FLOAT, Builder, Val
+from modelport.ir import FLOAT, Builder, Val
 from modelport.ops import convolution, einsum, pooling
+from modelport.ops.attention import scaled_dot_product_attention
 from modelport.ops.ceiling import has_empty_window, rounded_up
 from modelport.ops.padding import Padding, Window
 from modelport.sources.coreml.common import MIL, Ints, mil, pairs, pick
@@ -105,10 +106,4 @@ def einsum_(b: Builder, *values: Val, equation: str) -> Val:
 
 @mil("scaled_dot_product_attention")
 def attention(b: Builder, query: Val, key: Val, value: Val, attn_mask: Val | None = None) -> Val:
-    scale = b.Reciprocal(b.Sqrt(b.cast(b.scalar(b.dim(query, -1)), query.dtype)))
-    scores = einsum.matmul(b, query, key, transpose_y=True) * scale
-    if attn_mask is not None and attn_mask.dtype == BOOL:
-        scores = b.Where(attn_mask, scores, float("-inf"))
-    elif attn_mask is not None:
-        scores += attn_mask
-    return b.Softmax(scores, axis=-1) @ value
+    return scaled_dot_product_attention(b, query, key, value, attn_mask)

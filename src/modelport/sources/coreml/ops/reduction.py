@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from modelport.ir import Builder, Val
-from modelport.ops import reduction
+from modelport.ops import normalization, reduction
 from modelport.ops.axes import axis_of
-from modelport.ops.normalization import across_channels, normalize_axes
+from modelport.ops.normalization import normalize_axes
 from modelport.sources.coreml.common import MIL, Ints, mil, on_images
 
 REDUCTIONS = {
@@ -114,5 +114,9 @@ def local_response_norm(
     b: Builder, x: Val, *, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Val:
     spare = [3] * (x.rank == 3)
-    y = on_images(b, b.unsqueeze(x, spare), lambda y: across_channels(b, y, size, alpha, beta, k))
+    y = on_images(
+        b,
+        b.unsqueeze(x, spare),
+        lambda y: normalization.local_response_norm(b, y, size, alpha, beta, k),
+    )
     return b.squeeze(y, spare)

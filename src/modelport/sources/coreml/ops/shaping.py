@@ -8,7 +8,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import INT32, Builder, Val, symbolic
-from modelport.ops import blocks, gathering, rearranging
+from modelport.ops import blocks, gathering, ranges, rearranging
 from modelport.ops.axes import axis_of
 from modelport.ops.layout import to_channels_first, to_channels_last
 from modelport.ops.reduction import flip
@@ -37,7 +37,7 @@ def fill_like(b: Builder, ref_tensor: Val, value: Val | None = None) -> Val:
 
 @mil("range_1d")
 def range_1d(b: Builder, start: Val, end: Val, step: Val) -> Val:
-    return b.Range(*(b.scalar(x) for x in (start, end, step)))
+    return ranges.arange(b, start, end, step)
 
 
 @mil("one_hot")

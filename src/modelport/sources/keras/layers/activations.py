@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal, quoted
-from modelport.ir import BOOL, FLOAT16, Builder, Val
+from modelport.ir import BOOL, FLOAT16, Builder, DataType, Val
 from modelport.ir.registry import registry
 from modelport.sources.keras.context import WAYS_OUT, Context, op
 from modelport.sources.keras.operands import floating
@@ -168,6 +168,11 @@ def prelu(b: Builder, x: Val, *, layer: Context) -> Val:
     return b.PRelu(x, layer.weight("alpha"))
 
 
+def mask_penalty(b: Builder, mask: Val, dtype: DataType, *, adds: bool) -> Val:
+    """What is added to the scores that `mask` does not keep."""
+    return b.Where(mask, b.const(0, dtype), -3e4 if dtype == FLOAT16 else -1e9 if adds else -1e30)
+
+
 def masked_softmax(
     b: Builder, x: Val, mask: Val | None, axis: Any, *, adds: bool, zeroes: bool
 ) -> Val:
@@ -181,7 +186,7 @@ def masked_softmax(
     if x.dtype == FLOAT16:
         x = b.Where(mask, x, -3e4)
     else:  # adding, unlike choosing, is a form that runtimes fuse into attention
-        x = x + b.Where(mask, b.const(0, x.dtype), -1e9 if adds else -1e30)
+        x = x + mask_penalty(b, mask, x.dtype, adds=adds)
     y = softmax(b, x, axis=axis)
     return b.Where(mask, y, 0) if zeroes else y
 

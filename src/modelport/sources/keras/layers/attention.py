@@ -1,4 +1,4 @@
-"""Attention, as MatMuls on `[batch, heads, steps, size]`, which runtimes fuse."""
+"""The attention layers."""
 
 from __future__ import annotations
 
@@ -9,9 +9,16 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, Builder, Val
+from modelport.ir import BOOL, FLOAT16, Builder, Val
+from modelport.ops.attention import (
+    causal_mask,
+    distances,
+    repeat_heads,
+    scaled_dot_product_attention,
+)
+from modelport.ops.reduction import any_
 from modelport.sources.keras.context import Context, Masked, mask_of, op
-from modelport.sources.keras.layers.activations import masked_softmax
+from modelport.sources.keras.layers.activations import mask_penalty, masked_softmax
 from modelport.sources.keras.masks import survives_merging
 
 # The weights' shapes say the same.
@@ -19,15 +26,6 @@ _IN_WEIGHTS = (
     "num_heads num_query_heads num_key_value_heads key_dim value_dim head_dim use_bias "
     "output_shape query_shape key_shape value_shape"
 )
-
-
-def _distances(b: Builder, queries: Val, keys: Val) -> Val:
-    """How far each of `queries` steps lies after each of `keys` steps."""
-    return b.unsqueeze(b.arange(queries), [0, 2]) - b.arange(keys)
-
-
-def causal_mask(b: Builder, queries: Val, keys: Val) -> Val:
-    return _distances(b, queries, keys) >= 0
 
 
 def _all_of(b: Builder, masks: list[Val | None]) -> Val | None:
@@ -47,13 +45,6 @@ def _dense(b: Builder, x: Val, layer: Context, inner_axes: int) -> Val:
 def _heads(b: Builder, x: Val, layer: Context) -> Val:
     y = _dense(b, layer.floats(x), layer, 1)
     return b.Reshape(y, [*[0] * (x.rank - 1), *layer.weight("kernel").dims[1:]])
-
-
-def repeat_heads(b: Builder, x: Val, count: int) -> Val:
-    """`[batch, heads, steps, size]` with each head repeated, to `count` in all."""
-    if x.size(1) == count:
-        return x
-    return b.Gather(x, np.arange(count) // (count // x.size(1)), axis=1)
 
 
 @op(
@@ -92,7 +83,8 @@ def multi_head_attention(
     if use_causal_mask:
         masks.append(causal_mask(b, b.dim(query, 1), b.dim(value, 1)))
     if sliding_window is not None:
-        masks.append(b.Abs(_distances(b, b.dim(query, 1), b.dim(value, 1))) < sliding_window)
+        masks.append(b.Abs(distances(b, b.dim(query, 1), b.dim(value, 1))) < sliding_window)
+    masks = [m and b.unsqueeze(m, range(3 - m.rank)) for m in masks]
     mask = _all_of(b, [*masks, None if attention_mask is None else b.cast(attention_mask, BOOL)])
     if strips_masks:
         for x in (query, value, key):
@@ -108,21 +100,44 @@ def multi_head_attention(
         for name, x in (("query", query), ("key", key or value), ("value", value))
     )
     is_fused = layer.version >= (3, 7) and not (dropout or return_attention_scores) and rank == 3
-    y, scores = _attend(
-        b,
-        [q, k, v],
-        axes,
-        mask,
-        adds=layer.version < (3, 13) and not is_fused and not softmax_robust_masking,
-        zeroes=layer.version >= (3, 12) and not is_fused,
-        dropout=dropout,
-    )
+    adds = layer.version < (3, 13) and not is_fused and not softmax_robust_masking
+    zeroes = layer.version >= (3, 12) and not is_fused
+    if rank == 3 and not return_attention_scores and (mask is None or q.dtype != FLOAT16):
+        y, scores = (
+            _attend_over_steps(b, [q, k, v], mask, adds=adds, zeroes=zeroes, dropout=dropout),
+            None,
+        )
+    else:
+        y, scores = _attend(b, [q, k, v], axes, mask, adds=adds, zeroes=zeroes, dropout=dropout)
     if use_gate:
         y = y * b.Sigmoid(_heads(b, query, layer.child("gate_dense")))
     output = layer.child("output_dense")
     y = _dense(b, b.Reshape(y, [*[0] * (rank - 1), y.size(-2) * y.size(-1)]), output, 2)
     y = Masked(b, b.reshape(y, b.shape(y, 0, -1), output.weight("kernel").dims[2:]), result_mask)
     return [y, scores] if return_attention_scores else y
+
+
+def _attend_over_steps(
+    b: Builder,
+    heads: list[Val],
+    mask: Val | None,
+    bias: Val | None = None,
+    scale: float | None = None,
+    *,
+    adds: bool = False,
+    zeroes: bool = False,
+    dropout: float = 0.0,
+) -> Val:
+    """For a query, a key and a value of `[batch, steps, heads, size]`."""
+    q, k, v = (b.transpose(x, [0, 2, 1, 3]) for x in heads)
+    if mask is not None:
+        mask = b.unsqueeze(mask, [1]) if mask.rank == 3 else mask
+        penalty = mask_penalty(b, mask, q.dtype, adds=adds)
+        bias = penalty if bias is None else bias + penalty
+    y = scaled_dot_product_attention(b, q, k, v, bias, scale=scale, dropout=dropout)
+    if mask is not None and zeroes:
+        y = b.Where(any_(b, mask, [-1], keep_dims=True), y, 0)
+    return b.transpose(y, [0, 2, 1, 3])
 
 
 def _attend(
@@ -229,11 +244,11 @@ def dot_product_attention(
 ) -> Val:
     if attn_logits_soft_cap is not None:
         raise Refusal("only TPUs apply attn_logits_soft_cap")
-    q, v = (b.transpose(x, [0, 2, 1, 3]) for x in (query, value))
-    k = repeat_heads(b, b.transpose(key, [0, 2, 3, 1]), q.size(1))
-    scores = (q @ k) / math.sqrt(q.size(-1)) if scale is None else (q @ k) * scale
-    scores = scores if bias is None else scores + b.const(bias, q.dtype)
     masks = [None if mask is None else b.cast(mask, BOOL)]
     masks.append(causal_mask(b, b.dim(query, 1), b.dim(key, 1)) if is_causal else None)
-    weights = masked_softmax(b, scores, _all_of(b, masks), -1, adds=False, zeroes=False)
-    return b.transpose(weights @ repeat_heads(b, v, q.size(1)), [0, 2, 1, 3])
+    allowed, added = _all_of(b, masks), None if bias is None else b.const(bias, query.dtype)
+    if allowed is not None:
+        allowed = b.unsqueeze(allowed, range(4 - allowed.rank))
+    if isinstance(scale, Val):
+        query, scale = query * scale, 1.0
+    return _attend_over_steps(b, [query, key, value], allowed, added, scale and float(scale))

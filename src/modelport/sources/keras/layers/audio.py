@@ -9,8 +9,8 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, Array, Builder, Val
-from modelport.ops.arithmetic import atan2
 from modelport.ops.convolution import conv, kernel_from_channels_last
+from modelport.ops.special import arctan2
 from modelport.sources.keras.context import Context, op
 from modelport.sources.keras.layers.convolution import padding_of
 from modelport.sources.keras.layers.normalization import EPSILON
@@ -45,7 +45,7 @@ def stft_spectrogram(
         real, imag = part("real"), part("imag")
         power = real * real + imag * imag
         if mode == "angle":
-            y = atan2(b, imag, real)
+            y = arctan2(b, imag, real)
         elif mode == "stft":
             y = b.concat([real, imag], 1)
         elif mode == "psd":

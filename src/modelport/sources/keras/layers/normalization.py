@@ -9,7 +9,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, FLOAT16, Builder, Val
 from modelport.ops.layout import per_channel
-from modelport.ops.normalization import normalize_axes
+from modelport.ops.normalization import normalize_axes, rms_norm
 from modelport.ops.reduction import reduce
 from modelport.sources.keras.context import Context, mask_of, op
 
@@ -147,20 +147,19 @@ def moments(b: Builder, x: Val, *, axes: Any, keepdims: bool = False) -> list[Va
 
 
 @op("ops.RMSNorm")
-def rms_norm(
+def rms_norm_function(
     b: Builder, x: Val, scale: Any = None, *, axis: Any = -1, epsilon: float | None = None
 ) -> Val:
-    wide = _at_least_float32(b, x)
-    power = b.ReduceMean(b.Pow(wide, 2.0), axes_of(axis, x.rank))
-    y = b.cast(wide / b.Sqrt(power + (EPSILON if epsilon is None else epsilon)), x.dtype)
-    return y if scale is None else y * b.const(scale, x.dtype)
+    weight = None if scale is None else b.const(scale, x.dtype)
+    epsilon = EPSILON if epsilon is None else epsilon
+    return rms_norm(b, x, axes_of(axis, x.rank), weight, epsilon)
 
 
 @op("RMSNormalization")
 def rms_normalization(
     b: Builder, x: Val, *, layer: Context, axis: Any = -1, epsilon: float = 1e-6
 ) -> Val:
-    return rms_norm(b, layer.floats(x), layer.weight("scale"), axis=axis, epsilon=epsilon)
+    return rms_norm_function(b, layer.floats(x), layer.weight("scale"), axis=axis, epsilon=epsilon)
 
 
 @op("GroupNormalization", harmless=_IN_WEIGHTS)

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import INT32, Builder, Val
-from modelport.ops import rearranging
+from modelport.ops import ranges, rearranging
 from modelport.ops.padding import pad_symmetric
 from modelport.ops.reduction import flip
 from modelport.ops.slicing import split_sized, unstack
@@ -211,7 +211,7 @@ def fill(b: Builder, dims: Any, value: Any) -> Val:
 @op("tf.range")
 def range_(b: Builder, start: Any, limit: Any = None, delta: Any = 1, *, dtype: Any = None) -> Val:
     bounds = promoted(b, *((0, start) if limit is None else (start, limit)), delta)
-    return b.Range(*(b.cast(v, keras_type(dtype)) if dtype else v for v in bounds))
+    return ranges.arange(b, *(b.cast(v, keras_type(dtype)) if dtype else v for v in bounds))
 
 
 @op("tf.sequence_mask")

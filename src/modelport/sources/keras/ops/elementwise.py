@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, INT32, Builder, DataType, Val
-from modelport.ops import arithmetic
+from modelport.ops import arithmetic, bits, special
 from modelport.ops.arithmetic import is_float, not_equal
 from modelport.sources.keras.context import WAYS_OUT, keras_type, op
 from modelport.sources.keras.operands import floating, promoted, tensor
@@ -30,18 +30,6 @@ def _if_float(function: Function, otherwise: bool | None = None) -> Function:
     return apply
 
 
-def _log_add_exp(b: Builder, x: Val, y: Val) -> Val:
-    return b.Max(x, y) + b.Softplus(b.Where(b.Equal(x, y), 0, -b.Abs(x - y)))
-
-
-def _shift_right(b: Builder, x: Val, y: Val) -> Val:
-    return arithmetic.floor_div(b, x, arithmetic.power(b, b.const(2, x.dtype), y))
-
-
-def _shift_left(b: Builder, x: Val, y: Val) -> Val:
-    return x * arithmetic.power(b, b.const(2, x.dtype), y)
-
-
 # Each key lists names of `keras.ops` classes, and of functions under `tf.`.
 _KEEPING_THE_TYPE: dict[str, Function] = {
     "Absolute Abs math.abs": "Abs",
@@ -49,54 +37,61 @@ _KEEPING_THE_TYPE: dict[str, Function] = {
     "Sign math.sign": "Sign",
     "Square math.square": lambda b, x: b.cast(x, INT32) if x.dtype == BOOL else x * x,
     "Copy StopGradient Real identity stop_gradient": lambda b, x: x,
-    "Trunc": _if_float(arithmetic.truncate),
-    "math.round": _if_float("Round"),
+    "Trunc": arithmetic.trunc,
+    "math.round": arithmetic.round_,
     "Isnan math.is_nan": _if_float("IsNaN", False),
     "Isinf math.is_inf": _if_float("IsInf", False),
     "Isposinf": _if_float(lambda b, x: b.IsInf(x, detect_negative=0), False),
     "Isneginf": _if_float(lambda b, x: b.IsInf(x, detect_positive=0), False),
-    "Isfinite math.is_finite": _if_float(arithmetic.is_finite, True),
+    "Isfinite math.is_finite": arithmetic.isfinite,
     "LogicalNot math.logical_not": lambda b, x: ~b.cast(x, BOOL),
     "BitwiseNot BitwiseInvert": "BitwiseNot",
 }
 _ON_FLOATS: dict[str, Function] = {
-    **{
-        f"{name} math.{name.lower()}": name
-        for name in ("Ceil", "Cos", "Cosh", "Erf", "Exp", "Floor")
-    },
-    **{
-        f"{name} math.{name.lower()}": name
-        for name in ("Log", "Reciprocal", "Sin", "Sinh", "Sqrt", "Tan", "Tanh")
-    },
-    **{
-        f"Arc{name} math.a{name}": f"A{name}"
-        for name in ("cos", "cosh", "sin", "sinh", "tan", "tanh")
-    },
-    "Cbrt": lambda b, x: b.Sign(x) * b.Pow(b.Abs(x), 1 / 3),
+    "Ceil math.ceil": "Ceil",
+    "Cos math.cos": "Cos",
+    "Cosh math.cosh": "Cosh",
+    "Erf math.erf": "Erf",
+    "Exp math.exp": "Exp",
+    "Floor math.floor": "Floor",
+    "Log math.log": "Log",
+    "Reciprocal math.reciprocal": "Reciprocal",
+    "Sin math.sin": "Sin",
+    "Sinh math.sinh": "Sinh",
+    "Sqrt math.sqrt": "Sqrt",
+    "Tan math.tan": "Tan",
+    "Tanh math.tanh": "Tanh",
+    "Arccos math.acos": "Acos",
+    "Arccosh math.acosh": "Acosh",
+    "Arcsin math.asin": "Asin",
+    "Arcsinh math.asinh": "Asinh",
+    "Arctan math.atan": "Atan",
+    "Arctanh math.atanh": "Atanh",
+    "Cbrt": arithmetic.cbrt,
     "Deg2rad": lambda b, x: x * (math.pi / 180),
     "Rad2deg": lambda b, x: x * (180 / math.pi),
-    "Erfc math.erfc": arithmetic.erfc,
-    "Exp2": lambda b, x: b.Pow(b.const(2, x.dtype), x),
-    "Expm1 math.expm1": arithmetic.expm1,
+    "Erfc math.erfc": special.erfc,
+    "Exp2": special.exp2,
+    "Expm1 math.expm1": special.expm1,
     "Fabs": "Abs",
-    "Lgamma math.lgamma": arithmetic.lgamma,
-    "Log10": lambda b, x: b.Log(x) / math.log(10),
-    "Log2": lambda b, x: b.Log(x) / math.log(2),
-    "Log1p math.log1p": arithmetic.log1p,
+    "Lgamma math.lgamma": special.gammaln,
+    "Log10": special.log10,
+    "Log2": special.log2,
+    "Log1p math.log1p": special.log1p,
     "Rsqrt math.rsqrt": arithmetic.rsqrt,
-    "Sinc": lambda b, x: b.Where(b.Equal(x, 0), 1, b.Sin(x * math.pi) / (x * math.pi)),
+    "Sinc": special.sinc,
 }
 _PAIRS: dict[str, Function] = {
     "Add math.add __operators__.add": lambda b, x, y: x | y if x.dtype == BOOL else x + y,
     "Subtract math.subtract": "Sub",
     "Multiply math.multiply": lambda b, x, y: x & y if x.dtype == BOOL else x * y,
-    "FloorDivide floor_div": arithmetic.floor_div,
-    "Mod math.floormod": arithmetic.floor_mod,
-    "Fmod": arithmetic.truncate_mod,
-    "Power math.pow": arithmetic.power,
+    "FloorDivide floor_div": partial(arithmetic.floor_divide, divide_first=True),
+    "Mod math.floormod": arithmetic.remainder,
+    "Fmod": arithmetic.fmod,
+    "Power math.pow": "Pow",
     "Maximum math.maximum": "Max",
     "Minimum math.minimum": "Min",
-    "math.squared_difference": lambda b, x, y: b.Pow(x - y, 2),
+    "math.squared_difference": arithmetic.squared_difference,
     "Equal math.equal": "Equal",
     "NotEqual math.not_equal": not_equal,
     "Greater math.greater": "Greater",
@@ -107,17 +102,17 @@ _PAIRS: dict[str, Function] = {
     "LogicalOr math.logical_or": lambda b, x, y: b.cast(x, BOOL) | b.cast(y, BOOL),
     "LogicalXor": lambda b, x, y: b.Xor(b.cast(x, BOOL), b.cast(y, BOOL)),
     **{name: name for name in ("BitwiseAnd", "BitwiseOr", "BitwiseXor")},
-    "BitwiseLeftShift LeftShift": _shift_left,
-    "BitwiseRightShift RightShift": _shift_right,
+    "BitwiseLeftShift LeftShift": partial(bits.left_shift, clamp=True),
+    "BitwiseRightShift RightShift": partial(bits.right_shift, clamp=True),
 }
 _FLOAT_PAIRS: dict[str, Function] = {
     "Divide TrueDivide": "Div",
-    "DivideNoNan math.divide_no_nan": lambda b, x, y: b.Where(b.Equal(y, 0), 0, x / y),
-    "Arctan2 math.atan2": arithmetic.atan2,
+    "DivideNoNan math.divide_no_nan": arithmetic.divide_no_nan,
+    "Arctan2 math.atan2": special.arctan2,
     "FloatPower": "Pow",
-    "Heaviside": lambda b, x, y: b.Where(b.Equal(x, 0), y, b.cast(x > 0, x.dtype)),
-    "Hypot": lambda b, x, y: b.Sqrt(x * x + y * y),
-    "Logaddexp": _log_add_exp,
+    "Heaviside": partial(arithmetic.heaviside, keeps_nan=False),
+    "Hypot": arithmetic.hypot,
+    "Logaddexp": special.logaddexp,
 }
 
 
@@ -190,7 +185,7 @@ def round_(b: Builder, x: Val, *, decimals: int = 0) -> Val:
 def clip(b: Builder, x: Any, x_min: Any, x_max: Any) -> Val:
     x = b.cast(x, INT32) if x.dtype == BOOL else x
     low, high = (None if v is None else tensor(b, v, x.dtype) for v in (x_min, x_max))
-    return arithmetic.clip(b, x, low, high)
+    return arithmetic.clip(b, x, low, high, low_wins=True)
 
 
 @op("tf.clip_by_value")
@@ -213,19 +208,7 @@ def is_close(
     x, y = promoted(b, x, y)
     if not is_float(x):
         return b.Equal(x, y)
-    close = b.Abs(x - y) <= b.Abs(y) * rtol + atol
-    return close | (b.IsNaN(x) & b.IsNaN(y)) if equal_nan else close
+    return arithmetic.isclose(b, x, y, rtol=rtol, atol=atol, equal_nan=equal_nan)
 
 
-@op("ops.NanToNum")
-def nan_to_num(
-    b: Builder, x: Val, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None
-) -> Val:
-    if not is_float(x):
-        return x
-    limits = np.finfo(x.dtype.numpy())
-    top, bottom = (
-        limit if v is None else v for v, limit in ((posinf, limits.max), (neginf, limits.min))
-    )
-    infinite = b.Where(x > 0, b.const(top, x.dtype), b.const(bottom, x.dtype))
-    return b.Where(b.IsNaN(x), nan, b.Where(b.IsInf(x), infinite, x))
+op("ops.NanToNum")(arithmetic.nan_to_num)

@@ -12,7 +12,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, listing
 from modelport.ir import Builder, Val
-from modelport.ops.arithmetic import truncate
+from modelport.ops.arithmetic import trunc
 from modelport.sources.sklearn.ops.scaling import floats
 from modelport.sources.sklearn.steps import not_callable, op
 from modelport.tabular.numerics import expm1, log1p, sigmoid
@@ -74,7 +74,7 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
     "sinh": lambda b, x: (expm1(b, x) - expm1(b, -x)) * 0.5,
     "square": lambda b, x: x * x,
     "tan": lambda b, x: b.Sin(x) / b.Cos(x),
-    "trunc": truncate,
+    "trunc": trunc,
     **{name: partial(_operator, kind) for name, kind in _OPERATORS.items()},
 }
 

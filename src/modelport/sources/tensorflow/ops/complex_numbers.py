@@ -10,8 +10,8 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, DataType, Val
 from modelport.ops import einsum, fourier
-from modelport.ops.arithmetic import atan2
 from modelport.ops.fourier import Complex
+from modelport.ops.special import arctan2
 from modelport.sources.tensorflow.interpreter import COMPLEX, OPERATORS, Interpreter, handle_op, op
 from modelport.sources.tensorflow.planning import Step
 
@@ -35,7 +35,7 @@ def _conjugate(b: Builder, z: Complex) -> Complex:
 
 handle_op("Real", harmless=["Tout"])(lambda b, z: z.real)
 handle_op("Imag", harmless=["Tout"])(lambda b, z: z.imag)
-handle_op("Angle", harmless=["Tout"])(lambda b, z: atan2(b, z.imag, z.real))
+handle_op("Angle", harmless=["Tout"])(lambda b, z: arctan2(b, z.imag, z.real))
 handle_op("ComplexAbs", harmless=["Tout"])(_abs)
 handle_op("Conj")(_conjugate)
 

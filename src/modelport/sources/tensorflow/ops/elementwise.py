@@ -2,24 +2,25 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import INT64, UINT8, UINT64, Builder, DataType, Val
-from modelport.ops import arithmetic
+from modelport.ir import INT64, Builder, DataType, Val
+from modelport.ops import arithmetic, bits, special
 from modelport.ops.arithmetic import is_float, not_equal
 from modelport.ops.fourier import Complex
 from modelport.ops.layout import per_channel
 from modelport.sources.tensorflow.interpreter import op
 
-_SAME = "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Elu Erf Exp Floor IsInf Log Neg Selu "
-_SAME += "Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh Add Div Greater Less Mul Sub "
-_SAME += "BitwiseAnd BitwiseOr BitwiseXor"
+_SAME = (
+    "Abs Acos Acosh Add Asin Asinh Atan Atanh BitwiseAnd BitwiseOr BitwiseXor Ceil Cos Cosh Div "
+    "Elu Erf Exp Floor Greater IsInf Less Log Mul Neg Pow Relu Selu Sigmoid Sign Sin Sinh Softplus "
+    "Softsign Sqrt Sub Tan Tanh"
+)
 _DIRECT = {name: name for name in _SAME.split()} | {
     "AddV2": "Add",
     "BiasAddV1": "Add",
@@ -33,6 +34,7 @@ _DIRECT = {name: name for name in _SAME.split()} | {
     "Maximum": "Max",
     "Minimum": "Min",
     "RealDiv": "Div",
+    "SelectV2": "Where",
 }
 
 
@@ -43,51 +45,37 @@ def direct(b: Builder, *inputs: Val, op_type: str) -> Val:
     return b.emit(_DIRECT[op_type], inputs, {})[0]
 
 
-def _unless_zero(b: Builder, factor: Val, result: Val) -> Val:
-    return b.Where(b.Equal(factor, 0), 0, result)
-
-
-_FORMULAS: dict[str, Callable[..., Val]] = {
-    "Atan2": arithmetic.atan2,
-    "DivNoNan": lambda b, x, y: _unless_zero(b, y, x / y),
-    "Expm1": arithmetic.expm1,
-    "FloorDiv": arithmetic.floor_div,
-    "FloorMod": arithmetic.floor_mod,
-    "Inv": lambda b, x: b.Reciprocal(x) if is_float(x) else 1 / x,
-    "IsFinite": arithmetic.is_finite,
-    "Lgamma": arithmetic.lgamma,
-    "Log1p": arithmetic.log1p,
-    "Mod": arithmetic.truncate_mod,
-    "MulNoNan": lambda b, x, y: _unless_zero(b, y, x * y),
-    "Pow": arithmetic.power,
-    "Relu": lambda b, x: b.Relu(x) if is_float(x) else b.Max(x, 0),
+_FUNCTIONS: dict[str, Callable[..., Val]] = {
+    "Atan2": special.arctan2,
+    "DivNoNan": arithmetic.divide_no_nan,
+    "Erfc": special.erfc,
+    "Expm1": special.expm1,
+    "FloorDiv": partial(arithmetic.floor_divide, divide_first=True),
+    "FloorMod": arithmetic.remainder,
+    "Inv": arithmetic.reciprocal,
+    "IsFinite": arithmetic.isfinite,
+    "LeftShift": partial(bits.left_shift, clamp=True),
+    "Lgamma": special.gammaln,
+    "Log1p": special.log1p,
+    "Mod": arithmetic.fmod,
+    "MulNoNan": lambda b, x, y: arithmetic.zero_where_zero(b, y, x * y),
+    "PopulationCount": bits.bitwise_count,
+    "Reciprocal": arithmetic.reciprocal,
     "Relu6": lambda b, x: b.Clip(x, 0, 6),
-    "Rint": lambda b, x: b.Round(x),
-    "Round": lambda b, x: b.Round(x) if is_float(x) else x,
+    "RightShift": partial(bits.right_shift, clamp=True),
+    "Rint": arithmetic.round_,
+    "Round": arithmetic.round_,
     "Rsqrt": arithmetic.rsqrt,
-    "SelectV2": lambda b, condition, x, y: b.Where(condition, x, y),
-    "Square": lambda b, x: x * x,
+    "Square": arithmetic.square,
     "SquaredDifference": arithmetic.squared_difference,
-    "TruncateDiv": lambda b, x, y: arithmetic.truncate(b, x / y) if is_float(x) else x / y,
-    "TruncateMod": arithmetic.truncate_mod,
-    "Xdivy": lambda b, x, y: _unless_zero(b, x, x / y),
-    "Xlog1py": lambda b, x, y: _unless_zero(b, x, x * arithmetic.log1p(b, y)),
-    "Xlogy": lambda b, x, y: _unless_zero(b, x, x * b.Log(y)),
+    "TruncateDiv": arithmetic.truncate_divide,
+    "TruncateMod": arithmetic.fmod,
+    "Xdivy": lambda b, x, y: arithmetic.zero_where_zero(b, x, x / y),
+    "Xlog1py": special.xlog1py,
+    "Xlogy": special.xlogy,
 }
-_FORMULAS["Reciprocal"] = _FORMULAS["Inv"]
-for _name, _formula in _FORMULAS.items():
-    op(_name)(_formula)
-
-
-@op("Erfc")
-def erfc(b: Builder, x: Val) -> Val:
-    """Gelu takes erfc(-x / sqrt(2)) and needs no digits of the tail, so it keeps the short form."""
-    scaling = x.producer
-    factors = scaling.inputs if scaling and scaling.op_type in ("Mul", "Div") else []
-    roots = [f.const for f in factors if f.kind == "literal" and f.shape == ()]
-    if any(math.isclose(abs(math.log2(abs(float(r)) or 1)), 0.5, rel_tol=1e-2) for r in roots):
-        return 1 - b.Erf(x)
-    return arithmetic.erfc(b, x)
+for _name, _function in _FUNCTIONS.items():
+    op(_name)(_function)
 
 
 @op("AddN", "AccumulateNV2", harmless=["shape"])
@@ -115,7 +103,8 @@ def equal(
     b: Builder, x: Val, y: Val, *, incompatible_shape_error: bool = True, op_type: str
 ) -> Val:
     pairs = zip(reversed(x.shape or ()), reversed(y.shape or ()), strict=False)
-    clash = any(isinstance(m, int) and isinstance(n, int) and 1 != m != n != 1 for m, n in pairs)
+    sizes = [pair for pair in pairs if all(isinstance(size, int) for size in pair)]
+    clash = any(m != n and 1 not in (m, n) for m, n in sizes)
     if clash and not incompatible_shape_error:
         return b.const(op_type == "NotEqual")
     return b.Equal(x, y) if op_type == "Equal" else not_equal(b, x, y)
@@ -128,10 +117,7 @@ def approximate_equal(b: Builder, x: Val, y: Val, *, tolerance: float = 1e-5) ->
 
 @op("ClipByValue")
 def clip(b: Builder, x: Val, low: Val, high: Val) -> Val:
-    limits = (low.const, high.const) if low.shape == high.shape == () else (None, None)
-    if limits[0] is not None and limits[1] is not None and limits[0] <= limits[1]:
-        return b.Clip(x, low, high)
-    return b.Max(b.Min(x, high), low)
+    return arithmetic.clip(b, x, low, high, low_wins=True)
 
 
 @op("Select")
@@ -158,34 +144,4 @@ def cast(b: Builder, x: Val, *, DstT: DataType, Truncate: bool = False) -> Any:
 
 @op("Bitcast")
 def bitcast(b: Builder, x: Val, *, type: DataType) -> Val:
-    if x.dtype == type:
-        return x
-    if not (x.dtype.is_integer() and type.is_integer()):
-        raise Refusal("only integers can be reinterpreted")
-    if x.dtype.bitwidth == type.bitwidth:
-        return b.cast(x, type)
-    narrow, wide = sorted((x.dtype.bitwidth, type.bitwidth))
-    shifts = np.arange(0, wide, narrow, dtype=np.uint64)
-    bits = b.cast(b.cast(x, f"uint{x.dtype.bitwidth}"), UINT64)
-    if type.bitwidth == narrow:
-        return b.cast(b.BitShift(b.unsqueeze(bits, [-1]), shifts, direction="RIGHT"), type)
-    parts = b.BitShift(bits, shifts, direction="LEFT")
-    return b.cast(reduce(b.BitwiseOr, [parts[..., i] for i in range(len(shifts))]), type)
-
-
-@op("LeftShift", "RightShift")
-def shift(b: Builder, x: Val, amount: Val, *, op_type: str) -> Val:
-    """ONNX shifts only unsigned integers. TensorFlow limits the amount to the width."""
-    by = b.cast(b.Clip(amount, 0, x.dtype.bitwidth - 1), UINT64)
-    if op_type == "LeftShift":
-        return b.cast(b.BitShift(b.cast(x, UINT64), by, direction="LEFT"), x.dtype)
-    sign = -b.cast(x < 0, x.dtype) if x.dtype.is_signed() else b.const(0, x.dtype)
-    shifted = b.BitShift(b.cast(b.BitwiseXor(x, sign), UINT64), by, direction="RIGHT")
-    return b.BitwiseXor(b.cast(shifted, x.dtype), sign)
-
-
-@op("PopulationCount")
-def population_count(b: Builder, x: Val) -> Val:
-    masks = (1 << np.arange(x.dtype.bitwidth, dtype=np.uint64)).astype(x.dtype.numpy())
-    bits = not_equal(b, b.BitwiseAnd(b.unsqueeze(x, [-1]), masks), 0)
-    return b.cast(b.ReduceSum(b.cast(bits, INT64), [-1], keepdims=0), UINT8)
+    return bits.view(b, x, type)

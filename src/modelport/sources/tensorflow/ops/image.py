@@ -6,7 +6,7 @@ from typing import Any
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, INT64, Builder, Val
-from modelport.ops.arithmetic import floor_mod, round_half_away
+from modelport.ops.arithmetic import remainder, round_
 from modelport.ops.layout import with_rank
 from modelport.sources.tensorflow.interpreter import op
 
@@ -47,7 +47,7 @@ def hsv_to_rgb(b: Builder, x: Val) -> Val:
 def adjust_hue(b: Builder, x: Val, delta: Val) -> Val:
     hue, _, high = _to_hsv(b, x)
     low = b.ReduceMin(x, [-1])
-    return low + (high - low) * _ramps(b, floor_mod(b, hue + b.cast(delta, x.dtype), 1))
+    return low + (high - low) * _ramps(b, remainder(b, hue + b.cast(delta, x.dtype), 1))
 
 
 @op("AdjustSaturation")
@@ -76,7 +76,7 @@ def _sample(
         return b.Where(b.unsqueeze(inside, [-1]), b.cast(found, FLOAT), fill)
 
     if is_nearest:
-        return pixel(round_half_away(b, rows), round_half_away(b, columns))
+        return pixel(round_(b, rows, halves="away"), round_(b, columns, halves="away"))
     top, left = b.Floor(rows), b.Floor(columns)
     down, across = b.unsqueeze(rows - top, [-1]), b.unsqueeze(columns - left, [-1])
     upper, lower = (

@@ -5,7 +5,7 @@ from __future__ import annotations
 from modelport.ir import INT64, Builder, Val
 from modelport.ops import gathering
 from modelport.ops.layout import per_channel
-from modelport.ops.normalization import across_channels
+from modelport.ops.normalization import local_response_norm
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.windows import Layout
 
@@ -81,7 +81,7 @@ def local_response(
     beta: float = 0.5,
 ) -> Val:
     layout, size = Layout(b, "NHWC", 4), 2 * depth_radius + 1
-    return layout.leave(across_channels(b, layout.enter(x), size, alpha * size, beta, bias))
+    return layout.leave(local_response_norm(b, layout.enter(x), size, alpha * size, beta, bias))
 
 
 @op("SoftmaxCrossEntropyWithLogits")

@@ -6,7 +6,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, Builder, DataType, Val
-from modelport.ops.arithmetic import clip, round_half_away
+from modelport.ops.arithmetic import clip, round_
 from modelport.ops.fake_quantization import marked_as_quantized, nudged_range
 from modelport.ops.layout import per_channel
 from modelport.sources.tensorflow.interpreter import op
@@ -33,7 +33,7 @@ def fake_quantize(
     is_empty = b.Equal(low, 0) & b.Equal(high, 0)
     high = b.Where(is_empty, 1, high)
     nudged, per_unit = nudged_range(b, low, high, levels), (levels[1] - levels[0]) / (high - low)
-    shifted = clip(b, x, nudged.low, nudged.high) - nudged.low
+    shifted = clip(b, x, nudged.low, nudged.high, low_wins=True) - nudged.low
     steps = shifted / nudged.step if op_type == "FakeQuantWithMinMaxVars" else shifted * per_unit
     y = b.Floor(steps - b.Floor(0.5 - nudged.low * per_unit) + 0.5) * nudged.step
     y = marked_as_quantized(b, y, nudged.step, nudged.zero_point, levels)
@@ -83,7 +83,7 @@ def quantize_and_dequantize(
     if is_given:
         low = b.Where(is_low_tighter, low, step * first)
         high = b.Where(is_low_tighter, step * last, high)
-        x = clip(b, x, spread(low), spread(high))
+        x = clip(b, x, spread(low), spread(high), low_wins=True)
     steps = x * spread(b.Min(from_low, from_high))
     y = (b.Floor(steps + 0.5) if round_mode == "HALF_UP" else b.Round(steps)) * spread(step)
     if not is_given and not signed_input:  # negative values are then rounded and not clipped
@@ -115,7 +115,7 @@ def dequantize(
         start = (
             low
             if mode == "MIN_COMBINED"
-            else b.Where(step > 0, round_half_away(b, low / step) * step, low)
+            else b.Where(step > 0, round_(b, low / step, halves="away") * step, low)
         )
         y = (values - float(limits.min)) * step + start
     else:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Any
 
 from modelport.ir import INT64, Builder, DataType, Val
 from modelport.ops import gathering, reduction
-from modelport.ops.arithmetic import log1p
+from modelport.ops.special import logaddexp
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.ragged import rows_and_columns
 
@@ -59,11 +60,7 @@ def cumsum(b: Builder, x: Val, axis: Val, *, exclusive: bool = False, reverse: b
 def accumulate(
     b: Builder, x: Val, axis: Val, *, exclusive: bool = False, reverse: bool = False, op_type: str
 ) -> Val:
-    def log_add(one: Val, other: Val) -> Val:
-        high, low = b.Max(one, other), b.Min(one, other)
-        return b.Where(b.IsInf(high), high, high + log1p(b, b.Exp(low - high)))
-
-    combine, neutral = (b.Mul, 1) if op_type == "Cumprod" else (log_add, -math.inf)
+    combine, neutral = (b.Mul, 1) if op_type == "Cumprod" else (partial(logaddexp, b), -math.inf)
     [along] = axis.ints("its axis")
     return reduction.accumulate(b, x, along, combine, neutral, exclusive=exclusive, reverse=reverse)
 

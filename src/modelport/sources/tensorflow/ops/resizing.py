@@ -8,7 +8,7 @@ from collections.abc import Callable
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, INT64, Builder, Val
 from modelport.ops import resize
-from modelport.ops.arithmetic import polynomial
+from modelport.ops.arithmetic import polyval
 from modelport.ops.layout import with_rank
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.windows import Layout
@@ -112,7 +112,7 @@ def _lanczos(radius: int) -> Callable[[Builder, Val], Val]:
 
 
 def _cubic(near: list[float], far: list[float]) -> Callable[[Builder, Val], Val]:
-    return lambda b, d: b.Where(d >= 2, 0, b.Where(d >= 1, polynomial(d, far), polynomial(d, near)))
+    return lambda b, d: b.Where(d >= 2, 0, b.Where(d >= 1, polyval(far, d), polyval(near, d)))
 
 
 _KERNELS: dict[str, Callable[[Builder, Val], Val]] = {

@@ -7,7 +7,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, FLOAT, INT32, INT64, Builder, DataType, Val
 from modelport.ops import gathering
-from modelport.ops.arithmetic import is_finite
+from modelport.ops.arithmetic import isfinite
 from modelport.ops.reduction import any_
 from modelport.sources.tensorflow.interpreter import op
 
@@ -37,7 +37,7 @@ def in_top_k(b: Builder, scores: Val, targets: Val, k: Val) -> Val:
     valid = (wanted >= 0) & (wanted < classes)
     own = b.GatherElements(scores, b.unsqueeze(b.Where(valid, wanted, 0), [1]), axis=1)
     better = b.ReduceSum(b.cast(scores > own, k.dtype), [1], keepdims=0)
-    return (better < k) & valid & ~any_(b, ~is_finite(b, scores), [1])
+    return (better < k) & valid & ~any_(b, ~isfinite(b, scores), [1])
 
 
 @op("InTopK")

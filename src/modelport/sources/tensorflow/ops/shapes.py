@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 from modelport.core.errors import Refusal
-from modelport.ir import INT32, INT64, Builder, DataType, Val
-from modelport.ops import gathering, rearranging, slicing
-from modelport.ops.arithmetic import is_finite
+from modelport.ir import INT32, Builder, DataType, Val
+from modelport.ops import gathering, ranges, rearranging, slicing
+from modelport.ops.arithmetic import isfinite
 from modelport.ops.assertion import any_true, unless
 from modelport.ops.fourier import Complex
 from modelport.ops.padding import pad_symmetric
@@ -33,7 +33,7 @@ def identity(b: Builder, x: Any) -> Any:
 
 @op("CheckNumerics", "CheckNumericsV2", harmless=["message"])
 def check_numerics(b: Builder, x: Val) -> Val:
-    return unless(b, any_true(b, ~is_finite(b, x)), x)
+    return unless(b, any_true(b, ~isfinite(b, x)), x)
 
 
 @handle_op("Print", harmless=("message", "first_n", "summarize"))
@@ -174,19 +174,12 @@ def empty(b: Builder, sizes: Val, *, dtype: DataType) -> Val:
 
 @op("Range")
 def range_(b: Builder, start: Val, limit: Val, delta: Val) -> Val:
-    start, limit, delta = (b.scalar(v) for v in (start, limit, delta))
-    if not start.dtype.is_floating_point():
-        return b.Range(start, limit, delta)
-    # A runtime adds delta up step by step, and counts the steps in doubles.
-    steps = b.arange(b.Ceil(b.Abs((limit - start) / delta)))
-    return start + b.cast(steps, start.dtype) * delta
+    return ranges.arange(b, start, limit, delta)
 
 
 @op("LinSpace")
 def linspace(b: Builder, start: Val, stop: Val, count: Val) -> Val:
-    steps, last = b.arange(count), b.cast(b.Max(count - 1, 1), INT64)
-    points = start + b.cast(steps, start.dtype) * ((stop - start) / b.cast(last, start.dtype))
-    return b.Where(b.Equal(steps, last), stop, points)
+    return ranges.linspace(b, start, stop, count)
 
 
 @op("Pad", "PadV2", "MirrorPad")
@@ -196,13 +189,7 @@ def pad(
     before, after = paddings[:, 0], paddings[:, 1]
     if mode == "SYMMETRIC":
         return pad_symmetric(b, x, before, after)
-    if x.dtype != DataType.STRING:
-        return b.pad(x, before, after, mode=mode.lower(), value=fill)
-    # ONNX Runtime pads no strings, so their positions are padded instead.
-    places = b.pad(gathering.positions(b, b.shape(x)), before, after, mode=mode.lower(), value=-1)
-    return b.Gather(
-        b.concat([b.reshape(x, -1), [""] if fill is None else b.reshape(fill, 1)]), places
-    )
+    return b.pad(x, before, after, mode=mode.lower(), value=fill)
 
 
 @op("ReverseV2")

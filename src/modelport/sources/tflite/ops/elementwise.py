@@ -2,20 +2,36 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from functools import partial, reduce
 from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, FLOAT, Builder, Val
-from modelport.ops import arithmetic, reduction
+from modelport.ops import arithmetic, bits, reduction, special
 from modelport.ops.fake_quantization import marked_as_quantized, nudged_range
 from modelport.ops.fourier import Complex
 from modelport.sources.tflite.interpreter import Site, op
 
 _ONNX = {
-    **{name.upper(): name for name in ("Abs", "Ceil", "Cos", "Elu", "Exp", "Floor", "Log", "Neg")},
-    **{name.upper(): name for name in ("Relu", "Round", "Sign", "Sin", "Sqrt", "Tanh")},
-    **{name.upper(): name for name in ("Equal", "Greater", "Less", "PRelu")},
+    "ABS": "Abs",
+    "CEIL": "Ceil",
+    "COS": "Cos",
+    "ELU": "Elu",
+    "EQUAL": "Equal",
+    "EXP": "Exp",
+    "FLOOR": "Floor",
+    "GREATER": "Greater",
+    "LESS": "Less",
+    "LOG": "Log",
+    "NEG": "Neg",
+    "POW": "Pow",
+    "PRELU": "PRelu",
+    "RELU": "Relu",
+    "ROUND": "Round",
+    "SIGN": "Sign",
+    "SIN": "Sin",
+    "SQRT": "Sqrt",
+    "TANH": "Tanh",
     "BITWISE_XOR": "BitwiseXor",
     "GREATER_EQUAL": "GreaterOrEqual",
     "HARD_SWISH": "HardSwish",
@@ -35,19 +51,19 @@ _ONNX = {
 }
 _COMPOSED: dict[str, Any] = {
     "ADD_N": lambda b, *xs: reduce(b.Add, xs),
-    "ATAN2": arithmetic.atan2,
+    "ATAN2": special.arctan2,
     "DENSIFY": lambda b, x: x,  # constants are made dense as they are read
-    "FLOOR_DIV": arithmetic.floor_div,
-    "FLOOR_MOD": arithmetic.floor_mod,
+    "FLOOR_DIV": partial(arithmetic.floor_divide, divide_first=True),
+    "FLOOR_MOD": arithmetic.remainder,
     "NOT_EQUAL": arithmetic.not_equal,
-    "POW": arithmetic.power,
     "QUANTIZE": lambda b, x: x,  # every result is quantised as its tensor says
     "DEQUANTIZE": lambda b, x: b.cast(x, FLOAT),
     "RELU6": lambda b, x: b.Clip(x, 0, 6),
     "RELU_0_TO_1": lambda b, x: b.Clip(x, 0, 1),
     "RELU_N1_TO_1": lambda b, x: b.Clip(x, -1, 1),
+    "RIGHT_SHIFT": partial(bits.right_shift, clamp=True),
     "RSQRT": arithmetic.rsqrt,
-    "SQUARE": lambda b, x: x * x,
+    "SQUARE": arithmetic.square,
     "SQUARED_DIFFERENCE": arithmetic.squared_difference,
 }
 for _name, _function in _COMPOSED.items():
@@ -119,7 +135,7 @@ def fake_quantize(
     levels = int(narrow_range), 2**num_bits - 1
     nudged = nudged_range(b, b.const(min, FLOAT), b.const(max, FLOAT), levels)
     steps = (b.Clip(x, nudged.low, nudged.high) - nudged.low) * (1 / nudged.step)
-    y = arithmetic.round_half_away(b, steps) * nudged.step + nudged.low
+    y = arithmetic.round_(b, steps, halves="away") * nudged.step + nudged.low
     return marked_as_quantized(b, y, nudged.step, nudged.zero_point, levels)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from modelport.ir import INT32, Builder, Val
-from modelport.ops import blocks, slicing
+from modelport.ops import blocks, ranges, slicing
 from modelport.ops.fourier import Complex
 from modelport.ops.padding import pad_symmetric
 from modelport.ops.reduction import flip
@@ -141,7 +141,7 @@ def zeros_like(b: Builder, x: Val) -> Val:
 
 @op("RANGE")
 def range_(b: Builder, start: Val, limit: Val, delta: Val) -> Val:
-    return b.Range(*map(b.scalar, (start, limit, delta)))
+    return ranges.arange(b, start, limit, delta)
 
 
 @op("REVERSE_V2")

@@ -21,7 +21,6 @@ _SAME = {
     "RESIZE_NEAREST_NEIGHBOR": "ResizeNearestNeighbor",
     "REVERSE_SEQUENCE": "ReverseSequence",
     "RFFT2D": "RFFT2D",
-    "RIGHT_SHIFT": "RightShift",
     "SCATTER_ND": "ScatterNd",
     "SEGMENT_SUM": "SegmentSum",
     "SELECT": "Select",

@@ -7,18 +7,20 @@ in place. See docs/onnx.md.
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 import onnx_ir as ir
 
 from modelport.core.errors import Refusal, UnsupportedError
-from modelport.ir import Node, kernels
+from modelport.ir import Node
 from modelport.ir.editing import Rules, copy, rewrite
 from modelport.ir.functions import expand
 from modelport.ir.schemas import ML, NEWEST_OPSET, OPSET, find_schema, versions_for
 from modelport.ir.traversal import all_nodes, is_used, remove_dead
 from modelport.ir.types import type_name
-from modelport.passes import constants
+from modelport.passes import constants, decomposition
+from modelport.targets.onnx import native
 from modelport.targets.onnx.lowering import (  # noqa: F401  (they fill the table)
     arithmetic,
     contraction,
@@ -36,6 +38,7 @@ from modelport.targets.onnx.lowering import (  # noqa: F401  (they fill the tabl
 from modelport.targets.onnx.lowering.casts import fit_types
 from modelport.targets.onnx.lowering.spelling import spell
 from modelport.targets.onnx.lowering.table import TABLE, Lowerer, Result
+from modelport.targets.onnx.runtime import kernels
 
 _rules = Rules()
 
@@ -55,8 +58,9 @@ def lowered(source: ir.Model, opset: int, ml_opset: int) -> ir.Model:
     targets = {"": opset, ML: min(ml_opset, model.opset_imports.get(ML, ml_opset))}
     model.opset_imports.setdefault(ML, targets[ML])
     b = Lowerer(model, targets)
+    is_native = partial(native.is_native, opset=opset)
     b.keeps_quantization = quantized.is_all_native(b, model)
-    b.apply(_rules)
+    b.apply(Rules(_rules, decomposition.rules(is_native)))
     _check_ports(b, model)
     b.finish()
     rewrite(model, constants.for_inference)
@@ -68,6 +72,8 @@ def lowered(source: ir.Model, opset: int, ml_opset: int) -> ir.Model:
     remove_dead(model.graph)
     model.opset_imports.update(targets)
     model.ir_version = versions_for(opset)[0]
+    if opset >= native.SINCE:
+        rewrite(model, native.rules)
     return model
 
 

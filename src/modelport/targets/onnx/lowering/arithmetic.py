@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, FLOAT, INT64, UINT64, Node, Val
 from modelport.ir.schemas import ML
+from modelport.ops import activations, arithmetic, special
 from modelport.targets.onnx.lowering.table import OLD_RUNTIMES, Lowerer, Result, below, operands
 
 MAX_MULTIPLICATIONS = 64
@@ -50,14 +49,11 @@ def _modulo(b: Lowerer, node: Node) -> Result:
     x, y = node.inputs
     truncates = node.attrs.get("fmod")
     if x.dtype.is_floating_point():
-        if truncates:
-            return None
-        rest = b.Mod(x, y, fmod=1)
-    elif b.target < 10 and x.dtype != UINT64:
-        x, y = b.cast(x, INT64), b.cast(y, INT64)
-        rest = x - x / y * y
-    else:
+        return None if truncates else arithmetic.remainder(b, x, y)
+    if b.target >= 10 or x.dtype == UINT64:
         return None
+    x, y = b.cast(x, INT64), b.cast(y, INT64)
+    rest = x - x / y * y
     if not truncates:
         rest = b.Where(((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0)), rest + y, rest)
     return b.cast(rest, node.outputs[0].dtype)
@@ -98,48 +94,29 @@ def _erf(b: Lowerer, node: Node) -> Val:
     return b.cast(b.Tanh(near * series), x.dtype)
 
 
-def _cosh(b: Lowerer, x: Val) -> Val:
-    return (b.Exp(x) + b.Exp(-x)) * 0.5
-
-
-def _asinh(b: Lowerer, x: Val) -> Val:
-    return b.Log(b.Abs(x) + b.Sqrt(x * x + 1.0)) * b.Sign(x)
-
-
-_HYPERBOLIC: dict[str, Callable[[Lowerer, Val], Val]] = {
-    "Acosh": lambda b, x: b.Log(x + b.Sqrt(x - 1.0) * b.Sqrt(x + 1.0)),
-    "Asinh": _asinh,
-    "Atanh": lambda b, x: b.Log((1.0 + x) / (1.0 - x)) * 0.5,
-    "Cosh": _cosh,
-    "Sinh": lambda b, x: b.Tanh(x) * _cosh(b, x),
+_HYPERBOLIC = {
+    "Acosh": special.arccosh,
+    "Asinh": special.arcsinh,
+    "Atanh": special.arctanh,
+    "Cosh": special.cosh,
+    "Sinh": special.sinh,
 }
 
 
 @below(9, *_HYPERBOLIC)
 def _hyperbolic(b: Lowerer, node: Node) -> Val:
-    """In double, since these formulas cancel digits."""
     [x] = node.inputs
-    return b.cast(_HYPERBOLIC[node.op_type](b, b.cast(x, DOUBLE)), x.dtype)
+    return special.in_float32(b, x, partial(_HYPERBOLIC[node.op_type], b))
 
 
 @below(29, "Expm1", "Log1p")
 def _near_one(b: Lowerer, node: Node) -> Val:
-    [x] = node.inputs
-    if node.op_type == "Expm1":
-        return b.Tanh(x * 0.5) * (b.Exp(x) + 1.0)
-    sum_ = x + 1.0
-    corrected = b.Where(x > 1.0, b.Log(sum_), b.Log(sum_) * (x / (sum_ - 1.0)))
-    return b.Where(b.Equal(sum_, 1.0), x, corrected)
+    return {"Expm1": special.expm1, "Log1p": special.log1p}[node.op_type](b, *node.inputs)
 
 
 @below(20, "Gelu")
 def _gelu(b: Lowerer, node: Node) -> Val:
-    """In the order of operations that runtimes know how to fuse again."""
-    [x] = operands(node)
-    if node.attrs.get("approximate", "none") == "none":
-        return x * (b.Erf(x / math.sqrt(2)) + 1.0) * 0.5
-    inner = (x + b.Pow(x, b.const(3.0, x.dtype)) * 0.044715) * math.sqrt(2 / math.pi)
-    return x * 0.5 * (b.Tanh(inner) + 1.0)
+    return activations.gelu(b, *node.inputs, **node.attrs)
 
 
 @below(14, "HardSwish")

@@ -5,12 +5,13 @@ from __future__ import annotations
 import onnx_ir as ir
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, INT64, UINT64, DataType, Node, Val, kernels, widening
+from modelport.ir import BOOL, INT64, UINT64, DataType, Node, Val, widening
 from modelport.ir.replay import count_outputs
 from modelport.ir.schemas import Schema, find_schema
 from modelport.ir.types import type_name
 from modelport.targets.onnx.lowering.spelling import Form
 from modelport.targets.onnx.lowering.table import Lowerer
+from modelport.targets.onnx.runtime import kernels
 
 # These give the same bits in int64 as in uint64.
 _BLIND = {"Equal", "Trilu", "Where"}

@@ -5,11 +5,12 @@ from __future__ import annotations
 import onnx_ir as ir
 
 from modelport.core.errors import Refusal
-from modelport.ir import FLOAT, INT8, INT32, UINT8, DataType, Node, Val, kernels
+from modelport.ir import FLOAT, INT8, INT32, UINT8, DataType, Node, Val
 from modelport.ir.tensors import Deferred
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import type_name
 from modelport.targets.onnx.lowering.table import ALWAYS, Lowerer, Result, below
+from modelport.targets.onnx.runtime import kernels
 
 
 def _is_per_tensor(scale: Val) -> bool:

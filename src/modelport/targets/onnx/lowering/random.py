@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
-from modelport.ir import FLOAT, Node, Val, kernels
+from modelport.ir import FLOAT, Node, Val
 from modelport.ops import random
 from modelport.targets.onnx.lowering.table import ALWAYS, Lowerer, Result, below
+from modelport.targets.onnx.runtime import kernels
 
 _BITS = 23  # as many as float32 has between 1 and 2
 

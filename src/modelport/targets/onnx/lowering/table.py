@@ -12,11 +12,12 @@ from typing import Any, TypeVar
 import onnx_ir as ir
 
 from modelport.core.errors import Refusal
-from modelport.ir import INT64, DataType, Node, Val, attributes, kernels
+from modelport.ir import INT64, DataType, Node, Val, attributes
 from modelport.ir.editing import Editor
 from modelport.ir.replay import count_outputs
 from modelport.ir.schemas import ML, Schema, find_schema
 from modelport.ir.types import INT64_MIN
+from modelport.targets.onnx.runtime import kernels
 
 Result = Val | Sequence[Val | None] | None
 R = TypeVar("R", bound=Callable[..., Result])

@@ -5,6 +5,7 @@ build other nodes with `c.b` and return their `Val`s, which are then written in 
 """
 
 from modelport.targets.paddle.ops import (
+    composites,
     control,
     convolution,
     definitions,
@@ -22,6 +23,7 @@ from modelport.targets.paddle.ops import (
 )
 
 __all__ = [
+    "composites",
     "control",
     "convolution",
     "definitions",

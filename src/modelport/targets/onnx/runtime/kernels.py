@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
+from modelport.core.errors import Refusal
 from modelport.ir import widening
 from modelport.ir.builder import Builder
-from modelport.ir.editing import Rules, rewrite
+from modelport.ir.editing import Rules
 from modelport.ir.schemas import find_schema
 from modelport.ir.types import DOUBLE, FLOAT, FLOAT16, INT64, UINT64, DataType, type_name
 from modelport.ir.val import Node, Val
@@ -117,13 +116,8 @@ def _cast_around(b: Builder, node: Node) -> list[Val] | None:
     target = widening.wider(dtype, supported)
     if dtype == UINT64 and op_type in _BLIND:
         target = INT64
-    elif dtype == INT64 and op_type == "Relu":
-        return [b.Max(inputs[0], 0)]
-    elif dtype == DOUBLE and op_type == "NonZero":
-        return [b.NonZero(b.cast(inputs[0], DataType.BOOL))]
     elif dtype == DOUBLE:
-        b.note(f"{lacks}, so that operator computes in float32.")
-        target = FLOAT
+        raise Refusal(f"{lacks}. Export the model in float32")
     if target is None:
         b.note(f"{lacks}, so the model needs another runtime.")
         return None
@@ -131,22 +125,6 @@ def _cast_around(b: Builder, node: Node) -> list[Val] | None:
     return widening.with_casts(b, schema, inputs, node.attrs, len(node.outputs), casts)
 
 
-@rules.on("Gather")
-def _rows_of_strings(b: Builder, node: Node) -> Val | None:
-    """ONNX Runtime copies only the first string of each row, so single strings are gathered."""
-    (x, indices), axis = node.inputs, node.attrs.get("axis", 0)
-    if x.value.dtype != DataType.STRING or axis == -1 or len(x.shape or ()) == axis + 1:
-        return None
-    if b.opsets[""] < 11:  # it has no Range
-        return None
-    places = b.Reshape(b.Range(0, b.Size(x), 1), b.Shape(x))
-    return b.Gather(b.Reshape(x, [-1]), b.Gather(places, indices, axis=axis))
-
-
 def _tied(variables: tuple[str, ...], op_type: str, variable: str) -> tuple[str, ...]:
     """The type variables that the kernel needs to be one type."""
     return variables if op_type in ("BatchNormalization", "Pow", "GridSample") else (variable,)
-
-
-def cast_for_runtime(model: ir.Model) -> None:
-    rewrite(model, rules, again=False)

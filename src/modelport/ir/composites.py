@@ -1,0 +1,64 @@
+"""Operations that stay one node, because some target has them whole.
+
+Each has one decomposition into simpler nodes, which serves every other target.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from modelport.ir import traits
+from modelport.ir.traits import Trait
+from modelport.ir.types import Dim
+from modelport.ir.val import Node, Val
+
+if TYPE_CHECKING:
+    from modelport.ir.builder import Builder
+
+DOMAIN = "ai.modelport"
+
+ShapeRule = Callable[[Sequence[Any]], Sequence[Dim | None] | None]
+
+
+@dataclass(frozen=True)
+class Composite:
+    """Calling it builds its node. The result has the type of the first input."""
+
+    name: str
+    decomposition: Callable[..., Val]
+    trait: Trait
+    shape: ShapeRule | None  # from the inputs, if it neither broadcasts nor keeps the first's
+
+    @property
+    def op_type(self) -> str:
+        """The name that rules and `Node.op_type` know it by."""
+        return f"{DOMAIN}::{self.name}"
+
+    def __call__(self, b: Builder, *inputs: Any, **attrs: Any) -> Val:
+        return b.emit(self.name, inputs, attrs, domain=DOMAIN)[0]
+
+
+COMPOSITES: dict[str, Composite] = {}
+
+
+def composite(
+    name: str, trait: Trait = Trait.NONE, shape: ShapeRule | None = None
+) -> Callable[[Callable[..., Val]], Composite]:
+    """Defines a composite by its decomposition, a function `(b, *inputs, **attributes)`."""
+
+    def define(decomposition: Callable[..., Val]) -> Composite:
+        defined = COMPOSITES[name] = Composite(name, decomposition, trait, shape)
+        traits.declare(defined.op_type, trait)
+        return defined
+
+    return define
+
+
+def decompose(b: Builder, node: Node) -> Val | None:
+    """Build the decomposition of a composite node. None for any other node."""
+    if node.node.domain != DOMAIN:
+        return None
+    y = COMPOSITES[node.node.op_type].decomposition(b, *node.inputs, **node.attrs)
+    return b.declare(y, shape=node.outputs[0].shape) if y.shape is None else y

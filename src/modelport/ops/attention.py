@@ -1,0 +1,99 @@
+"""Scaled dot-product attention, on tensors of `[batch, heads, steps, size]`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from modelport.ir import BOOL, Builder, Val
+from modelport.ir.composites import composite
+from modelport.ir.types import Dim
+from modelport.ops.einsum import matmul
+
+
+def distances(b: Builder, queries: Val, keys: Val) -> Val:
+    """How far each of `queries` steps lies after each of `keys` steps."""
+    return b.unsqueeze(b.arange(queries), [1]) - b.arange(keys)
+
+
+def causal_mask(b: Builder, queries: Val, keys: Val) -> Val:
+    return distances(b, queries, keys) >= 0
+
+
+def causal_penalty(b: Builder, query: Val, key: Val) -> Val:
+    """What is added to the scores so that no step sees a later one."""
+    allowed = causal_mask(b, b.dim(query, -2), b.dim(key, -2))
+    return b.Where(allowed, b.const(0, query.dtype), -math.inf)
+
+
+def repeat_heads(b: Builder, x: Val, count: int) -> Val:
+    """Each head repeated, to `count` in all."""
+    if x.size(1) == count:
+        return x
+    return b.Gather(x, np.arange(count) // (count // x.size(1)), axis=1)
+
+
+def scaled_dot_product_attention(
+    b: Builder,
+    query: Val,
+    key: Val,
+    value: Val,
+    mask: Val | None = None,
+    *,
+    scale: float | None = None,
+    is_causal: bool = False,
+    dropout: float = 0.0,
+) -> Val:
+    """A `mask` of floats is added to the scores, and one of booleans says which keys count.
+
+    Keys and values may have fewer heads than the query. `scale` is 1 / sqrt(size) by default.
+    `dropout` is the share of the weights that training drops.
+    """
+    if mask is not None and mask.dtype == BOOL:
+        mask = b.Where(mask, b.const(0, query.dtype), -math.inf)
+    is_plain = all(len(x.shape or ()) == 4 for x in (query, key, value))
+    build = ATTENTION if is_plain else _attention
+    return build(
+        b, query, key, value, mask, scale=scale, is_causal=is_causal, dropout=float(dropout)
+    )
+
+
+def _attention(
+    b: Builder,
+    query: Val,
+    key: Val,
+    value: Val,
+    bias: Val | None = None,
+    *,
+    scale: float | None = None,
+    is_causal: bool = False,
+    dropout: float = 0.0,
+) -> Val:
+    heads = [x.dims[1] for x in (query, key) if len(x.shape or ()) == 4]
+    if len(heads) == 2 and all(isinstance(count, int) and count > 1 for count in heads):
+        key, value = (repeat_heads(b, x, query.size(1)) for x in (key, value))
+    scores = matmul(b, query, key, transpose_y=True)
+    if scale is None:
+        scores = scores / b.Sqrt(b.cast(b.scalar(b.dim(query, -1)), query.dtype))
+    elif scale != 1:
+        scores = scores * scale
+    if bias is not None:
+        scores = scores + bias
+    if is_causal:
+        scores = scores + causal_penalty(b, query, key)
+    weights = b.Softmax(scores, axis=-1)
+    return (b.Dropout(weights, dropout) if dropout else weights) @ value
+
+
+def _result_shape(inputs: Sequence[Any]) -> list[Dim | None]:
+    query, value = inputs[0], inputs[2]
+    others = [x.dims[-4] for x in inputs[1:] if x is not None and len(x.shape or ()) == 4]
+    batch = query.dims[0] if query.dims[0] != 1 else next((d for d in others if d != 1), 1)
+    heads = query.dims[1] if query.dims[1] != 1 else value.dims[1]
+    return [batch, heads, query.dims[2], value.dims[3]]
+
+
+ATTENTION = composite("Attention", shape=_result_shape)(_attention)

@@ -1,0 +1,45 @@
+"""The composites that later opsets have as one node."""
+
+from __future__ import annotations
+
+from modelport.ir import DOUBLE, FLOAT, FLOAT16, Builder, Node, Val
+from modelport.ir.editing import Rules
+from modelport.ops.attention import ATTENTION
+from modelport.ops.normalization import RMS_NORMALIZATION
+
+SINCE = 23
+OPERATIONS = (ATTENTION, RMS_NORMALIZATION)
+
+rules = Rules()
+
+
+def is_native(node: Node, opset: int) -> bool:
+    """Whether the standard has the operation at this opset, and ONNX Runtime a kernel for it."""
+    if opset < SINCE:
+        return False
+    if node.op_type == RMS_NORMALIZATION.op_type:
+        return node.inputs[0].dtype in (FLOAT16, FLOAT, DOUBLE)
+    if node.op_type != ATTENTION.op_type or node.inputs[0].dtype not in (FLOAT16, FLOAT):
+        return False
+    query, key, value = (x.dims for x in node.inputs[:3])
+    # The node broadcasts only its mask.
+    batches = {dims[0] == 1 for dims in (query, key, value, node.outputs[0].dims)}
+    bias = node.input(3)
+    has_heads = key[1] == value[1] and (query[1] != 1 or key[1] == 1)
+    return len(batches) == 1 and has_heads and (bias is None or bias.shape is not None)
+
+
+@rules.on(RMS_NORMALIZATION.op_type)
+def _rms_normalization(b: Builder, node: Node) -> Val:
+    stash_type = DOUBLE if node.inputs[0].dtype == DOUBLE else None
+    return b.RMSNormalization(*node.inputs, stash_type=stash_type, **node.attrs)
+
+
+@rules.on(ATTENTION.op_type)
+def _attention(b: Builder, node: Node) -> Val:
+    (query, key, value), bias = node.inputs[:3], node.input(3)
+    if bias is not None and bias.dims[-2:] != (query.dims[2], key.dims[2]):
+        # ONNX Runtime does not broadcast these two axes.
+        bias = b.Expand(bias, b.vector(b.dim(query, 2), b.dim(key, 2)))
+    attrs = {"scale": node.attrs.get("scale"), "is_causal": node.attrs.get("is_causal") or None}
+    return b.declare(b.Attention(query, key, value, bias, **attrs), shape=node.outputs[0].shape)

@@ -1,0 +1,38 @@
+"""Everything that is done for ONNX Runtime's sake, and not for the standard's."""
+
+from __future__ import annotations
+
+import onnx_ir as ir
+
+from modelport.ir.editing import Editor, Rules
+from modelport.passes import constants, decomposition
+from modelport.passes.decomposition import IsNative
+from modelport.targets.onnx.runtime import (
+    accuracy,
+    float64,
+    gaps,
+    integers,
+    kernels,
+    quantized_moves,
+)
+
+
+def adapt(
+    model: ir.Model,
+    is_native: IsNative = lambda node: False,
+    *,
+    is_own_format: bool = False,
+    fold: bool = False,
+) -> None:
+    """Rebuild what the runtime has no kernel for, or computes less exactly than the sources do.
+
+    A model in the runtime's `own_format` keeps the arithmetic that the runtime gives it.
+    """
+    editor = Editor(model)
+    if not is_own_format:
+        editor.apply(Rules(accuracy.rules, integers.rules), again=False)
+    lacking = Rules(quantized_moves.rules, float64.rules, gaps.rules, kernels.rules)
+    editor.apply(Rules(decomposition.rules(is_native), lacking))
+    if editor.changes and fold:
+        editor.apply(constants.for_inference)
+    editor.finish()

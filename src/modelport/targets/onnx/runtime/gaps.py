@@ -1,0 +1,43 @@
+"""Cases that the standard defines and ONNX Runtime's kernels reject or get wrong."""
+
+from __future__ import annotations
+
+from modelport.ir import INT64, STRING, Builder, Node, Val
+from modelport.ir.editing import Rules
+from modelport.ops import gathering
+
+rules = Rules()
+
+
+@rules.on("Gather")
+def _rows_of_strings(b: Builder, node: Node) -> Val | None:
+    """It copies only the first string of each row, so single strings are gathered."""
+    (x, indices), axis = node.inputs, node.attrs.get("axis", 0)
+    if x.value.dtype != STRING or axis == -1 or len(x.shape or ()) == axis + 1:
+        return None
+    places = b.Reshape(b.Range(0, b.Size(x), 1), b.Shape(x))
+    return b.Gather(b.Reshape(x, [-1]), b.Gather(places, indices, axis=axis))
+
+
+@rules.on("Pad")
+def _padded_strings(b: Builder, node: Node) -> Val | None:
+    """It pads no strings, so their positions are padded instead."""
+    x, fill = node.inputs[0], node.input(2)
+    if x.value.dtype != STRING:
+        return None
+    positions = gathering.positions(b, b.shape(x))
+    places = b.Pad(positions, node.inputs[1], -1, node.input(3), **node.attrs)
+    texts = b.concat([b.reshape(x, -1), [""] if fill is None else b.reshape(fill, 1)])
+    return b.Gather(texts, places)
+
+
+@rules.on("Relu")
+def _relu_of_int64(b: Builder, node: Node) -> Val | None:
+    return b.Max(node.inputs[0], 0) if node.inputs[0].value.dtype == INT64 else None
+
+
+@rules.on("LRN")
+def _constant_response(b: Builder, node: Node) -> Val | None:
+    """It takes neither `alpha` nor `beta` as 0."""
+    alpha, beta = node.attrs.get("alpha", 1e-4), node.attrs.get("beta", 0.75)
+    return None if alpha * beta else node.inputs[0] * float(node.attrs.get("bias", 1.0) ** -beta)
