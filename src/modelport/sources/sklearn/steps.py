@@ -222,7 +222,8 @@ def _logarithms(b: Builder, probabilities: Val) -> Val:
     """Where a probability underflows, scikit-learn keeps its logarithm finite, or else fails."""
     node = probabilities.producer
     if node is not None and node.op_type == "Exp":
-        return node.inputs[0]
+        logarithms: Val = node.inputs[0]
+        return logarithms
     if node is not None and node.op_type == "Softmax":
         return b.LogSoftmax(node.inputs[0], axis=1)
     tiny = float(np.finfo(probabilities.dtype.numpy()).tiny)

@@ -123,7 +123,7 @@ def _summed_votes(b: Builder, model: Any, table: Table) -> Val:
 
 def _summed_confidences(b: Builder, model: Any, table: Table) -> Val:
     """Each member adds the logarithms of its probabilities, less their mean."""
-    members, count, least = model.estimators_, model.n_classes_, float(np.finfo(float).eps)
+    members, count, least = model.estimators_, int(model.n_classes_), float(np.finfo(float).eps)
     if all(map(is_tree, members)):
         logs = [np.log(tree.tree_.value[:, 0].clip(least)) for tree in members]
         total = forest_of(members, logs).scores(b, rounded(b, table))
@@ -132,7 +132,7 @@ def _summed_confidences(b: Builder, model: Any, table: Table) -> Val:
         shares = (steps.response(b, result, "predict_proba") for result in results)
         first, *rest = (b.Log(b.Max(share, least)) for share in shares)
         total = sum(rest, first)
-    return (total - row_sum(b, total) / count) * (count - 1)
+    return (total - row_sum(b, total) / count) * float(count - 1)
 
 
 @op("AdaBoostRegressor")
