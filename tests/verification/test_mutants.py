@@ -199,7 +199,7 @@ def check(name, rounds, folder, tally):
     model = modelport.convert(source, **options, **calibration)
     for data in (None, feed):
         result = model.verify(data=data)
-        assert result.passed, str(result)
+        assert result.passed and "cannot be measured" not in str(result), str(result)
         tally["sound verifications passed"] += 1
     sound, missed = model.to_onnx(), []
     wants = outputs_of(sound, feed)

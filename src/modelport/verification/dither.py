@@ -23,7 +23,8 @@ from modelport.verification.arithmetic import (
 SEED = "modelport_dither_seed"
 # Rounding to a step leaves an error with a variance of 1/12 of its square. These are the heights,
 # in steps, of a sine that does the same: by itself, before a rounding, and added to a stored code.
-ALONE, BEFORE_ROUNDING, ON_A_CODE = 0.41, 0.13, 0.52
+ALONE, BEFORE_ROUNDING, ON_A_CODE = 0.41, 0.13, 0.5043
+FOR_A_LAYER = 0.5176  # twice the variance, where the weights must stand for the activations too
 
 _PRODUCTS = {"Conv", "ConvTranspose", "Einsum", "GRU", "Gemm", "LSTM", "MatMul", "RNN"}
 _ROUNDING = _PRODUCTS | {"Add", "Cast", "Div", "Exp", "Gelu", "Log", "Mul", "Pow", "Sigmoid", "Sub"}
@@ -70,15 +71,20 @@ class _Ditherer(Editor):
         self._seed = Val(self, seed)
 
     def disturb(self, node: Node) -> None:
-        for index, x in enumerate(node.inputs):
-            if x is not None and x.value.dtype is not None:
-                moved = self._moved(node, index, x)
-                if moved is not None:
-                    node.node.replace_input_with(index, self.cast(moved, x.dtype).value)
+        # No input is replaced until all are judged, since each is judged beside the others.
+        changed = {
+            index: self.cast(moved, x.dtype)
+            for index, x in enumerate(node.inputs)
+            if x is not None and x.value.dtype is not None
+            if (moved := self._moved(node, index, x)) is not None
+        }
+        for index, x in changed.items():
+            node.node.replace_input_with(index, x.value)
 
     def _moved(self, node: Node, index: int, x: Val) -> Val | None:
         if x.dtype.is_integer():
-            return self._code(x) if self._holds_codes(node, x) else None
+            height = FOR_A_LAYER if node.op_type.startswith(("QLinear", "QGemm")) else ON_A_CODE
+            return self._code(x, height) if self._holds_codes(node, x) else None
         if not x.dtype.is_floating_point():
             return None
         if _origin(x) == "DequantizeLinear" and _is_stored(x):
@@ -140,9 +146,9 @@ class _Ditherer(Editor):
         is_count = self.And(self.Equal(self.Floor(real), real), self.Abs(real) <= 1 / unit)
         return self.Where(is_count, real, real * (self._wobble(x) * unit + 1.0))
 
-    def _code(self, x: Val) -> Val:
+    def _code(self, x: Val, height: float) -> Val:
         limits = np.iinfo(x.dtype.numpy())
-        moved = self.cast(x, FLOAT) + self.Round(self._wobble(x, True) * ON_A_CODE)
+        moved = self.cast(x, FLOAT) + self.Round(self._wobble(x, True) * height)
         return self.Clip(moved, float(limits.min), float(limits.max))
 
     def _weight(self, x: Val) -> Val | None:
