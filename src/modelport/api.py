@@ -5,23 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
-import onnx
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, blamed_on, listing
-from modelport.core.formats import FORMATS, WITH_OPERATORS
+from modelport.core.formats import WITH_OPERATORS
 from modelport.core.memory import collector_paused
 from modelport.core.options import (
     Inputs,
     Names,
-    Options,
     PathLike,
     parse_names,
     parse_options,
     parse_pairs,
 )
 from modelport.ir.editing import Rules, rewrite
-from modelport.ir.origin import all_forms, sole_form
 from modelport.ir.registry import registry
 from modelport.model import Model
 from modelport.passes import decomposition, interface
@@ -107,20 +102,20 @@ def convert(
         scales=parse_scales(scales),
         tolerance=tolerance if is_measured else None,
     )
-    settings = Settings(opset, optimize, precision, read_back=_read_back)
+    settings = Settings(opset, optimize, precision)
     opened = Source(source, options)
     graph, moved = opened.read(), (parse_names(inputs_as_nchw), parse_names(outputs_as_nchw))
     with collector_paused(), blamed_on(opened.named):
         if dynamic_batch:
             from modelport.passes.dynamic_batch import free_batch
 
-            graph = free_batch(sole_form(graph))
-        for form in all_forms(graph):
+            graph = free_batch(graph.without_verbatim())
+        for form in graph.forms:
             channels_first = interface.channels_first(form, *moved)
             interface.rename(form, parse_pairs(rename, "="))
     with collector_paused():
         if _user_passes:  # they are promised the standard's nodes
-            rewrite(sole_form(graph), decomposition.rules())
+            rewrite(graph.without_verbatim(), decomposition.rules())
         for rules in _user_passes:
             rewrite(graph, rules, again=False)
     model = Model(graph, settings, opened, channels_first)
@@ -145,10 +140,6 @@ def verify(
     return convert(source, **options).verify(
         converted, data=data, tolerance=tolerance, report=report
     )
-
-
-def _read_back(proto: onnx.ModelProto) -> ir.Model:
-    return sole_form(FORMATS["onnx"].reader().read(proto, Options()))
 
 
 def register(kind: str, *names: str | type, harmless: Iterable[str] = ()) -> Callable[[F], F]:

@@ -8,9 +8,7 @@ from typing import Any
 
 from modelport.core.errors import Unsupported, UnsupportedError
 from modelport.core.options import Inputs, Names, PathLike, parse_options
-from modelport.ir.builder import REFUSED_OUTPUTS
-from modelport.ir.origin import all_forms
-from modelport.ir.val import KIND
+from modelport.ir.annotations import KIND
 from modelport.source import Source
 from modelport.summary import Port, ports, source_operator_counts
 
@@ -68,11 +66,11 @@ def inspect(
         if error._partial is None:
             raise
         model, refusals = error._partial, error.refusals
-    graph = all_forms(model)[-1].graph
+    graph = model.as_stated.graph
     sizes = {"parameter": 0, "buffer": 0, "literal": 0}
     for value in model.graph.initializers.values():
-        sizes[value.meta.get(KIND, "literal")] += value.const_value.size if value.const_value else 0
-    refused = tuple(Port(name, "unknown", None) for name in model.meta.get(REFUSED_OUTPUTS, ()))
+        sizes[KIND.of(value)] += value.const_value.size if value.const_value else 0
+    refused = tuple(Port(name, "unknown", None) for name in model.refused_outputs)
     return Inspection(
         format=opened.format.title,
         signatures=tuple(signatures),

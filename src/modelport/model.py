@@ -16,7 +16,7 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError, blamed_on, quoted
 from modelport.core.memory import collector_paused
 from modelport.ir import serialization
-from modelport.ir.origin import all_forms, require_modern
+from modelport.ir.program import Program
 from modelport.source import Source
 from modelport.summary import Port, Summary, ports, summarize
 from modelport.targets.onnx import writer as onnx_writer
@@ -31,7 +31,7 @@ class Model:
 
     def __init__(
         self,
-        graph: ir.Model,
+        graph: Program,
         settings: onnx_writer.Settings,
         source: Source,
         channels_first: frozenset[str],
@@ -52,12 +52,10 @@ class Model:
 
     @property
     def _interface(self) -> ir.Graph:
-        return (
-            self._onnx if self._settings.precision.fp16_io else all_forms(self._graph)[-1]
-        ).graph
+        return (self._onnx if self._settings.precision.fp16_io else self._graph.as_stated).graph
 
     @cached_property
-    def _onnx(self) -> ir.Model:
+    def _onnx(self) -> Program:
         with collector_paused(), self._reading_weights(), blamed_on(self._file):
             return onnx_writer.prepare(self._graph, self._settings)
 
@@ -89,7 +87,7 @@ class Model:
         self._require_same_source()
         with collector_paused(), blamed_on(self._file):
             written, files = paddle.save(
-                require_modern(self._graph),
+                self._graph.require_modern(),
                 self._checked(folder),
                 inference_model,
                 self._settings.optimize,

@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core import progress
 from modelport.core.archives import Unpacked
 from modelport.core.errors import ModelportError, blamed_on, quoted
@@ -18,7 +16,7 @@ from modelport.core.ledger import Ledger
 from modelport.core.memory import collector_paused
 from modelport.core.options import Options
 from modelport.ir import Builder
-from modelport.ir.editing import copy
+from modelport.ir.program import Program
 from modelport.sources.detect import detect, is_archive, model_within
 
 _BUILDER = Format("builder", "Builder", frozenset())
@@ -46,15 +44,15 @@ class Source:
     def format(self) -> Format:
         return _BUILDER if isinstance(self.given, Builder) else detect(self.given)
 
-    def read(self) -> ir.Model:
+    def read(self) -> Program:
         """A new graph each time, with the source's own structure and interface."""
         with collector_paused(), blamed_on(self.named), self.files.recording():
             try:
                 self._check_options()
                 if self.format is _BUILDER:
-                    return copy(self.given.finish())
+                    return self.given.finish().copy()
                 progress.stage(f"Reading {self.format.title}")
-                model: ir.Model = self.format.reader().read(self.given, self.options)
+                model: Program = self.format.reader().read(self.given, self.options)
                 return model
             except OSError as error:
                 name = quoted(error.filename or self.named)

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import onnx_ir as ir
 
-from modelport.ir.builder import NOTES, SOURCE_OPERATORS
-from modelport.ir.origin import all_forms
+from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import MapType, from_ir_shape, is_anonymous, shape_text, type_name
 from modelport.ir.val import operator_name
@@ -62,17 +61,17 @@ def _type_text(type_: object) -> str:
     return "unknown"
 
 
-def operator_counts(model: ir.Model) -> dict[str, int]:
+def operator_counts(model: Program) -> dict[str, int]:
     return dict(Counter(map(operator_name, all_nodes(model.graph))).most_common())
 
 
-def source_operator_counts(model: ir.Model) -> dict[str, int]:
+def source_operator_counts(model: Program) -> dict[str, int]:
     """The source's own operators. A format that has none is described by the nodes made from it."""
-    counts = Counter(name for _, name in model.meta.get(SOURCE_OPERATORS, ()))
-    return dict(counts.most_common()) or operator_counts(all_forms(model)[-1])
+    counts = Counter(name for _, name in model.source_operators)
+    return dict(counts.most_common()) or operator_counts(model.as_stated)
 
 
-def summarize(model: ir.Model, files: Mapping[Path, int]) -> Summary:
+def summarize(model: Program, files: Mapping[Path, int]) -> Summary:
     return Summary(
         files=tuple(files),
         size=sum(files.values()),
@@ -80,5 +79,5 @@ def summarize(model: ir.Model, files: Mapping[Path, int]) -> Summary:
         inputs=ports(model.graph.inputs),
         outputs=ports(model.graph.outputs),
         operators=operator_counts(model),
-        notes=model.meta.get(NOTES, ()),
+        notes=model.notes,
     )

@@ -8,7 +8,6 @@ import pytest
 import modelport
 from modelport import Builder
 from modelport.ir import DOUBLE, FLOAT, INT32, INT64
-from modelport.ir.editing import copy
 from modelport.passes.pipeline import optimize_for_training
 from tests.support import assert_same, floats, operators, run
 
@@ -185,7 +184,7 @@ def test_training_keeps_every_weight_and_ties():
         y = b.Dropout(batch_norm(b, b.Conv(x, b.transpose(w(b, 3, 3, 4, 4), [3, 2, 0, 1]))))
         return y @ tied @ b.transpose(tied, [1, 0]) * b.parameter("gain", np.float32(1))
 
-    model = copy(built(IMAGE, build).finish())
+    model = built(IMAGE, build).finish().copy()
     optimize_for_training(model)
     assert [n.op_type for n in model.graph] == [
         "Conv",

@@ -70,6 +70,7 @@ def blamed_on(source: object) -> Iterator[None]:
                 f"there is not enough memory to convert {quoted(source)}"
             ) from error
         cause = printable(f"{type(error).__name__}: {error}"[:MAX_NAME])
+        cause = ", ".join([cause, *map(printable, getattr(error, "__notes__", ())[:1])])
         raise UnexpectedError(
             f"{quoted(source)} seems to be damaged ({cause}). "
             "If its own framework loads it, this is a bug in modelport."

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import re
 
-import onnx_ir as ir
-
-from modelport.ir.builder import NOTES
+from modelport.ir.program import Program
 
 Release = tuple[int, ...]
 
@@ -32,7 +30,7 @@ def release_of(stated: object) -> Release:
     return tuple(map(int, match[1].split("."))) if match else ()
 
 
-def note_release(model: ir.Model, library: str, stated: object) -> ir.Model:
+def note_release(model: Program, library: str, stated: object) -> Program:
     """The model, whose summary says so if its source is newer than any that was tested."""
     release, tested = release_of(stated), TESTED[library]
     if release[: len(tested)] > tested:
@@ -40,7 +38,7 @@ def note_release(model: ir.Model, library: str, stated: object) -> ir.Model:
             f"The source is from {library} {_text(release)}, which is newer than {_text(tested)}, "
             "the last that modelport was tested with. Check the result with `modelport verify`."
         )
-        model.meta[NOTES] = (*model.meta.get(NOTES, ()), note)
+        model.note(note)
     return model
 
 

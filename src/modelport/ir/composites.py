@@ -7,15 +7,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from modelport.ir import traits
 from modelport.ir.traits import Trait
 from modelport.ir.types import Dim
-from modelport.ir.val import Node, Val
-
-if TYPE_CHECKING:
-    from modelport.ir.builder import Builder
+from modelport.ir.val import Emitter, Val
 
 DOMAIN = "ai.modelport"
 
@@ -36,7 +33,7 @@ class Composite:
         """The name that rules and `Node.op_type` know it by."""
         return f"{DOMAIN}::{self.name}"
 
-    def __call__(self, b: Builder, *inputs: Any, **attrs: Any) -> Val:
+    def __call__(self, b: Emitter, *inputs: Any, **attrs: Any) -> Val:
         return b.emit(self.name, inputs, attrs, domain=DOMAIN)[0]
 
 
@@ -54,11 +51,3 @@ def composite(
         return defined
 
     return define
-
-
-def decompose(b: Builder, node: Node) -> Val | None:
-    """Build the decomposition of a composite node. None for any other node."""
-    if node.node.domain != DOMAIN:
-        return None
-    y = COMPOSITES[node.node.op_type].decomposition(b, *node.inputs, **node.attrs)
-    return b.declare(y, shape=node.outputs[0].shape) if y.shape is None else y

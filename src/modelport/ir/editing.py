@@ -9,25 +9,20 @@ from typing import Any, TypeVar
 import onnx_ir as ir
 
 from modelport.core.errors import Refusal
+from modelport.ir.annotations import LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.builder import Builder
 from modelport.ir.inference import infer
+from modelport.ir.program import Program
 from modelport.ir.schemas import find_schema
 from modelport.ir.traversal import captured, is_used, remove_node
-from modelport.ir.val import LAYER, Node, Val, operator_name
+from modelport.ir.val import Node, Val, operator_name
 
 Rule = Callable[[Builder, Node], Val | Sequence[Val | None] | None]
 R = TypeVar("R", bound=Callable[..., Any])
 
 EVERY_OPERATOR = "*"
 MAX_REWRITES = 50_000  # of the nodes that come from one node
-
-
-def copy(model: ir.Model) -> ir.Model:
-    """A model that can be edited apart from this one. The two share their weights."""
-    twin = model.clone()
-    twin.meta.update(model.meta)
-    return twin
 
 
 class Rules:
@@ -59,7 +54,7 @@ class Rules:
 class Editor(Builder):
     """A Builder that works inside a finished model."""
 
-    def __init__(self, model: ir.Model) -> None:
+    def __init__(self, model: Program) -> None:
         super().__init__(_editing=model)
         self.changes = 0  # how many nodes have been replaced
 
@@ -73,7 +68,7 @@ class Editor(Builder):
         assert node.graph is not None
         outer = self._graph, self._cursor, self._layer, self._made
         self._graph, self._cursor, self._made = node.graph, node, []
-        self._layer = node.meta.get(LAYER, "")
+        self._layer = LAYER.of(node)
         try:
             yield self._made
         finally:
@@ -190,7 +185,7 @@ def _keep_sizes(value: ir.Value, old: ir.Value) -> None:
         value.shape = ir.Shape([a if isinstance(a, int) else z for a, z in pairs], frozen=True)
 
 
-def rewrite(model: ir.Model, rules: Rules, *, again: bool = True) -> None:
+def rewrite(model: Program, rules: Rules, *, again: bool = True) -> None:
     """Apply rules to a whole model, in place."""
     editor = Editor(model)
     editor.apply(rules, again=again)

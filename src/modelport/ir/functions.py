@@ -8,7 +8,7 @@ import onnx_ir as ir
 from modelport.core.errors import Refusal
 from modelport.ir.attributes import python_value
 from modelport.ir.builder import Builder
-from modelport.ir.composites import decompose
+from modelport.ir.composites import COMPOSITES, DOMAIN
 from modelport.ir.replay import Replay, Scope
 from modelport.ir.schemas import find_schema
 from modelport.ir.types import write_type
@@ -63,3 +63,11 @@ def _definition(schema: onnx.defs.OpSchema, node: Node, opset: int) -> onnx.Func
         return None
     body = onnx.FunctionProto.FromString(encoded)
     return body if body.node else None
+
+
+def decompose(b: Builder, node: Node) -> Val | None:
+    """Build the decomposition of a composite node. None for any other node."""
+    if node.node.domain != DOMAIN:
+        return None
+    y = COMPOSITES[node.node.op_type].decomposition(b, *node.inputs, **node.attrs)
+    return b.declare(y, shape=node.outputs[0].shape) if y.shape is None else y

@@ -15,6 +15,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import Refusal
 from modelport.ir import symbolic
+from modelport.ir.annotations import ELEMENTS, KIND, Kind
 from modelport.ir.attributes import python_value
 from modelport.ir.composites import Composite
 from modelport.ir.evaluation import EVALUATORS
@@ -35,7 +36,7 @@ from modelport.ir.types import (
     to_ir_shape,
     write_type,
 )
-from modelport.ir.val import ELEMENTS, KIND, Kind, Val
+from modelport.ir.val import Val
 
 # Literals up to this many elements fold at once. Others wait for the writer.
 MAX_IMMEDIATE = 1024
@@ -70,9 +71,10 @@ class Facts:
     def record(self, value: ir.Value) -> None:
         value.type, value.shape = self.type, to_ir_shape(self.shape)
         if self.tensor is not None:
-            value.const_value, value.meta[KIND] = self.tensor, self.kind
+            value.const_value = self.tensor
+            KIND.set(value, self.kind)
         if self.elements is not None:
-            value.meta[ELEMENTS] = self.elements
+            ELEMENTS.set(value, self.elements)
 
 
 def infer(

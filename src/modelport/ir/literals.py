@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,7 @@ from modelport.core.errors import Refusal
 from modelport.ir.schemas import Schema
 from modelport.ir.tensors import Array
 from modelport.ir.types import DOUBLE, STRING, DataType, data_type, type_name
-from modelport.ir.val import Val
-
-if TYPE_CHECKING:
-    from modelport.ir.builder import Builder
+from modelport.ir.val import Emitter, Val
 
 _TYPED = (Val, np.ndarray, np.generic)
 
@@ -35,7 +32,7 @@ def as_array(data: Any, dtype: DataType | None) -> Array:
     return typed
 
 
-def operands(b: Builder, schema: Schema | None, inputs: Sequence[Any]) -> list[Val | None]:
+def operands(b: Emitter, schema: Schema | None, inputs: Sequence[Any]) -> list[Val | None]:
     """A Val for each input, without the omitted ones at the end."""
     result = [
         x if x is None or isinstance(x, Val) else b.const(x, _type_at(schema, inputs, index))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any, TypeVar
 
-from modelport.core.errors import ModelportError, Refusal, listing
+from modelport.core.errors import Refusal, listing, printable, quoted
 from modelport.ir.builder import Builder
 from modelport.ir.val import Val
 
@@ -122,10 +122,9 @@ class Registry:
             result = operator.function(b if first is None else first, *inputs, **given)
         except Refusal as refusal:
             return b.refuse(name, str(refusal))
-        except (ModelportError, RecursionError, MemoryError):
+        except Exception as error:
+            error.add_note(f"while converting {printable(name)} at {quoted(b.scoped('')[:-1])}")
             raise
-        except Exception as error:  # a damaged file can break any assumption of a function
-            return b.refuse(name, f"converting it failed ({type(error).__name__}: {error})", error)
         b.name_results(result if isinstance(result, (list, tuple)) else [result])
         return result
 

@@ -12,6 +12,7 @@ import onnx_ir as ir
 from modelport.core.errors import Refusal
 from modelport.ir.attributes import python_value
 from modelport.ir.builder import Builder
+from modelport.ir.program import Program
 from modelport.ir.schemas import IR_VERSION
 from modelport.ir.tensors import Tensor, from_array, to_array
 from modelport.ir.types import from_ir_shape
@@ -40,15 +41,15 @@ def constant_tensor(attrs: Attrs) -> Tensor:
     return from_array(np.array(value, dtype))
 
 
-def blank_like(source: ir.Model, opsets: dict[str, int]) -> ir.Model:
+def blank_like(source: Program, opsets: dict[str, int]) -> Program:
     """A model without nodes that describes itself as `source` does."""
     graph = ir.Graph([], [], nodes=[], name=source.graph.name, opset_imports=opsets)
     graph.doc_string = source.graph.doc_string
-    model = ir.Model(graph, ir_version=IR_VERSION, producer_name="modelport")
+    model = Program(graph, ir_version=IR_VERSION, producer_name="modelport")
     for name in ("domain", "model_version", "doc_string"):
         setattr(model, name, getattr(source, name))
     model.metadata_props.update(source.metadata_props)
-    model.meta.update(source.meta)
+    model.take_facts(source)
     return model
 
 

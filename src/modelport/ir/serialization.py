@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import mmap
 import os
 from collections.abc import Callable, Iterable
@@ -17,7 +18,7 @@ from modelport.core import progress
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.publishing import Earlier, staged
 from modelport.ir.loadable import require_loadable
-from modelport.ir.origin import origin_of
+from modelport.ir.program import INITIAL_STATE, Program
 from modelport.ir.tensors import Tensor, from_array, raw_pieces, require_proportionate, to_array
 from modelport.ir.types import STRING, from_ir_shape, is_anonymous, write_type
 
@@ -30,7 +31,7 @@ FREE_INITIALIZERS_SINCE = 4  # before this IR version, every initializer must al
 _MODEL_GRAPH, _GRAPH_INITIALIZER, _TENSOR_RAW_DATA = b"\x3a", b"\x2a", b"\x4a"
 
 
-def to_proto(model: ir.Model) -> onnx.ModelProto:
+def to_proto(model: Program) -> onnx.ModelProto:
     """The model with all its weights in memory."""
     proto, weights = _skeleton(model)
     for name, tensor in weights:
@@ -40,7 +41,7 @@ def to_proto(model: ir.Model) -> onnx.ModelProto:
 
 
 def save(
-    model: ir.Model,
+    model: Program,
     path: Path,
     max_file: int = MAX_FILE,
     *,
@@ -53,7 +54,7 @@ def save(
     the file from appearing.
     """
     proto, weights = _skeleton(model)
-    if origin_of(model) is None:  # runtimes forgive an ONNX file some faults that it came with
+    if model.origin is None:  # runtimes forgive an ONNX file some faults that it came with
         require_loadable(proto, weights)
     prefixes = [_initializer_prefix(name, tensor) for name, tensor in weights]
     streamed = sum(map(len, prefixes)) + sum(tensor.nbytes for _, tensor in weights)
@@ -133,7 +134,7 @@ def _write_external(
             _write_tensor(file, name, tensor)
 
 
-def _skeleton(model: ir.Model) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]]]:
+def _skeleton(model: Program) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]]]:
     """The model without its large weights, and those weights."""
     require_proportionate([t for g in model.graphs() for _, t in g.initializers.tensor_items()])
     proto = onnx.ModelProto(ir_version=model.ir_version)
@@ -144,6 +145,7 @@ def _skeleton(model: ir.Model) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]
         proto.metadata_props.add(key=key, value=text)
     writer = _GraphWriter()
     writer.write(proto.graph, model.graph, is_main=True)
+    _write_states(proto, model)
     if model.ir_version < FREE_INITIALIZERS_SINCE:
         for value in model.graph.initializers.values():
             _write_value(proto.graph.input.add(), value, keep_symbols=False)
@@ -154,6 +156,19 @@ def _skeleton(model: ir.Model) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]
         if domain in writer.domains:
             proto.opset_import.add(domain=domain, version=version)
     return proto, writer.weights
+
+
+def _write_states(proto: onnx.ModelProto, model: Program) -> None:
+    """An optional state gets its first value as an initializer, and another as metadata."""
+    inputs = {x.name: x for x in model.graph.inputs}
+    for state in model.states:
+        if state.is_optional and model.ir_version >= FREE_INITIALIZERS_SINCE:
+            first = state.first_value(inputs[state.input])
+            if first is not None:
+                proto.graph.initializer.append(onnx.numpy_helper.from_array(first, state.input))
+        elif state.initial is not None:
+            text = json.dumps(state.initial.tolist())
+            proto.metadata_props.add(key=INITIAL_STATE + state.input, value=text)
 
 
 class _GraphWriter:

@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
+from modelport.ir.annotations import ELEMENTS
 from modelport.ir.evaluation import MOVEMENT
 from modelport.ir.tensors import Array
 from modelport.ir.types import INT32, INT64, Dim, Shape
-from modelport.ir.val import ELEMENTS, Val
+from modelport.ir.val import Val
 
 MAX_ELEMENTS = 64
 
@@ -53,7 +54,7 @@ def _terms(x: Val) -> Array | None:
         return None
     if (array := x.const) is not None:
         return array.astype(object)
-    known: Array | None = x.value.meta.get(ELEMENTS)
+    known: Array | None = ELEMENTS.of(x.value)
     return np.full(x.dims, None, object) if known is None else known  # type: ignore[type-var]
 
 

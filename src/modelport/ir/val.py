@@ -2,25 +2,37 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
 
 import onnx_ir as ir
 
 from modelport.core.errors import Refusal
 from modelport.ir import attributes
+from modelport.ir.annotations import KIND, LAYER, POISON, Kind
 from modelport.ir.tensors import Array, to_array
 from modelport.ir.types import DataType, Shape, from_ir_shape, shape_text, type_name
 
-if TYPE_CHECKING:
-    from modelport.ir.builder import Builder
-
-Kind = Literal["literal", "buffer", "parameter"]
-
-# Keys of onnx_ir's `meta`.
-KIND, LAYER, ELEMENTS, POISON = "kind", "layer", "elements", "poison"
-
 PIN_HINT = "Give the model's inputs their shapes with --inputs, as in name[1,224,224,3]"
+
+
+class Emitter(Protocol):
+    """What a value needs of the Builder that made it."""
+
+    def emit(
+        self,
+        op_type: str,
+        inputs: Sequence[Any],
+        attrs: dict[str, Any],
+        outputs: int = 1,
+        domain: str = "",
+    ) -> list[Val]: ...
+
+    def const(self, data: Any, dtype: Any = None) -> Val: ...
+
+    def cast(self, x: Any, dtype: Any) -> Val: ...
+
+    def index(self, x: Val, key: Any) -> Val: ...
 
 
 class Val:
@@ -29,7 +41,7 @@ class Val:
     __slots__ = ("_builder", "value")
     __array_ufunc__ = None  # so that `array * val` comes here
 
-    def __init__(self, builder: Builder, value: ir.Value) -> None:
+    def __init__(self, builder: Emitter, value: ir.Value) -> None:
         self._builder, self.value = builder, value
 
     @property
@@ -74,8 +86,7 @@ class Val:
         """For a constant, whether it is or comes from a parameter, a buffer or only literals."""
         if self.value.const_value is None:
             return None
-        kind: Kind = self.value.meta.get(KIND, "literal")
-        return kind
+        return KIND.of(self.value)
 
     @property
     def is_const(self) -> bool:
@@ -110,12 +121,12 @@ class Val:
     @property
     def layer(self) -> str:
         """The layer of the source that this value came from."""
-        return str((self.value.producer() or self.value).meta.get(LAYER, ""))
+        return LAYER.of(self.value.producer() or self.value)
 
     @property
     def is_poisoned(self) -> bool:
         """Whether the value stands for the result of a refused operator."""
-        return self.value.type is None and POISON in self.value.meta
+        return self.value.type is None and POISON.is_set(self.value)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Val) and other.value is self.value
@@ -136,57 +147,60 @@ class Val:
     def __iter__(self) -> Iterator[Val]:
         return (self[i] for i in range(self.size(0)))
 
+    def _apply(self, op_type: str, *inputs: Any) -> Val:
+        return self._builder.emit(op_type, inputs, {})[0]
+
     def __add__(self, other: Any) -> Val:
-        return self._builder.Add(self, other)
+        return self._apply("Add", self, other)
 
     def __radd__(self, other: Any) -> Val:
-        return self._builder.Add(other, self)
+        return self._apply("Add", other, self)
 
     def __sub__(self, other: Any) -> Val:
-        return self._builder.Sub(self, other)
+        return self._apply("Sub", self, other)
 
     def __rsub__(self, other: Any) -> Val:
-        return self._builder.Sub(other, self)
+        return self._apply("Sub", other, self)
 
     def __mul__(self, other: Any) -> Val:
-        return self._builder.Mul(self, other)
+        return self._apply("Mul", self, other)
 
     def __rmul__(self, other: Any) -> Val:
-        return self._builder.Mul(other, self)
+        return self._apply("Mul", other, self)
 
     def __truediv__(self, other: Any) -> Val:
         """ONNX's Div, which rounds integers towards zero."""
-        return self._builder.Div(self, other)
+        return self._apply("Div", self, other)
 
     def __rtruediv__(self, other: Any) -> Val:
-        return self._builder.Div(other, self)
+        return self._apply("Div", other, self)
 
     def __matmul__(self, other: Any) -> Val:
-        return self._builder.MatMul(self, other)
+        return self._apply("MatMul", self, other)
 
     def __neg__(self) -> Val:
-        return self._builder.Neg(self)
+        return self._apply("Neg", self)
 
     def __lt__(self, other: Any) -> Val:
-        return self._builder.Less(self, other)
+        return self._apply("Less", self, other)
 
     def __le__(self, other: Any) -> Val:
-        return self._builder.LessOrEqual(self, other)
+        return self._apply("LessOrEqual", self, other)
 
     def __gt__(self, other: Any) -> Val:
-        return self._builder.Greater(self, other)
+        return self._apply("Greater", self, other)
 
     def __ge__(self, other: Any) -> Val:
-        return self._builder.GreaterOrEqual(self, other)
+        return self._apply("GreaterOrEqual", self, other)
 
     def __and__(self, other: Any) -> Val:
-        return self._builder.And(self, other)
+        return self._apply("And", self, other)
 
     def __or__(self, other: Any) -> Val:
-        return self._builder.Or(self, other)
+        return self._apply("Or", self, other)
 
     def __invert__(self) -> Val:
-        return self._builder.Not(self)
+        return self._apply("Not", self)
 
 
 class Node:
@@ -194,7 +208,7 @@ class Node:
 
     __slots__ = ("_builder", "node")
 
-    def __init__(self, builder: Builder, node: ir.Node) -> None:
+    def __init__(self, builder: Emitter, node: ir.Node) -> None:
         self._builder, self.node = builder, node
 
     @property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import onnx_ir as ir
 
@@ -23,10 +23,7 @@ from modelport.ir.types import (
     UINT32,
     DataType,
 )
-from modelport.ir.val import Val
-
-if TYPE_CHECKING:
-    from modelport.ir.builder import Builder
+from modelport.ir.val import Emitter, Val
 
 # The types that hold every value of a type, best first.
 WIDER: dict[DataType, tuple[DataType, ...]] = {
@@ -58,7 +55,7 @@ def wider(dtype: DataType, allowed: frozenset[DataType]) -> DataType | None:
 
 
 def with_casts(
-    b: Builder,
+    b: Emitter,
     schema: Schema,
     inputs: Sequence[Val | None],
     attrs: dict[str, Any],

@@ -8,8 +8,9 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from modelport.ir import Builder, Node, Val
-from modelport.ir.composites import COMPOSITES, decompose
+from modelport.ir.composites import COMPOSITES
 from modelport.ir.editing import Rules
+from modelport.ir.functions import decompose
 
 IsNative = Callable[[Node], bool]
 

@@ -10,6 +10,7 @@ from typing import Any
 import onnx_ir as ir
 
 from modelport.ir import Builder, Node, Val, composites, traits
+from modelport.ir.annotations import KIND
 from modelport.ir.editing import Rules
 from modelport.ir.traits import Trait
 
@@ -32,7 +33,7 @@ def _operand(value: ir.Value | None) -> Any:
         value is None
         or tensor is None
         or tensor.size > 16
-        or "kind" in value.meta
+        or KIND.is_set(value)
         or tensor.dtype.name == "STRING"
     ):
         return value

@@ -9,6 +9,7 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError, no_such, quoted
 from modelport.ir import Val
 from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.types import shape_text
 from modelport.ops.layout import to_channels_first, to_channels_last
 
@@ -22,13 +23,14 @@ def find(values: Sequence[ir.Value], name: str, kind: str) -> ir.Value:
     raise no_such(kind, name, known)
 
 
-def rename(model: ir.Model, names: Mapping[str, str]) -> None:
+def rename(model: Program, names: Mapping[str, str]) -> None:
     if not names:
         return
     if nameless := [old for old, new in names.items() if not new]:
         raise ModelportError(f"{quoted(nameless[0])} has no new name. Write it as old=new.")
     editor, ports = Editor(model), [*model.graph.inputs, *model.graph.outputs]
     chosen = [(find(ports, old, "input or output"), new) for old, new in names.items()]
+    model.rename_states({value.name or "": new for value, new in chosen})
     for index, (value, _) in enumerate(
         chosen
     ):  # first out of the way, so that names can be swapped
@@ -37,9 +39,7 @@ def rename(model: ir.Model, names: Mapping[str, str]) -> None:
         editor.rename(value, new)
 
 
-def channels_first(
-    model: ir.Model, inputs: Sequence[str], outputs: Sequence[str]
-) -> frozenset[str]:
+def channels_first(model: Program, inputs: Sequence[str], outputs: Sequence[str]) -> frozenset[str]:
     """Make channels-last inputs and outputs channels-first, and give their exact names."""
     if not inputs and not outputs:
         return frozenset()

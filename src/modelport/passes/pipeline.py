@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
 from modelport.ir import composites
 from modelport.ir.editing import Editor, Rules
+from modelport.ir.program import Program
 from modelport.ir.schemas import ML
 from modelport.ir.traversal import all_nodes
 from modelport.passes import (
@@ -23,7 +22,7 @@ from modelport.passes import (
 from modelport.passes.decomposition import IsNative
 
 
-def optimize_for_inference(model: ir.Model, is_native: IsNative, own: Rules = Rules()) -> None:
+def optimize_for_inference(model: Program, is_native: IsNative, own: Rules = Rules()) -> None:
     """Everything that makes a model smaller or faster, with the target's `own` rules.
 
     Those may round differently, like the folding of weights.
@@ -36,14 +35,14 @@ def optimize_for_inference(model: ir.Model, is_native: IsNative, own: Rules = Ru
     _finish(editor, constants.for_inference)
 
 
-def optimize_for_training(model: ir.Model) -> None:
+def optimize_for_training(model: Program) -> None:
     """Only what keeps every parameter, BatchNorm and Dropout of the source."""
     editor = _restructured(model, cleanup.rules, lambda node: True)
     editor.apply(Rules(cleanup.rules, folding.structure))
     _finish(editor, constants.for_training)
 
 
-def _restructured(model: ir.Model, first: Rules, is_native: IsNative) -> Editor:
+def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
     editor = Editor(model)
     editor.apply(Rules(repeats.rules, first, folding.one_dimensional, duplicates.merging()))
     editor.apply(

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.ir import DOUBLE, FLOAT, Builder, Val
+from modelport.ir.program import Program
 from modelport.ir.types import ShapeLike, data_type
 from modelport.tabular.missing import settle_blanks
 
@@ -31,7 +31,7 @@ class TabularBuilder(Builder):
                 "threshold can reach another leaf or label than in the source."
             )
 
-    def finish(self) -> ir.Model:
+    def finish(self) -> Program:
         for value in self._model.graph.inputs:
             settle_blanks(self, Val(self, value))
         return super().finish()

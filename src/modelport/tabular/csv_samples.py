@@ -14,7 +14,7 @@ import numpy as np
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.files import read_text
 from modelport.tabular.csv_numbers import UnclearNumberError, is_numeric, numbers_of, usual_mark
-from modelport.tabular.samples import Sample, check_unique
+from modelport.tabular.sample import Sample, check_unique
 
 Row = tuple[int, list[str]]  # a line number and its cells
 

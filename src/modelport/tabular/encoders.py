@@ -74,7 +74,7 @@ def _spelled(key: Any, x: Val) -> Any:
 def find_gaps(b: Builder, x: Val, markers: Sequence[Any]) -> Val:
     """Where a column of text holds one of the values that stand for a missing one."""
     places = lookup(b, x, markers)
-    places.value.meta[missing.FINDS_GAPS] = True
+    missing.FINDS_GAPS.set(places.value, True)
     return places > -1
 
 

@@ -15,7 +15,7 @@ from modelport.core.files import require_content
 from modelport.ir import STRING, Array
 from modelport.tabular import missing, samples
 from modelport.tabular.inputs import spellings_of
-from modelport.tabular.samples import Sample
+from modelport.tabular.sample import Sample
 
 
 def feed_of(given: Any, inputs: Sequence[ir.Value]) -> dict[str, Array]:

@@ -11,7 +11,7 @@ from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Builder, DataType
 from modelport.ir.types import MapType
 from modelport.tabular import samples
 from modelport.tabular.encoders import is_text
-from modelport.tabular.samples import Sample
+from modelport.tabular.sample import Sample
 from modelport.tabular.table import EVIDENCE, IS_SPARSE, SEEN, Table
 
 ROWS = "N"
@@ -59,8 +59,8 @@ def declare_inputs(b: Builder, features: Features, given: Any) -> Table:
         return Table([b.unsqueeze(b.input("input", array.dtype, [ROWS]), [1])], features.names)
     _check_count(features, array.shape[-1])
     x = b.input("input", array.dtype, [ROWS, array.shape[-1]])
-    x.value.meta[SEEN] = array.reshape(-1, array.shape[-1]) if array.size else array
-    x.value.meta[IS_SPARSE] = sample.is_sparse
+    SEEN.set(x.value, array.reshape(-1, array.shape[-1]) if array.size else array)
+    IS_SPARSE.set(x.value, sample.is_sparse)
     return Table([x], features.names, is_array=True, is_sparse=sample.is_sparse)
 
 
@@ -105,8 +105,8 @@ def _from_columns(b: Builder, features: Features, sample: Sample) -> Table:
             # A column of nothing but gaps shows no type.
             is_blank = name in text and column.dtype.kind == "f" and (column != column).all()
             inputs[name] = b.input(name, STRING if is_blank else column.dtype, [ROWS, 1])
-            inputs[name].value.meta[EVIDENCE] = sample.evidence.get(name, "")
-            inputs[name].value.meta[SEEN] = column[:, None]
+            EVIDENCE.set(inputs[name].value, sample.evidence.get(name, ""))
+            SEEN.set(inputs[name].value, column[:, None])
     levels = {own: sample.levels[name] for own, name in theirs.items() if name in sample.levels}
     return Table([inputs[name] for name in theirs.values()], list(theirs), levels)
 

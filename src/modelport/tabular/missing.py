@@ -14,12 +14,13 @@ import onnx_ir as ir
 
 from modelport.core.errors import quoted
 from modelport.ir import STRING, Array, Builder, Val
+from modelport.ir.annotations import Annotation
 from modelport.tabular.table import SEEN
 
 NONE, NAN = "<missing:None>", "<missing:NaN>"
 EMPTY = "<text:empty>"  # a real "", where "" could be taken for missing
-# Keys of a value's `meta`: a lookup that only finds gaps, and a column whose gaps were filled.
-FINDS_GAPS, IS_FILLED = "finds_gaps", "is_filled"
+# A lookup that only finds gaps, and a column whose gaps were filled.
+FINDS_GAPS, IS_FILLED = Annotation("finds_gaps", False), Annotation("is_filled", False)
 
 _BLANK = "empty_string_means"  # in an input's metadata; without it, all three values are sent as ""
 _TITLES = {NONE: "None", NAN: "NaN", "": "itself"}
@@ -68,7 +69,7 @@ def is_filled(x: Val) -> bool:
     """Whether some of these values come from an imputer."""
     node = x.producer
     moved = node.inputs if node and node.op_type in _MOVING else ()
-    return IS_FILLED in x.value.meta or any(is_filled(part) for part in moved if part)
+    return IS_FILLED.is_set(x.value) or any(is_filled(part) for part in moved if part)
 
 
 def settle_blanks(b: Builder, x: Val) -> None:
@@ -89,17 +90,17 @@ def settle_blanks(b: Builder, x: Val) -> None:
                 f'In the input {quoted(x.name)}, "" stands for {_TITLES[blank]}. '
                 f"Send {' and '.join(others)}."
             )
-    if SEEN in x.value.meta:
-        x.value.meta[SEEN] = to_feed(x.value.meta[SEEN], x.value, keeps_blanks=True)
+    if SEEN.is_set(x.value):
+        SEEN.set(x.value, to_feed(SEEN.of(x.value), x.value, keeps_blanks=True))
 
 
 def _blank_for(x: Val, lookups: list[ir.Node]) -> str:
     """The model's categories decide, then the sample's values, and then an imputer's marker."""
-    shown = set(np.ravel(x.value.meta.get(SEEN, [])).tolist())
+    shown = set(np.ravel(SEEN.of(x.value)).tolist())
     known = {key for node in lookups for key in _table_of(node)}
     if "" in known or ("" in shown and shown & {NAN, NONE}):
         return ""
-    encoders = (node for node in lookups if FINDS_GAPS not in node.outputs[0].meta)
+    encoders = (node for node in lookups if not FINDS_GAPS.is_set(node.outputs[0]))
     learned = {key for node in encoders for key in _table_of(node)}
     evidence = (learned, set() if NAN in shown else shown, known)
     return next(text for texts in evidence for text in (NAN, NONE) if text in texts)

@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, Refusal, printable
 from modelport.core.options import Options
 from modelport.ir import Builder
+from modelport.ir.program import Program
 from modelport.tabular.builder import TabularBuilder
 from modelport.tabular.heads import Prediction, declare_outputs
 from modelport.tabular.inputs import Features, declare_inputs
@@ -47,7 +46,7 @@ def output_count(stated: int) -> int:
     return stated
 
 
-def build(model: Predictor, title: str, options: Options) -> ir.Model:
+def build(model: Predictor, title: str, options: Options) -> Program:
     b = TabularBuilder(float32=options.float32)
     with well_formed(title):
         features = model.features

@@ -6,7 +6,6 @@ import os
 import zipfile
 import zlib
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +13,9 @@ import numpy as np
 
 from modelport.core.errors import ModelportError, missing_package, quoted
 from modelport.ir import Array
+from modelport.tabular.csv_samples import read_csv
 from modelport.tabular.missing import NAN, NONE, is_missing, spelled
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One of: an array of rank 1 or 2, named columns of rank 1, or dicts. Text has dtype object."""
-
-    array: Array | None = None
-    columns: dict[str, Array] = field(default_factory=dict)
-    records: Sequence[Mapping[Any, Any]] = ()
-    levels: dict[str, Array] = field(default_factory=dict)  # of categorical columns
-    evidence: dict[str, str] = field(default_factory=dict)  # why a column of a CSV file is text
-    doubts: dict[str, str] = field(default_factory=dict)  # why one cannot be read for sure
-    is_sparse: bool = False
-    is_frame: bool = False  # it has a value of its own for a gap, so "" is no gap
-
-    def column(self, name: str) -> Array:
-        if name in self.doubts:
-            raise ModelportError(self.doubts[name])
-        return self.columns[name]
+from modelport.tabular.sample import Sample, check_unique
 
 
 def load(
@@ -46,8 +28,6 @@ def load(
     if isinstance(given, (str, os.PathLike)):
         path = Path(given)
         if (given := binary_content(path)) is None:
-            from modelport.tabular.csv_samples import read_csv
-
             return read_csv(path, names, text, padded)
     if hasattr(given, "iloc") and hasattr(given, "columns"):
         return _from_pandas(given)
@@ -144,14 +124,6 @@ def _from_arrow(table: Any) -> Sample:
         # A null is NaN, as it is once pandas has read it.
         columns[name] = np.where(values == NONE, NAN, values) if values.dtype == object else values
     return Sample(columns=columns, levels=levels, is_frame=True)
-
-
-def check_unique(names: Sequence[str]) -> None:
-    seen: set[str] = set()
-    for name in names:
-        if name in seen:
-            raise ModelportError(f"the sample has two columns named {quoted(name)}")
-        seen.add(name)
 
 
 def binary_content(path: Path) -> Any:

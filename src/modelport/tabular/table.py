@@ -11,13 +11,15 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, STRING, Array, Builder, DataType, Val
+from modelport.ir.annotations import Annotation
 from modelport.ir.types import MapType, data_type
 
-# Keys of a block's `meta`: why a column was read as text, and the sample's rows of the block.
-EVIDENCE, SEEN = "evidence", "seen"
+EVIDENCE = Annotation("evidence", "")  # why a column was read as text
+SEEN = Annotation[Array]("seen", np.empty(0))  # the sample's rows of a block
 # How the source takes an input, for `verify`: as a sparse matrix, or as a categorical column of
 # pandas. The latter holds the categories if the source takes no others, and else None.
-IS_SPARSE, CATEGORIES = "is_sparse", "categories"
+IS_SPARSE = Annotation("is_sparse", False)
+CATEGORIES = Annotation[Sequence[Any] | Array | None]("categories", None)
 
 
 @dataclass(frozen=True)
@@ -83,8 +85,8 @@ class Table:
             local = np.array([index for _, index in run]) - (ends[owner] - block.size(1))
             is_whole = np.array_equal(local, np.arange(block.size(1)))
             blocks.append(block if is_whole else b.Gather(block, local, axis=1))
-            if not is_whole and SEEN in block.value.meta:
-                blocks[-1].value.meta[SEEN] = block.value.meta[SEEN][:, local]
+            if not is_whole and SEEN.is_set(block.value):
+                SEEN.set(blocks[-1].value, SEEN.of(block.value)[:, local])
         names = None if self.names is None else [self.names[index] for index in chosen]
         return replace(self, blocks=blocks, names=names)
 
@@ -107,7 +109,7 @@ class Table:
         start = 0
         for block in self.blocks:
             if block.dtype == STRING:
-                why = block.value.meta.get(EVIDENCE, "")
+                why = EVIDENCE.of(block.value)
                 raise Refusal(f"it needs numbers, but {self.title(start)} holds text{why}")
             start += block.size(1)
         runs = groupby(self.blocks, lambda block: block.dtype)

@@ -9,7 +9,7 @@ import onnx_ir as ir
 
 from modelport.ir import DataType
 from modelport.ir.attributes import subgraphs
-from modelport.ir.origin import all_forms
+from modelport.ir.program import Program
 
 
 class Arithmetic(NamedTuple):
@@ -65,14 +65,14 @@ def arithmetic_of(y: ir.Value) -> Arithmetic:
     return max(map(_of_node, nodes_behind(y)), default=FULL)
 
 
-def folded_away(model: ir.Model) -> Arithmetic:
+def folded_away(model: Program) -> Arithmetic:
     """The type of weights that a file stores in 16 bits, and that reading it made float32."""
     stored, read = (
         max(
             (SHORT_FLOATS.get(w.dtype, FULL) for w in form.graph.initializers.values() if w.dtype),
             default=FULL,
         )
-        for form in (all_forms(model)[-1], model)
+        for form in (model.as_stated, model)
     )
     return stored if stored > read else FULL
 

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import numpy as np
-import onnx_ir as ir
 
+from modelport.ir.program import Program
 from modelport.verification.arithmetic import grid_of
 from modelport.verification.job import Arrays
 
 Ranges = dict[str, tuple[float, float]]
 
 
-def calibrated_ranges(model: ir.Model) -> Ranges:
+def calibrated_ranges(model: Program) -> Ranges:
     """The lowest and highest value that each float tensor can have once it is quantised."""
     ranges = {}
     for node in model.graph:

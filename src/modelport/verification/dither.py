@@ -10,7 +10,8 @@ import numpy as np
 import onnx_ir as ir
 
 from modelport.ir import FLOAT, Array, Node, Val
-from modelport.ir.editing import Editor, copy
+from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.verification.arithmetic import (
     BYTES,
@@ -36,12 +37,12 @@ def seeds(count: int) -> Array:
     return np.random.default_rng(0).uniform(2e3, 4e3, count)
 
 
-def twin_of(model: ir.Model, *, with_weights: bool, unseen: Arithmetic = FULL) -> ir.Model:
+def twin_of(model: Program, *, with_weights: bool, unseen: Arithmetic = FULL) -> Program:
     """`with_weights` counts the rounding of stored weights, which two sides may have in common.
 
     `unseen` is a type that the framework computes in, though the graph shows float32.
     """
-    twin = copy(model)
+    twin = model.copy()
     nodes = list(all_nodes(twin.graph))
     b = _Ditherer(twin, with_weights, unseen)
     for node in nodes:
@@ -62,7 +63,7 @@ def _is_stored(x: Val) -> bool:
 
 
 class _Ditherer(Editor):
-    def __init__(self, model: ir.Model, with_weights: bool, unseen: Arithmetic) -> None:
+    def __init__(self, model: Program, with_weights: bool, unseen: Arithmetic) -> None:
         super().__init__(model)
         self._with_weights, self._unseen = with_weights, unseen
         self._rng = np.random.default_rng(0)

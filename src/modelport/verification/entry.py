@@ -7,11 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.options import Options
-from modelport.ir.origin import all_forms
+from modelport.ir.program import Program
 from modelport.source import Source
 from modelport.summary import Summary, operator_counts, ports, source_operator_counts
 from modelport.verification.folders import check_is_ours
@@ -26,7 +24,7 @@ def verify_result(
     source: Source,
     converted: Path | None,
     *,
-    graph: ir.Model,
+    graph: Program,
     write: Callable[[Path, bool], Summary],
     channels_first: frozenset[str],
     data: Any,
@@ -49,7 +47,7 @@ def verify_result(
                 check_is_ours(converted, scratch / "paddle")
         else:
             result, runner = _read_onnx(converted), "onnx"
-            after = operator_counts(all_forms(result)[-1])
+            after = operator_counts(result.as_stated)
         reference = source.read()
         pairing = Pairing(reference, graph, result, channels_first)
         sides = Sides(source, reference, result, converted, runner, pairing, scratch)
@@ -62,7 +60,7 @@ def verify_result(
     return verification
 
 
-def _read_onnx(path: Path) -> ir.Model:
+def _read_onnx(path: Path) -> Program:
     written = Source(path, Options())
     if written.format.name != "onnx":
         raise ModelportError(f"{quoted(path)} is neither an ONNX file nor a Paddle folder")

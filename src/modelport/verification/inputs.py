@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ import onnx_ir as ir
 from modelport.core.errors import quoted
 from modelport.ir import STRING, Array, Node, Val
 from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.types import MapType, from_ir_shape
 from modelport.tabular import missing
 from modelport.tabular.table import SEEN
@@ -180,16 +180,11 @@ def _as_in_tables(values: Array, seen: Array | None, rng: np.random.Generator, r
     return np.floor(np.abs(values) * 2) if run == 2 and values.dtype.kind == "f" else values
 
 
-def states_of(model: ir.Model) -> Arrays:
+def states_of(model: Program) -> Arrays:
     """The start of each input that an output feeds back into."""
-    outputs, starts = {y.name for y in model.graph.outputs}, {}
-    for x in model.graph.inputs:
-        if f"{x.name}_out" in outputs and x.shape is not None and x.shape.is_static() and x.dtype:
-            saved = json.loads(model.metadata_props.get(f"initial_state.{x.name}", "0"))
-            starts[x.name or ""] = np.broadcast_to(
-                np.asarray(saved, x.dtype.numpy()), x.shape.numpy()
-            ).copy()
-    return starts
+    ports = {x.name: x for x in model.graph.inputs}
+    starts = {state.input: state.first_value(ports[state.input]) for state in model.states}
+    return {name: start for name, start in starts.items() if start is not None}
 
 
 def _has_small_rows(shape: Sequence[Any] | None) -> bool:
@@ -198,7 +193,7 @@ def _has_small_rows(shape: Sequence[Any] | None) -> bool:
 
 
 def generate(
-    model: ir.Model,
+    model: Program,
     shapes: Sequence[Sequence[Any] | None],
     rows: int | None = None,
     limits: Mapping[str, tuple[float, float]] | None = None,
@@ -232,7 +227,9 @@ def generate(
                 return feeds
             values = states[x.name] if x.name in states else values_for(x, known, sizes, rng, run)
             if rows:
-                values = _as_in_tables(values, x.value.meta.get(SEEN), rng, run)
+                values = _as_in_tables(
+                    values, SEEN.of(x.value) if SEEN.is_set(x.value) else None, rng, run
+                )
             if rows and run == 3 and known.takes_gaps and values.dtype.kind == "f":
                 values[rng.random(values.shape) < 0.2] = np.nan
             feed[x.name] = values

@@ -10,16 +10,17 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from modelport.ir.annotations import KIND, LAYER
 from modelport.ir.attributes import subgraphs
+from modelport.ir.program import Program
 from modelport.ir.traversal import captured
-from modelport.ir.val import KIND, LAYER
 from modelport.verification.arithmetic import FULL
 from modelport.verification.comparison import deviation_of
 from modelport.verification.job import Arrays
 from modelport.verification.results import LayerError
 
 
-def inner_names(model: ir.Model) -> list[str]:
+def inner_names(model: Program) -> list[str]:
     """The tensors that depend on an input and hold floats, in the order that they are computed."""
     values = (y for node in model.graph for y in node.outputs)
     return [
@@ -45,7 +46,7 @@ def _error_in_any_layout(got: Any, want: Any) -> float | None:
     return best
 
 
-def layer_errors(reference: ir.Model, got: Arrays, want: Arrays) -> list[LayerError]:
+def layer_errors(reference: Program, got: Arrays, want: Arrays) -> list[LayerError]:
     """The error at each tensor that both sides have.
 
     The nodes between two such tensors were fused, and count as the first of them with weights.
@@ -63,10 +64,8 @@ def layer_errors(reference: ir.Model, got: Arrays, want: Arrays) -> list[LayerEr
             for x in inputs
             for name, weighted in list(unchecked.get(x, {}).items())[-8:]
         }
-        layer = node.meta.get(LAYER) or node.name or ""
-        is_weighted = any(
-            x.const_value is not None and x.meta.get(KIND, "literal") != "literal" for x in inputs
-        )
+        layer = LAYER.of(node) or node.name or ""
+        is_weighted = any(x.const_value is not None and KIND.of(x) != "literal" for x in inputs)
         group[layer] = group.get(layer, False) or is_weighted
         for y in node.outputs:
             if y.const_value is not None or not (y.dtype and y.dtype.is_floating_point()):

@@ -9,11 +9,12 @@ import numpy as np
 import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, listing
+from modelport.ir.program import Program
 from modelport.ir.types import from_ir_shape
 from modelport.verification.job import Arrays
 
 
-def fed(model: ir.Model) -> list[ir.Value]:
+def fed(model: Program) -> list[ir.Value]:
     """The inputs that have no default."""
     return [x for x in model.graph.inputs if not x.is_initializer()]
 
@@ -26,7 +27,7 @@ class Pairing:
     """
 
     def __init__(
-        self, source: ir.Model, renamed: ir.Model, result: ir.Model, channels_first: frozenset[str]
+        self, source: Program, renamed: Program, result: Program, channels_first: frozenset[str]
     ) -> None:
         models = (source, renamed, result)
         self.inputs = _paired("inputs", *map(fed, models))

@@ -9,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, Refusal
 from modelport.ir import serialization
-from modelport.ir.editing import copy
+from modelport.ir.program import Program
 from modelport.ir.schemas import versions_for
 from modelport.source import Source
 from modelport.tabular.feeds import source_values
@@ -33,8 +32,8 @@ Draws = list[tuple[Arrays, list[Arrays]]]  # for each feed, the plain outputs an
 @dataclass
 class Sides:
     source: Source
-    reference: ir.Model  # the source as it was read, before any pass or change of its interface
-    result: ir.Model  # the graph that `converted` holds
+    reference: Program  # the source as it was read, before any pass or change of its interface
+    result: Program  # the graph that `converted` holds
     converted: Path
     result_runner: str
     pairing: Pairing
@@ -64,8 +63,8 @@ class Sides:
             replace(options, sample=None) if isinstance(given, Path) else options,
             layers=list(layers),
             enough=enough,
-            categories={x.name or "": x.meta[CATEGORIES] for x in ports if CATEGORIES in x.meta},
-            is_sparse=any(x.meta.get(IS_SPARSE) for x in ports),
+            categories={x.name or "": CATEGORIES.of(x) for x in ports if CATEGORIES.is_set(x)},
+            is_sparse=any(IS_SPARSE.of(x) for x in ports),
         )
         outcome = perform(job)
         if outcome.obstacle:
@@ -115,7 +114,7 @@ class Sides:
         return found and [(moved(plain), list(map(moved, rest))) for plain, rest in found]
 
     def _dithered(
-        self, model: ir.Model, feeds: list[Arrays], draws: int, **rounding: Any
+        self, model: Program, feeds: list[Arrays], draws: int, **rounding: Any
     ) -> Draws | None:
         """None if the graph has operators that no twin can be built or run with."""
         progress.stage("Measuring the rounding")
@@ -137,9 +136,9 @@ class Sides:
 
     @cached_property
     def _reference_file(self) -> Path:
-        return self._saved(copy(self.reference), "reference.onnx")
+        return self._saved(self.reference.copy(), "reference.onnx")
 
-    def _saved(self, model: ir.Model, name: str) -> Path:
+    def _saved(self, model: Program, name: str) -> Path:
         runtime.adapt(model, is_own_format=True)
         model.ir_version = versions_for(model.opset_imports[""])[0]
         serialization.save(model, self.scratch / name)

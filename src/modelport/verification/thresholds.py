@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from modelport.ir import Array
 from modelport.ir.attributes import python_value
+from modelport.ir.program import Program
 from modelport.verification.job import Arrays
 
 _SPLITS = {
@@ -18,7 +19,7 @@ _SPLITS = {
 }
 
 
-def forests_of(model: ir.Model) -> list[ir.Node]:
+def forests_of(model: Program) -> list[ir.Node]:
     return [
         node
         for node in model.graph
@@ -27,7 +28,7 @@ def forests_of(model: ir.Model) -> list[ir.Node]:
 
 
 def hard_rows(
-    model: ir.Model, base: Arrays, run: Callable[[list[Arrays], list[str]], list[Arrays]]
+    model: Program, base: Arrays, run: Callable[[list[Arrays], list[str]], list[Arrays]]
 ) -> list[Arrays]:
     """Two feeds like `base`. `run(feeds, names)` gives inner tensors of the model."""
     rng = np.random.default_rng(1)

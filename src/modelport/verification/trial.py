@@ -309,7 +309,7 @@ class _Trial:
         }
 
     def _require_evidence(self, runs: list[Run]) -> None:
-        states = {f"{name}_out" for name in inputs.states_of(self._sides.reference)}
+        states = {state.output for state in self._sides.reference.states}
         missing = [name for name in self._sides.pairing.outputs if name not in self._outputs]
         if set(missing) - states or not self._outputs:
             raise CannotRunError(f"the source's framework does not give {listing(missing)}")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import modelport
 from modelport import ModelportError
-from modelport.ir.val import KIND
+from modelport.ir.annotations import KIND
 from modelport.sources.caffe.weights import classes
 from tests.sources.caffe.cases import BATCH_NORM, SHARED, dense, header, layer
 from tests.sources.caffe.nets import caffemodel, compute, convert
@@ -130,7 +130,7 @@ def test_the_structure_is_kept_for_training(tmp_path):
     text += layer("Dropout", "dropout { dropout_ratio: 0.25 }", "y")
     weights = {"BatchNorm_y": [B, abs(B), [2]], "Scale_y": [B, B]}
     norm, dropout = convert(tmp_path, text, weights)._graph.graph
-    assert [x.meta[KIND] for x in norm.inputs[1:]] == ["parameter"] * 2 + ["buffer"] * 2
+    assert [KIND.of(x) for x in norm.inputs[1:]] == ["parameter"] * 2 + ["buffer"] * 2
     assert norm.attributes["momentum"].value == pytest.approx(0.9)
     assert dropout.inputs[1].const_value.numpy() == 0.25
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import modelport
 from modelport import ModelportError
-from modelport.ir.val import KIND
+from modelport.ir.annotations import KIND
 from tests.sources.coreml.cases.common import C, D, M
 from tests.sources.coreml.models import ct, export, mb, program, types
 from tests.support import assert_same, floats, operators, run
@@ -61,7 +61,7 @@ def test_statistics_are_buffers():
         return mb.batch_norm(x=x, mean=C, variance=D, gamma=D * 2, beta=C * 2)
 
     [norm] = modelport.convert(export(program(build, {"x": floats(2, 4, 3)})))._graph.graph
-    assert [x.meta[KIND] for x in norm.inputs[1:]] == ["parameter"] * 2 + ["buffer"] * 2
+    assert [KIND.of(x) for x in norm.inputs[1:]] == ["parameter"] * 2 + ["buffer"] * 2
 
 
 def test_a_classifier():

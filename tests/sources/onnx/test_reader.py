@@ -12,7 +12,7 @@ import modelport
 from modelport import ModelportError
 from modelport.core.options import Options
 from modelport.ir import serialization
-from modelport.ir.val import KIND
+from modelport.ir.annotations import KIND
 from modelport.sources.onnx import read
 from tests.sources.onnx.models import op_types, parsed, saved
 from tests.support import assert_same, floats, operators, proto_of, run
@@ -229,7 +229,7 @@ def test_weights_are_marked():
         half=np.float32(0.5),
     )
     stored = read(source, Options()).graph.initializers.values()
-    assert [value.meta.get(KIND) for value in stored] == ["parameter"] * 2 + ["buffer"] * 2 + [None]
+    assert [KIND.of(value) for value in stored] == ["parameter"] * 2 + ["buffer"] * 2 + ["literal"]
 
 
 def external(folder):

@@ -16,13 +16,15 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, Refusal, Unsupported, UnsupportedError
 from modelport.ir import Node, Val
+from modelport.ir.annotations import KIND, LAYER
 from modelport.ir.attributes import subgraphs
-from modelport.ir.editing import Editor, copy
+from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.replay import Attrs, Replay, Scope, blank_like
 from modelport.ir.tensors import Tensor, to_array
 from modelport.ir.traversal import captured
 from modelport.ir.types import from_ir_shape, is_anonymous, to_ir_shape
-from modelport.ir.val import KIND, LAYER, operator_name
+from modelport.ir.val import operator_name
 from modelport.passes.dynamic_batch.rules import rule_for
 from modelport.passes.dynamic_batch.step import MIXES, Step
 from modelport.passes.pipeline import optimize_for_training
@@ -30,12 +32,12 @@ from modelport.passes.pipeline import optimize_for_training
 SYMBOL = "N"
 
 
-def free_batch(source: ir.Model) -> ir.Model:
+def free_batch(source: Program) -> Program:
     """The batch is the first axis of the first input, and of the others that share its size."""
     shapes = {value: from_ir_shape(value.shape) for value in source.graph.inputs}
     size = next((shape[_input_axis(value)] for value, shape in shapes.items() if shape), None)
     if not isinstance(size, int):
-        Editor(source).note("The batch size was dynamic already.")
+        source.note("The batch size was dynamic already.")
         return source
     if size == 0:
         raise ModelportError("the batch size is 0, so the model does not show what a batch does")
@@ -44,7 +46,7 @@ def free_batch(source: ir.Model) -> ir.Model:
     except UnsupportedError:
         # Clean-up makes loops into layers, but also hides Transposes of a batch of one: second try.
         with suppress(UnsupportedError):
-            optimize_for_training(cleaned := copy(source))
+            optimize_for_training(cleaned := source.copy())
             return _Freer(cleaned, size).build()
         raise
 
@@ -60,7 +62,7 @@ def _input_axis(value: ir.Value) -> int:
 class _Freer(Replay):
     b: Editor
 
-    def __init__(self, source: ir.Model, size: int) -> None:
+    def __init__(self, source: Program, size: int) -> None:
         super().__init__(Editor(blank_like(source, dict(source.opset_imports))))
         self._source, self._size = source, size
         self._axes: dict[ir.Value, int | None] = {}  # for values of the source
@@ -68,7 +70,7 @@ class _Freer(Replay):
         # Within a loop, an obstacle may vanish once a variable is known to hold the batch.
         self._doubts: list[str] = []
 
-    def build(self) -> ir.Model:
+    def build(self) -> Program:
         b, graph = self.b, self._source.graph
         taken = {dim for value in graph.inputs for dim in from_ir_shape(value.shape) or ()}
         symbol, given = SYMBOL if SYMBOL not in taken else "batch_size", []
@@ -107,15 +109,15 @@ class _Freer(Replay):
             ) from error
 
     def constant(self, value: ir.Value, tensor: Tensor) -> Val:
-        kind = value.meta.get(KIND, "literal")
+        kind = KIND.of(value)
         if kind == "literal":
             return self.b.const(to_array(tensor))
-        with self.b.layer(value.meta.get(LAYER, "")):
+        with self.b.layer(LAYER.of(value)):
             return getattr(self.b, kind)(value.name or "", tensor)  # type: ignore[no-any-return]
 
     def step(self, node: ir.Node, inputs: list[Any], scope: Scope) -> Sequence[Any]:
         b = self.b
-        with b.layer(node.meta.get(LAYER, "")):
+        with b.layer(LAYER.of(node)):
             if any(x is not None and x.is_poisoned for x in inputs):
                 return [b.poison] * len(node.outputs)
             try:

@@ -8,12 +8,13 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.options import Options
+from modelport.ir.program import Program
 from modelport.sources.caffe import net, ops, prototxt, schema
 
 __all__ = ["ops", "read"]
 
 
-def read(source: Path, options: Options) -> ir.Model:
+def read(source: Path, options: Options) -> Program:
     with source.open("rb") as file:
         is_binary = any(byte < 9 for byte in file.read(4096))
     if is_binary or source.suffix == ".caffemodel":

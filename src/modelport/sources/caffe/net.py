@@ -5,11 +5,10 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.core.options import Options
 from modelport.ir import FLOAT, Builder, Val
+from modelport.ir.program import Program
 from modelport.sources.caffe.ops.common import caffe
 from modelport.sources.caffe.prototxt import Layer, plain
 from modelport.sources.caffe.schema import PARAMS
@@ -25,7 +24,7 @@ _PARAM_OF = {
 }
 
 
-def build(name: str, layers: list[Layer], options: Options) -> ir.Model:
+def build(name: str, layers: list[Layer], options: Options) -> Program:
     b, wiring = Builder(name), plan(layers, options)
     store = Store.of(layers, options.weights)
     shapes = {blob: _input_shape(blob, options) for blob in wiring.inputs}

@@ -13,6 +13,7 @@ from modelport.core.errors import ModelportError
 from modelport.core.files import read_text
 from modelport.core.options import Options
 from modelport.formats.releases import note_release
+from modelport.ir.program import Program
 from modelport.sources.catboost import binary, text
 from modelport.sources.catboost.booster import Booster
 from modelport.tabular import predictor
@@ -20,7 +21,7 @@ from modelport.tabular import predictor
 TITLE = "CatBoost"
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     booster = load(source)
     tag = re.search(r"tags/(v[0-9.]+)", str(booster.document.info.get("catboost_version_info")))
     return note_release(predictor.build(booster, TITLE, options), TITLE, tag and tag[1])

@@ -67,7 +67,7 @@ def _lacks(what: str) -> Refusal:
 
 
 def _seen(x: Val) -> list[Any]:
-    values = dict.fromkeys(np.ravel(x.value.meta.get(SEEN, [])).tolist())
+    values = dict.fromkeys(np.ravel(SEEN.of(x.value)).tolist())
     if x.dtype == STRING:
         return ["", *values]
     return [int(value) for value in values if np.isfinite(value) and value == int(value)]

@@ -10,6 +10,7 @@ from modelport.core.errors import ModelportError, no_such
 from modelport.core.options import Options
 from modelport.formats.releases import note_release
 from modelport.ir import Builder
+from modelport.ir.program import Program
 from modelport.sources.coreml import classical, interface, layers, ops, stages
 from modelport.sources.coreml.container import Container, open_model
 from modelport.sources.coreml.schema import NOT_TEXT, chosen, text, unknown_fields
@@ -17,14 +18,14 @@ from modelport.sources.coreml.schema import NOT_TEXT, chosen, text, unknown_fiel
 __all__ = ["classical", "layers", "ops", "read", "signatures"]
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     try:
         return _read(open_model(source), options)
     except UnicodeDecodeError as error:  # protobuf decodes the keys of a map when they are used
         raise ModelportError(NOT_TEXT) from error
 
 
-def _read(container: Container, options: Options) -> ir.Model:
+def _read(container: Container, options: Options) -> Program:
     b = Builder()
     for layer, message, number in unknown_fields(container.spec):
         with b.layer(layer):
@@ -35,7 +36,8 @@ def _read(container: Container, options: Options) -> ir.Model:
     stage = stages.stage_of(container, container.spec, description, function)
     given = interface.declare_inputs(b, stage, options)
     wanted = interface.output_names(stage, options)
-    interface.declare_outputs(b, stage.convert(b, given, wanted), wanted, given, options)
+    states = [text(entry.name) for entry in description.state]
+    interface.declare_outputs(b, stage.convert(b, given, wanted), wanted, given, states, options)
     model = b.finish()
     if options.outputs or given.keys() - stage.inputs.keys():  # a cut may leave inputs unused
         for value in list(model.graph.inputs):

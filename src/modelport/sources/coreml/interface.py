@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from modelport.core.errors import ModelportError, no_such, quoted
 from modelport.core.options import Options, pin
@@ -54,7 +54,12 @@ def output_names(stage: Stage, options: Options) -> list[str]:
 
 
 def declare_outputs(
-    b: Builder, results: Features, wanted: Sequence[str], given: Features, options: Options
+    b: Builder,
+    results: Features,
+    wanted: Sequence[str],
+    given: Features,
+    states: Collection[str],
+    options: Options,
 ) -> None:
     features = {name: results[name] for name in wanted}
     if any(feature.value.is_poisoned for feature in features.values()):
@@ -66,4 +71,7 @@ def declare_outputs(
         is_changed_input = name in given and y != given[name].value
         if options.zipmap and feature.classes:
             y = zip_map(b, y, feature.classes)
-        b.output(y, f"{name}_out" if is_changed_input else name)
+        if name in states and is_changed_input:
+            b.state(name, y)
+        else:
+            b.output(y, f"{name}_out" if is_changed_input else name)

@@ -45,7 +45,7 @@ def _tensor_parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
     return [p for p in parameters if p.kind not in (p.KEYWORD_ONLY, p.VAR_KEYWORD)]
 
 
-class Program(Stage):
+class ProgramStage(Stage):
     takes_batch = False
 
     def __init__(self, container: Container, description: Any, program: Any, name: str) -> None:

@@ -12,7 +12,7 @@ from modelport.sources.coreml.classical.stage import Classical
 from modelport.sources.coreml.container import Container
 from modelport.sources.coreml.features import Declared, Feature, conform
 from modelport.sources.coreml.network import Network
-from modelport.sources.coreml.program import Program
+from modelport.sources.coreml.program import ProgramStage
 from modelport.sources.coreml.schema import chosen, text
 from modelport.sources.coreml.stage import Features, Stage, lookup
 
@@ -24,7 +24,7 @@ def stage_of(container: Container, spec: Any, description: Any, function: str = 
     if kind.startswith("neuralNetwork"):
         return Network(description, body)
     if kind == "mlProgram":
-        return Program(container, description, body, function)
+        return ProgramStage(container, description, body, function)
     return Classical(description, kind, body)
 
 

@@ -9,6 +9,7 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError, Refusal, listing, quoted
 from modelport.core.options import Options
 from modelport.formats.releases import note_release
+from modelport.ir.program import Program
 from modelport.sources.h2o import columns, forests, glm, xgboost
 from modelport.sources.h2o.mojo import Mojo, opened
 from modelport.tabular.builder import TabularBuilder
@@ -30,7 +31,7 @@ ALGORITHMS = {
 }
 
 
-def read(source: Path, options: Options) -> ir.Model:
+def read(source: Path, options: Options) -> Program:
     b = TabularBuilder(float32=options.float32)
     with well_formed(TITLE), opened(source) as mojo:
         _check_kind(mojo)

@@ -10,6 +10,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, UnsupportedError
 from modelport.core.options import Options
+from modelport.ir.program import Program
 from modelport.ir.tensors import Tensor
 from modelport.sources.keras import containers, layers, live, ops, tracing, weights
 from modelport.sources.keras.config import parse_model
@@ -20,7 +21,7 @@ from modelport.sources.keras.network import Run
 __all__ = ["layers", "ops", "read", "read_layers"]
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     """Convert a file or a live model. Custom code is traced where it may be run."""
     is_live = not isinstance(source, Path)
     saved = live.describe(source) if is_live else containers.load(source)
@@ -39,7 +40,7 @@ def read(source: Any, options: Options) -> ir.Model:
 
 def read_layers(
     config: Any, version: str, named: Mapping[str, Tensor], options: Options, runner: type[Run]
-) -> ir.Model:
+) -> Program:
     """Convert a model's configuration, with weights that are named as in `dense/kernel`."""
     saved = parse_model(config, version)
     weights.bind_by_name(saved.model, named)

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
 
 from modelport.core.errors import Refusal, quoted
+from modelport.core.options import Options
 from modelport.ir import BOOL, DOUBLE, FLOAT, FLOAT16, Array, Builder, DataType, Val
 from modelport.ir.registry import registry
 from modelport.ir.tensors import Tensor, to_array
 from modelport.ir.types import STRING, data_type
 from modelport.sources.keras.parts import NEVER_TRAINED, policy
 from modelport.sources.keras.structure import Layer, Version
-
-if TYPE_CHECKING:
-    from modelport.sources.keras.network import Run
 
 op = registry("keras").op
 
@@ -54,11 +53,25 @@ def keras_type(name: Any) -> DataType:
         raise Refusal(f"the type {quoted(name)} has no ONNX form") from None
 
 
+@dataclass
+class Building(ABC):
+    """What the layers of one model share."""
+
+    b: Builder
+    version: Version
+    options: Options
+    weights: dict[int, Val] = field(default_factory=dict)
+    states: dict[str, Val] = field(default_factory=dict)  # of stateful layers, by input name
+
+    @abstractmethod
+    def call(self, layer: Context, args: list[Any], kwargs: dict[str, Any]) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Context:
     """One layer of the model that is being built. Functions get it as the keyword `layer`."""
 
-    run: Run
+    run: Building
     source: Layer
     path: str
 

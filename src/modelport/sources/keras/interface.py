@@ -6,12 +6,11 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, Refusal, no_such, quoted
 from modelport.core.options import Options, Pinned, pin
 from modelport.formats.releases import note_release
 from modelport.ir import BOOL, FLOAT, Builder, Val
+from modelport.ir.program import Program
 from modelport.ir.val import PIN_HINT
 from modelport.sources.keras.context import WAYS_OUT, Masked, keras_type, mask_of
 from modelport.sources.keras.network import Results, Run, declared_shape
@@ -20,7 +19,7 @@ from modelport.sources.keras.parts import policy
 from modelport.sources.keras.structure import Layer, Network, Ref, Saved
 
 
-def build(saved: Saved, options: Options, runner: type[Run] = Run) -> ir.Model:
+def build(saved: Saved, options: Options, runner: type[Run] = Run) -> Program:
     """`runner` calls the layers. Another library that uses Keras's format brings its own."""
     model, network = saved.model, saved.model.network
     b = Builder(model.name)
@@ -56,7 +55,7 @@ def build(saved: Saved, options: Options, runner: type[Run] = Run) -> ir.Model:
     for name, (_, y) in zip(distinct([owner for owner, _ in named]), named, strict=True):
         b.output(y, name)
     for name, state in run.states.items():
-        b.output(state, f"{name}_out")
+        b.state(name, state)
     return note_release(b.finish(), "Keras", saved.version)
 
 

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from modelport.core.errors import ModelportError, Refusal, quoted
-from modelport.core.options import Options
 from modelport.ir import Builder, Val
 from modelport.ir.registry import Operator, registry
 from modelport.sources.keras import masks, parts
-from modelport.sources.keras.context import WAYS_OUT, Context, Masked, keras_type, mask_of
+from modelport.sources.keras.context import WAYS_OUT, Building, Context, Masked, keras_type, mask_of
 from modelport.sources.keras.order import Key, call_order
-from modelport.sources.keras.structure import Layer, Network, Ref, Version, leaves, map_leaves
+from modelport.sources.keras.structure import Layer, Network, Ref, leaves, map_leaves
 
 _UNSAID_MASK = (
     "its input has a mask, and the file does not say what the layer does with it. "
@@ -34,14 +33,8 @@ _KEEPS_ITS_TYPES = ("Embedding", "Hashing", "IntegerLookup", "StringLookup", "Te
 
 
 @dataclass
-class Run:
+class Run(Building):
     """The building of one model."""
-
-    b: Builder
-    version: Version
-    options: Options
-    weights: dict[int, Val] = field(default_factory=dict)
-    states: dict[str, Val] = field(default_factory=dict)  # of stateful layers, by input name
 
     def network(
         self, model: Layer, path: str, given: Results, wanted: Sequence[Ref], **context: Any

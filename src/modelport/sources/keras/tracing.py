@@ -10,11 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, printable, quoted
 from modelport.core.options import Options
-from modelport.ir.builder import NOTES
+from modelport.ir.program import Program
 from modelport.sources.keras.interface import distinct
 from modelport.sources.keras.live import package_of
 from modelport.sources.keras.structure import Version, leaves
@@ -44,7 +43,7 @@ def load(path: Path, version: Version) -> Any:
         ) from error
 
 
-def trace(model: Any, options: Options) -> ir.Model:
+def trace(model: Any, options: Options) -> Program:
     from modelport.sources import tensorflow
 
     tf, keras = _require("tensorflow"), package_of(model)
@@ -80,16 +79,15 @@ def trace(model: Any, options: Options) -> ir.Model:
     return _renamed(graph, inputs, {name: outputs[name] for name in options.outputs or outputs})
 
 
-def _renamed(model: ir.Model, inputs: Mapping[str, str], outputs: Mapping[str, str]) -> ir.Model:
+def _renamed(model: Program, inputs: Mapping[str, str], outputs: Mapping[str, str]) -> Program:
     from modelport.ir.editing import Editor
     from modelport.ir.traversal import remove_dead
 
     graph, editor = model.graph, Editor(model)
     ports = {value.name: value for value in (*graph.inputs, *graph.outputs)}
-    states = [name for x in graph.inputs if (name := x.name) not in inputs.values()]
     for own, kept in (
-        (graph.inputs, [*inputs.values(), *states]),
-        (graph.outputs, [*outputs.values(), *(f"{name}_out" for name in states)]),
+        (graph.inputs, [*inputs.values(), *(state.input for state in model.states)]),
+        (graph.outputs, [*outputs.values(), *(state.output for state in model.states)]),
     ):
         own.clear()
         own.extend(ports[name] for name in kept)
@@ -99,10 +97,7 @@ def _renamed(model: ir.Model, inputs: Mapping[str, str], outputs: Mapping[str, s
     for value, name in chosen:
         editor.rename(value, name)
     remove_dead(graph)
-    model.meta[NOTES] = (
-        *model.meta.get(NOTES, ()),
-        "The model holds Python code, so it was traced.",
-    )
+    model.note("The model holds Python code, so it was traced.")
     return model
 
 

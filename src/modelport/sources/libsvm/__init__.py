@@ -9,6 +9,7 @@ import onnx_ir as ir
 
 from modelport.core.files import read_text
 from modelport.core.options import Options
+from modelport.ir.program import Program
 from modelport.sources.libsvm.document import from_live, parse
 from modelport.sources.libsvm.machine import Machine
 from modelport.tabular import predictor
@@ -16,7 +17,7 @@ from modelport.tabular import predictor
 TITLE = "LIBSVM"
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     with predictor.well_formed(TITLE):
         document = parse(read_text(source)) if isinstance(source, Path) else from_live(source)
     return predictor.build(Machine(document, options.sample is not None), TITLE, options)

@@ -12,6 +12,7 @@ from modelport.core.errors import ModelportError
 from modelport.core.files import read_text
 from modelport.core.options import Options
 from modelport.formats.releases import note_release
+from modelport.ir.program import Program
 from modelport.sources.lightgbm import document, dump
 from modelport.sources.lightgbm.booster import Booster
 from modelport.tabular import predictor
@@ -19,7 +20,7 @@ from modelport.tabular import predictor
 TITLE = "LightGBM"
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     booster = load(source)
     model = predictor.build(booster, TITLE, options)
     return note_release(model, "LightGBM model format", booster.document.header.get("version"))

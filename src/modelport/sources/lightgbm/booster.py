@@ -99,7 +99,7 @@ class Booster:
             x = table.column(b, index)
             if x.dtype != STRING and is_text(values):
                 raise Refusal(f"{table.title(index)} holds numbers, but its categories are text")
-            x.value.meta[CATEGORIES] = None
+            CATEGORIES.set(x.value, None)
             columns[index] = codes_or_nan(b, x, values, DOUBLE)
         return table.replaced(b, columns).matrix(b)
 

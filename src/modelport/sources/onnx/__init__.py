@@ -1,4 +1,4 @@
-"""ONNX as a source. The result is at opset 21 or later; its `Origin` holds the file as it is."""
+"""ONNX as a source. The result is at opset 21 or later, and also holds the file verbatim."""
 
 from __future__ import annotations
 
@@ -10,18 +10,16 @@ import onnx_ir as ir
 
 from modelport.core.errors import UnsupportedError
 from modelport.core.options import Options
-from modelport.ir.origin import ORIGIN, Origin
-from modelport.sources.onnx import cutting
+from modelport.ir.program import Origin, Program
+from modelport.sources.onnx import cutting, states
 from modelport.sources.onnx.loading import load
 from modelport.sources.onnx.rebuilding import Rebuilder
 
-# Without a handler, Python would print that library's remarks on a damaged file beside our error.
-logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
 
-
-def read(source: Path | onnx.ModelProto, options: Options) -> ir.Model:
+def read(source: Path | onnx.ModelProto, options: Options) -> Program:
     verbatim = load(source)
     cutting.cut(verbatim, options)
+    states.recognize(verbatim)
     unpinned = [value.shape for value in verbatim.graph.inputs]
     is_pinned = cutting.pin_shapes(verbatim, options)
     rebuilder, obstacle = Rebuilder(verbatim), None
@@ -33,15 +31,16 @@ def read(source: Path | onnx.ModelProto, options: Options) -> ir.Model:
         if is_untyped or (is_pinned and _builds_with(verbatim, unpinned)):
             raise
         model, obstacle = verbatim, error
-    model.meta[ORIGIN] = Origin(
-        dict(verbatim.opset_imports), verbatim, rebuilder.met_retired, obstacle
+    model.origin = verbatim.origin = Origin(
+        dict(verbatim.opset_imports), rebuilder.met_retired, obstacle
     )
+    model.verbatim = verbatim
     return model
 
 
-def _builds_with(verbatim: ir.Model, shapes: list[ir.Shape | None]) -> bool:
+def _builds_with(verbatim: Program, shapes: list[ir.Shape | None]) -> bool:
     """Whether the model is sound with other input shapes, so that the user's are at fault."""
-    other = verbatim.clone()
+    other = verbatim.copy()
     for value, shape in zip(other.graph.inputs, shapes, strict=True):
         value.shape = shape
     try:

@@ -6,6 +6,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, no_such, quoted
 from modelport.core.options import Options, pin
+from modelport.ir.program import Program
 from modelport.ir.traversal import is_used, remove_dead
 from modelport.ir.types import from_ir_shape, is_anonymous, to_ir_shape
 from modelport.sources.onnx.rebuilding import Rebuilder
@@ -23,7 +24,7 @@ def _find(tensors: dict[str, ir.Value], name: str) -> ir.Value:
     raise no_such("tensor", name, tensors)
 
 
-def cut(model: ir.Model, options: Options) -> None:
+def cut(model: Program, options: Options) -> None:
     """Make the named tensors inputs and outputs, and drop what is then not needed."""
     graph, tensors = model.graph, _tensors(model.graph)
     named = list(dict.fromkeys(_find(tensors, name) for name in options.inputs))
@@ -57,7 +58,7 @@ def cut(model: ir.Model, options: Options) -> None:
     graph.inputs.extend(kept)
 
 
-def pin_shapes(model: ir.Model, options: Options) -> bool:
+def pin_shapes(model: Program, options: Options) -> bool:
     """Give inputs the user's shapes. Returns whether there were any."""
     inputs = {value.name or "": value for value in model.graph.inputs}
     pinned = {name: shape for name, shape in options.inputs.items() if shape is not None}
@@ -69,7 +70,7 @@ def pin_shapes(model: ir.Model, options: Options) -> bool:
     return bool(pinned)
 
 
-def describe_outputs(verbatim: ir.Model, rebuilt: ir.Model) -> None:
+def describe_outputs(verbatim: Program, rebuilt: Program) -> None:
     """Add what inference has found to what the file says of its outputs."""
     for value, inferred in zip(verbatim.graph.outputs, rebuilt.graph.outputs, strict=True):
         value.type = inferred.type or value.type

@@ -15,6 +15,7 @@ import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, listing, printable, quoted
 from modelport.formats.protobuf import parse_binary
+from modelport.ir.program import Program
 from modelport.ir.schemas import OLDEST_OPSET, OPSET, find_schema
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import read_type, to_ir_shape
@@ -27,7 +28,7 @@ _Attribute = onnx.AttributeProto
 Values = ChainMap[str, ir.Value]
 
 
-def load(source: Any) -> ir.Model:
+def load(source: Any) -> Program:
     if isinstance(source, Path):
         proto, folder = parse_binary(onnx.ModelProto, source, "ONNX model"), source.parent
     elif isinstance(source, onnx.ModelProto):
@@ -40,7 +41,7 @@ def load(source: Any) -> ir.Model:
     proto = _at_least_oldest(proto)
     graph = loader.graph(proto.graph, ChainMap(), is_main=True)
     graph.opset_imports.update(_opsets(proto))
-    model = ir.Model(
+    model = Program(
         graph,
         ir_version=proto.ir_version,
         functions=[loader.function(function) for function in proto.functions],
@@ -280,7 +281,7 @@ def _find(name: str, values: Values, reader: str) -> ir.Value:
     return values[name]
 
 
-def _check_calls(model: ir.Model) -> None:
+def _check_calls(model: Program) -> None:
     """Refuse functions that call themselves, or that would inline to a graph without bounds."""
     bodies: dict[Any, ir.Graph] = {key: function.graph for key, function in model.functions.items()}
     called = {

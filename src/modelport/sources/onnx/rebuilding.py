@@ -7,11 +7,12 @@ from typing import Any
 
 import onnx_ir as ir
 
-from modelport.core.errors import ModelportError, Refusal
+from modelport.core.errors import ModelportError, Refusal, quoted
 from modelport.ir import Val
 from modelport.ir.attributes import python_value
 from modelport.ir.editing import Editor
 from modelport.ir.inference import MAX_IMMEDIATE
+from modelport.ir.program import Program
 from modelport.ir.replay import Attrs, Replay, Scope, blank_like, count_outputs
 from modelport.ir.schemas import OPSET, find_schema
 from modelport.ir.tensors import Tensor, to_array
@@ -28,7 +29,7 @@ MAX_REBUILDS = 200  # of one node; each enclosing loop whose shapes change doubl
 class Rebuilder(Replay):
     b: Editor
 
-    def __init__(self, source: ir.Model) -> None:
+    def __init__(self, source: Program) -> None:
         opsets = source.opset_imports | {"": max(source.opset_imports[""], OPSET)}
         for function in source.functions.values():
             opsets = function.opset_imports | opsets
@@ -56,7 +57,7 @@ class Rebuilder(Replay):
         self.graph(self._source.graph, self._main, given)
         return self._main.values
 
-    def build(self) -> ir.Model:
+    def build(self) -> Program:
         values = self.explore()
         for value in self._source.graph.outputs:
             y = self.b.output(values[value], value.name)
@@ -95,12 +96,9 @@ class Rebuilder(Replay):
             except Refusal as refusal:
                 b.refuse(operator_name(node), str(refusal))
                 return poison
-            except (ModelportError, MemoryError):
+            except Exception as error:
+                error.add_note(f"while converting {quoted(operator_name(node))} at {quoted(layer)}")
                 raise
-            except Exception as error:  # a damaged file can break any assumption
-                cause = f"it is not well formed ({type(error).__name__}: {error})"
-                b.refuse(operator_name(node), cause, error)
-                return poison
         for value, y in zip(node.outputs, results, strict=False):
             producer = y and y.value.producer()
             if producer is not None and f"{y.layer}/".startswith(f"{layer}/") and y not in inputs:

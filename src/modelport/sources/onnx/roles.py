@@ -8,10 +8,10 @@ from collections.abc import Sequence
 
 import onnx_ir as ir
 
+from modelport.ir.annotations import Kind
 from modelport.ir.symbolic import MAX_ELEMENTS
 from modelport.ir.tensors import Tensor
 from modelport.ir.types import from_ir_shape
-from modelport.ir.val import Kind
 
 # The inputs that training changes, whatever their size.
 _TRAINED = {

@@ -11,6 +11,7 @@ import onnx_ir as ir
 from modelport.core.options import Options
 from modelport.formats.releases import note_release
 from modelport.ir import Builder
+from modelport.ir.program import Program
 from modelport.sources.sklearn import boosters, features, loading, ops, steps
 from modelport.sources.sklearn.upgrades import release_behind
 from modelport.tabular import heads, predictor
@@ -21,12 +22,12 @@ from modelport.tabular.table import Table
 __all__ = ["ops", "read"]
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     b = TabularBuilder(float32=options.float32)
     is_file = isinstance(source, Path)
     estimator, release = loading.load(source, options.trust) if is_file else (source, None)
     if reader := boosters.reader_of(estimator):
-        model: ir.Model = reader.read(estimator, options)
+        model: Program = reader.read(estimator, options)
         return model
     with predictor.well_formed("scikit-learn"):
         known = features.features_of(estimator)

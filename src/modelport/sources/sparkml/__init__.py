@@ -11,13 +11,14 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.options import Options
 from modelport.formats.releases import note_release
+from modelport.ir.program import Program
 from modelport.sources.sparkml import ops, pipeline, saved
 from modelport.tabular.predictor import well_formed
 
 __all__ = ["ops", "read"]
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     if isinstance(source, Path):
         with well_formed("Spark ML"):
             model = pipeline.build(saved.stages_of(source), options)

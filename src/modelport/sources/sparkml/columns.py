@@ -42,7 +42,7 @@ class Column:
         """A scalar or a vector, as doubles."""
         x = self.scalar(b)
         if x.dtype == STRING:
-            why = x.value.meta.get(EVIDENCE, "")
+            why = EVIDENCE.of(x.value)
             raise Refusal(f"it needs numbers, but the column {quoted(self.name)} holds text{why}")
         return b.cast(x, DOUBLE)
 

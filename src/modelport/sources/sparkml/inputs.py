@@ -15,6 +15,7 @@ from modelport.sources.sparkml.columns import Column
 from modelport.sources.sparkml.saved import decoded
 from modelport.tabular import samples
 from modelport.tabular.inputs import ROWS, Features, declare_inputs
+from modelport.tabular.sample import Sample
 
 _SAMPLE_ROWS = 100
 
@@ -47,7 +48,7 @@ def raw_columns(
     return columns | {name: Column(table.column(b, i), name) for i, name in enumerate(names)}
 
 
-def _scalars(named: Mapping[str, Any], names: Sequence[str]) -> samples.Sample:
+def _scalars(named: Mapping[str, Any], names: Sequence[str]) -> Sample:
     """The columns that the pipeline reads. If some are absent, the others are for the message."""
     shown = named if any(name not in named for name in names) else ()
     columns = {name: np.zeros(0) for name in shown}
@@ -56,7 +57,7 @@ def _scalars(named: Mapping[str, Any], names: Sequence[str]) -> samples.Sample:
             array = samples.load(np.ravel(named[name])).array
             assert array is not None
             columns[name] = array
-    return samples.Sample(columns=columns)
+    return Sample(columns=columns)
 
 
 def _by_name(given: Any) -> Mapping[str, Any] | None:

@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, no_such
 from modelport.core.options import Options
 from modelport.ir import Builder, Val
+from modelport.ir.program import Program
 from modelport.sources.sparkml.columns import Column, Outcome, Rows
 from modelport.sources.sparkml.inputs import raw_columns
 from modelport.sources.sparkml.saved import Stage
@@ -22,7 +21,7 @@ from modelport.tabular.heads import Prediction
 _READS_TEXT = ("StringIndexerModel", "Tokenizer", "RegexTokenizer")
 
 
-def build(stages: Sequence[Stage], options: Options) -> ir.Model:
+def build(stages: Sequence[Stage], options: Options) -> Program:
     b = TabularBuilder(float32=options.float32)
     rows = Rows(b)
     # Such a stage may change any column, so nothing can be said about those after it.

@@ -16,6 +16,7 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError
 from modelport.core.options import Options
 from modelport.ir import Builder
+from modelport.ir.program import Program
 from modelport.sources.tensorflow import containers, live, messages, ops
 from modelport.sources.tensorflow.containers import signatures
 from modelport.sources.tensorflow.conversion import convert_program
@@ -23,7 +24,7 @@ from modelport.sources.tensorflow.functions import Operation, ref_of, ref_text
 from modelport.sources.tensorflow.handles import Lessons
 from modelport.sources.tensorflow.interpreter import Interpreter
 from modelport.sources.tensorflow.planning import CALLS, Planner, Step
-from modelport.sources.tensorflow.program import Program, Signature
+from modelport.sources.tensorflow.program import Bundle, Signature
 
 __all__ = [
     "apply_node",
@@ -37,7 +38,7 @@ __all__ = [
 ]
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     if not isinstance(source, Path):
         return convert_program(live.load(source, options), options)
     if options.sample is not None:
@@ -72,7 +73,7 @@ def read_graph_def(
     constants: Mapping[str, Any] = {},
     inputs: Mapping[str, str] = {},
     outputs: Mapping[str, str] = {},
-) -> ir.Model:
+) -> Program:
     """Convert a `messages.GraphDef`.
 
     `constants` gives arrays or lazy tensors for operations by name. `inputs` and `outputs` map the
@@ -108,7 +109,7 @@ def apply_operator(
 
 
 def _apply(b: Builder, operation: Operation, inputs: Sequence[Any], options: Options) -> Any:
-    program = Program.of(messages.GraphDef())
+    program = Bundle.of(messages.GraphDef())
     program.folder = Path(os.devnull)
     graph = Interpreter(b, program, Planner(program.library), options, Lessons())
     return graph.apply(Step(operation, frozenset(range(len(inputs))), frozenset()), list(inputs))

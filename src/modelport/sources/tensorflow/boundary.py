@@ -17,7 +17,7 @@ from modelport.sources.tensorflow.functions import (
 )
 from modelport.sources.tensorflow.inlining import inline_calls
 from modelport.sources.tensorflow.planning import FEEDS, SILENT, Planner, is_write
-from modelport.sources.tensorflow.program import Program, Signature
+from modelport.sources.tensorflow.program import Bundle, Signature
 
 PLACEHOLDERS = frozenset({"Placeholder", "PlaceholderV2"})
 _NO_RESULTS = (
@@ -38,7 +38,7 @@ class Boundary:
         )
 
 
-def find_boundary(program: Program, planner: Planner, options: Options) -> Boundary:
+def find_boundary(program: Bundle, planner: Planner, options: Options) -> Boundary:
     signature = program.signature or Signature()
     unknown = [name for name in options.inputs if name not in signature.inputs]
     unknown += [name for name in options.outputs if name not in signature.outputs]
@@ -72,11 +72,11 @@ def find_boundary(program: Program, planner: Planner, options: Options) -> Bound
     return boundary
 
 
-def _is_fed(program: Program, operation: Operation) -> bool:
+def _is_fed(program: Bundle, operation: Operation) -> bool:
     return operation.op in PLACEHOLDERS | FEEDS and operation.name not in program.constants
 
 
-def _resolve(program: Program, text: str, signature: dict[str, Ref], kind: str) -> tuple[str, Ref]:
+def _resolve(program: Bundle, text: str, signature: dict[str, Ref], kind: str) -> tuple[str, Ref]:
     for spelling in (text, text.removesuffix(":0")):
         if spelling in signature:
             return spelling, signature[spelling]
@@ -97,7 +97,7 @@ def _resolve(program: Program, text: str, signature: dict[str, Ref], kind: str) 
     raise ModelportError(f"{error} The {kind}s are {listing(signature or usual)}.")
 
 
-def _candidates(program: Program) -> dict[str, Ref]:
+def _candidates(program: Bundle) -> dict[str, Ref]:
     """The tensors that depend on an input and that nothing but training or saving reads."""
     operations = program.graph.operations
 
@@ -148,7 +148,7 @@ def _candidates(program: Program) -> dict[str, Ref]:
     return found
 
 
-def _sinks(program: Program) -> dict[str, Ref]:
+def _sinks(program: Bundle) -> dict[str, Ref]:
     found = _candidates(program)
     if not found:
         raise ModelportError(

@@ -16,7 +16,7 @@ from modelport.formats.protobuf import parse_binary, parse_text
 from modelport.sources.tensorflow import messages
 from modelport.sources.tensorflow.checkpoint import Checkpoint
 from modelport.sources.tensorflow.functions import Ref, ref_of
-from modelport.sources.tensorflow.program import Program, Signature
+from modelport.sources.tensorflow.program import Bundle, Signature
 from modelport.sources.tensorflow.restoring import link_checkpoint
 from modelport.sources.tensorflow.values import shape_of
 
@@ -26,7 +26,7 @@ _SAVED_MODEL = ("saved_model.pb", "saved_model.pbtxt")
 _INIT_COLLECTIONS = ("saved_model_main_op", "legacy_init_op", "table_initializer")
 
 
-def load(path: Path, options: Options) -> Program:
+def load(path: Path, options: Options) -> Bundle:
     if path.is_dir():
         saved = next((name for name in _SAVED_MODEL if (path / name).exists()), None)
         if saved is None:
@@ -47,12 +47,12 @@ def load(path: Path, options: Options) -> Program:
     return program
 
 
-def from_graph_def(graph_def: Any, options: Options) -> Program:
+def from_graph_def(graph_def: Any, options: Options) -> Bundle:
     if options.signature is not None or options.tags is not None:
         raise ModelportError("a GraphDef has no signatures or tags. Use --inputs and --outputs.")
     if not graph_def.node:
         raise ModelportError("the TensorFlow graph is empty, or the file is no GraphDef")
-    program = Program.of(graph_def)
+    program = Bundle.of(graph_def)
     fillers = ("InitializeTable", "LookupTableImport")
     program.initializers = [
         o.name for o in program.graph.operations.values() if o.op.startswith(fillers)
@@ -106,7 +106,7 @@ def _meta_in(folder: Path) -> Path:
     return metas[0]
 
 
-def _checkpoint(path: Path, options: Options) -> Program:
+def _checkpoint(path: Path, options: Options) -> Bundle:
     if options.tags is not None:
         raise ModelportError("a checkpoint has no tags")
     meta = _parse(messages.MetaGraphDef, path, "TensorFlow .meta file")
@@ -118,7 +118,7 @@ def _checkpoint(path: Path, options: Options) -> Program:
     return _from_meta_graph(meta, (path, "MetaGraphDef", 0), path.stem, path.stem, options)
 
 
-def _saved_model(path: Path, options: Options) -> Program:
+def _saved_model(path: Path, options: Options) -> Bundle:
     graphs = _parse(messages.SavedModel, path, "SavedModel").meta_graphs
     tag_sets = [set(graph.meta_info_def.tags) for graph in graphs]
     wanted = set(options.tags or ()) if options.tags is not None else {"serve"}
@@ -134,8 +134,8 @@ def _saved_model(path: Path, options: Options) -> Program:
 
 def _from_meta_graph(
     meta: Any, file: tuple[Path, str, int], prefix: str, name: str, options: Options
-) -> Program:
-    program = Program.of(meta.graph_def, meta.meta_info_def.stripped_op_list.op)
+) -> Bundle:
+    program = Bundle.of(meta.graph_def, meta.meta_info_def.stripped_op_list.op)
     if stated := meta.meta_info_def.tensorflow_version:
         program.release = ("TensorFlow", stated)
     folder = file[0].parent

@@ -1,18 +1,15 @@
-"""From a `Program` to an ONNX model: declares the inputs, runs the graph, names the outputs."""
+"""From a `Bundle` to an ONNX model: declares the inputs, runs the graph, names the outputs."""
 
 from __future__ import annotations
 
-import json
 from dataclasses import replace
 from typing import Any
-
-import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, Refusal, UnsupportedError, quoted
 from modelport.core.options import Options, pin
 from modelport.formats.releases import note_release
 from modelport.ir import STRING, Builder, DataType, Val, tensors
-from modelport.ir.editing import Editor
+from modelport.ir.program import INITIAL_STATE, Program
 from modelport.ir.traversal import inputs_behind
 from modelport.ops.assertion import unless
 from modelport.ops.fourier import Complex
@@ -21,7 +18,7 @@ from modelport.sources.tensorflow.functions import Operation, Ref
 from modelport.sources.tensorflow.handles import Lessons, Restart
 from modelport.sources.tensorflow.interpreter import Interpreter
 from modelport.sources.tensorflow.planning import FEEDS, Planner
-from modelport.sources.tensorflow.program import Program
+from modelport.sources.tensorflow.program import Bundle
 from modelport.sources.tensorflow.resources import HAS_FAILED
 from modelport.sources.tensorflow.values import Sizes
 
@@ -30,12 +27,12 @@ _ONLY_ASSERTS = "Only an Assert needs it: leave those out with --drop-asserts"
 Spec = tuple[DataType, Sizes | None]
 
 
-def convert_program(program: Program, options: Options) -> ir.Model:
+def convert_program(program: Bundle, options: Options) -> Program:
     planner = Planner(program.library)
     boundary = find_boundary(program, planner, options)
     specs = [_spec(program, planner, name, ref) for name, ref in boundary.inputs.items()]
 
-    def convert(planner: Planner) -> ir.Model:
+    def convert(planner: Planner) -> Program:
         lessons = Lessons()
         while True:
             b = Builder(program.name)
@@ -54,14 +51,14 @@ def convert_program(program: Program, options: Options) -> ir.Model:
     except UnsupportedError as error:
         model = convert(planner)  # refusals that have nothing to do with Asserts come first
         if any(refusal.operator in PLACEHOLDERS | FEEDS for refusal in error.refusals):
-            Editor(model).note("The Asserts are left out, since they check what was cut away.")
+            model.note("The Asserts are left out, since they check what was cut away.")
             return model
         raise UnsupportedError(
             [replace(r, reason=f"{r.reason}. {_ONLY_ASSERTS}") for r in error.refusals]
         ) from error
 
 
-def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> ir.Model:
+def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> Program:
     b, resources = graph.b, graph.resources
     args = [
         _input(b, name, dtype, pin(name, shape, boundary.pinned.get(ref)))
@@ -84,12 +81,9 @@ def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> ir.Mo
     for name in _idle(graph, given):
         b.open_graph.inputs.remove(given[name].value)
         del states[name]
-    for name in states:
-        b.output(resources.state[name], f"{name}_out")
-    starts = dict(_describe_state(graph, name, label) for name, label in states.items())
-    model = b.finish()
-    model.metadata_props.update({key: text for key, text in starts.items() if text})
-    return model
+    for name, label in states.items():
+        _declare_state(graph, name, label)
+    return b.finish()
 
 
 def _idle(graph: Interpreter, given: dict[str, Val]) -> list[str]:
@@ -102,15 +96,16 @@ def _idle(graph: Interpreter, given: dict[str, Val]) -> list[str]:
     return [name for name, x in given.items() if sources[name] == {x.value} and x.value not in read]
 
 
-def _describe_state(graph: Interpreter, name: str, label: str) -> tuple[str, str]:
-    saved, key = tensors.to_array(graph.resources.saved(name)), f"initial_state.{label}"
+def _declare_state(graph: Interpreter, name: str, label: str) -> None:
+    saved, key = tensors.to_array(graph.resources.saved(name)), INITIAL_STATE + label
     is_zero = saved.dtype != object and not saved.any()
     start = "zeros" if is_zero else f"the JSON in the model's metadata under {quoted(key)}"
     graph.b.note(
         f"The graph writes a variable, which is now the input {quoted(label)} and the output "
         f"{quoted(f'{name}_out')}. Feed the output back on the next run, and start from {start}."
     )
-    return key, "" if is_zero else json.dumps(saved.tolist())
+    following = graph.resources.state[name]
+    graph.b.state(label, following, f"{name}_out", initial=None if is_zero else saved)
 
 
 def _input(b: Builder, name: str, dtype: DataType, shape: Any) -> Val | Complex:
@@ -142,7 +137,7 @@ def _output(graph: Interpreter, name: str, value: Any, has_failed: Val) -> None:
     b.output(y, f"{name}_out" if clashes else name)
 
 
-def _declared(program: Program, operation: Operation, port: int) -> Spec | None:
+def _declared(program: Bundle, operation: Operation, port: int) -> Spec | None:
     """The type and shape that a Placeholder, an iterator or a queue states."""
     attrs = operation.attrs
     if operation.op in PLACEHOLDERS | {"PlaceholderWithDefault"}:
@@ -172,7 +167,7 @@ def _declared(program: Program, operation: Operation, port: int) -> Spec | None:
     return dtype, shape
 
 
-def _spec(program: Program, planner: Planner, name: str, ref: Ref) -> Spec:
+def _spec(program: Bundle, planner: Planner, name: str, ref: Ref) -> Spec:
     found = _declared(program, program.graph.operation(ref[0]), ref[1]) or _inferred(
         program, planner, name, ref
     )
@@ -180,7 +175,7 @@ def _spec(program: Program, planner: Planner, name: str, ref: Ref) -> Spec:
     return found[0], stated if found[1] is None and stated else found[1]
 
 
-def _inferred(program: Program, planner: Planner, name: str, ref: Ref) -> Spec:
+def _inferred(program: Bundle, planner: Planner, name: str, ref: Ref) -> Spec:
     """The type and shape at a cut: from what comes before it, or else from its reader."""
     upstream = find_boundary(program, planner, Options(outputs=(name,)))
     scratch = Interpreter(Builder(), program, planner, Options(), Lessons())

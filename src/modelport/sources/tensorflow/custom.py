@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable
+from typing import Any
 
 import onnx_ir as ir
 
 from modelport.core.errors import Refusal, quoted
-from modelport.ir import DataType, Val
+from modelport.ir import Builder, DataType, Val
+from modelport.sources.tensorflow.library import Library
 from modelport.sources.tensorflow.planning import Step
 from modelport.sources.tensorflow.values import array_of, attribute_of, dtype_of
-
-if TYPE_CHECKING:
-    from modelport.sources.tensorflow.interpreter import Interpreter
 
 _EMPTY = ir.AttributeType.INTS
 
 
-def pass_through(graph: Interpreter, step: Step, inputs: list[Any]) -> Any:
-    b, operation, library = graph.b, step.operation, graph.program.library
+def pass_through(
+    b: Builder, library: Library, step: Step, domain: str, inputs: Iterable[Val]
+) -> Any:
+    operation = step.operation
     op_def = library.op_defs.get(operation.op)
     # A SavedModel leaves out attributes that have their default value.
     raw = (
@@ -32,10 +33,10 @@ def pass_through(graph: Interpreter, step: Step, inputs: list[Any]) -> Any:
         attrs = {key: _attribute(key, raw[key]) for key in sorted(raw)}
         outputs = b.emit(
             operation.op,
-            list(map(graph.tensor, inputs)),
+            list(inputs),
             attrs,
             count,
-            graph.options.custom_ops[operation.op],
+            domain,
         )
         for y, dtype in zip(outputs, _output_types(op_def, raw, count), strict=True):
             b.declare(y, dtype)

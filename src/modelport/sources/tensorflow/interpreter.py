@@ -15,7 +15,7 @@ from modelport.sources.tensorflow import custom
 from modelport.sources.tensorflow.functions import Function, Operation, Ref
 from modelport.sources.tensorflow.handles import Lessons, Variable
 from modelport.sources.tensorflow.planning import BRANCHES, CALLS, LOOPS, Planner, Step, is_write
-from modelport.sources.tensorflow.program import Program
+from modelport.sources.tensorflow.program import Bundle
 from modelport.sources.tensorflow.resources import Resources
 
 OPERATORS = registry("tensorflow")
@@ -95,11 +95,18 @@ class Interpreter:
     """An operator's function gets this as its keyword `graph`, and its own operation as `step`."""
 
     def __init__(
-        self, b: Builder, program: Program, planner: Planner, options: Options, lessons: Lessons
+        self, b: Builder, program: Bundle, planner: Planner, options: Options, lessons: Lessons
     ) -> None:
         self.b, self.program, self.planner, self.options = b, program, planner, options
         self.lessons = lessons
-        self.resources = Resources(self)
+        self.resources = Resources(self.b, self.program, self.lessons, self._run_initializers)
+
+    def _run_initializers(self, function: Function) -> Builder:
+        """Run a function on constants, in a graph that is thrown away."""
+        scratch = Interpreter(Builder(), self.program, self.planner, self.options, Lessons())
+        scratch.resources.is_initializing = True
+        scratch.run(function, [], [])
+        return scratch.b
         # For a tensor between SpaceToBatchND and BatchToSpaceND, how to do without both.
         self.dilated: dict[Val, Any] = {}
 
@@ -161,7 +168,8 @@ class Interpreter:
                 x if skip and not i else self.resources.dereference(x) for i, x in enumerate(inputs)
             ]
         if name in self.options.custom_ops:
-            result = custom.pass_through(self, step, inputs)
+            domain, tensors = self.options.custom_ops[step.operation.op], map(self.tensor, inputs)
+            result = custom.pass_through(self.b, self.program.library, step, domain, tensors)
         elif any(isinstance(x, Complex) for x in inputs) and name not in TAKE_HANDLES:
             result = COMPLEX.apply(
                 b, name, inputs, attrs, context, "complex inputs are not supported"

@@ -14,10 +14,10 @@ from modelport.core.options import Options
 from modelport.ir import Array, DataType, tensors
 from modelport.sources.tensorflow import containers, messages
 from modelport.sources.tensorflow.functions import Operation, ref_of
-from modelport.sources.tensorflow.program import Program, Signature
+from modelport.sources.tensorflow.program import Bundle, Signature
 
 
-def load(source: Any, options: Options) -> Program:
+def load(source: Any, options: Options) -> Bundle:
     tf = sys.modules["tensorflow"]  # the object's own package, so it is there already
     if isinstance(source, tf.Graph):
         source = source.as_graph_def(add_shapes=True)
@@ -28,7 +28,7 @@ def load(source: Any, options: Options) -> Program:
     nodes = [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]
     kinds = {node.op for node in nodes} - {f.signature.name for f in graph_def.library.function}
     op_defs = [_ours(messages.OpDef, function.graph.op_def_for_type(kind)) for kind in kinds]
-    program = Program.of(_ours(messages.GraphDef, graph_def), op_defs)
+    program = Bundle.of(_ours(messages.GraphDef, graph_def), op_defs)
     count = len(function.inputs) - len(function.captured_inputs)
     for placeholder, value in zip(function.inputs[count:], function.captured_inputs, strict=True):
         _capture(tf, program, placeholder.op.name, value, function.graph.variables)
@@ -116,7 +116,7 @@ def _output_names(function: Any, count: int) -> list[str]:
     return [f"output_{index}" for index in range(count)]
 
 
-def _capture(tf: Any, program: Program, placeholder: str, value: Any, variables: Any) -> None:
+def _capture(tf: Any, program: Bundle, placeholder: str, value: Any, variables: Any) -> None:
     if value.dtype != tf.resource:
         program.constants[placeholder] = np.asarray(
             value.numpy(), object if value.dtype == tf.string else None

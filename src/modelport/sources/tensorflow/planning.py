@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from modelport.core.errors import ModelportError, quoted
-from modelport.sources.tensorflow.functions import Function, Library, Operation, Ref, in_order
+from modelport.sources.tensorflow.functions import Function, Operation, Ref, in_order
+from modelport.sources.tensorflow.library import Library
 
 MAX_DEPTH = 48  # of calls, branches and loops within each other
 MAX_OPERATIONS = 2_000_000  # once every call is inlined

@@ -10,7 +10,8 @@ from typing import Any
 from modelport.ir import Array, DataType
 from modelport.ir.tensors import Tensor
 from modelport.sources.tensorflow.frames import structure
-from modelport.sources.tensorflow.functions import Function, Library, Operation, Ref, operations_of
+from modelport.sources.tensorflow.functions import Function, Operation, Ref, operations_of
+from modelport.sources.tensorflow.library import Library
 from modelport.sources.tensorflow.values import Sizes
 
 # Up to this version, a Placeholder's empty shape meant an unknown one.
@@ -27,7 +28,7 @@ class Signature:
 
 
 @dataclass
-class Program:
+class Bundle:
     graph: Function
     library: Library
     has_ambiguous_scalars: bool
@@ -51,7 +52,7 @@ class Program:
     checkpoint: str = ""
 
     @classmethod
-    def of(cls, graph_def: Any, op_defs: Any = ()) -> Program:
+    def of(cls, graph_def: Any, op_defs: Any = ()) -> Bundle:
         operations = operations_of(graph_def.node)
         structure(operations)
         old = (

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -12,18 +13,18 @@ from modelport.ir.tensors import Tensor
 from modelport.ops.fourier import Complex
 from modelport.sources.tensorflow.functions import Function
 from modelport.sources.tensorflow.handles import Lessons, Restart, Variable
-
-if TYPE_CHECKING:
-    from modelport.sources.tensorflow.interpreter import Interpreter
-
+from modelport.sources.tensorflow.program import Bundle
 
 # Whether an Assert has failed. It passes through branches and loops as a variable does.
 HAS_FAILED = "^has_failed"
 
 
 class Resources:
-    def __init__(self, graph: Interpreter) -> None:
-        self._graph, self._b, self._program = graph, graph.b, graph.program
+    def __init__(
+        self, b: Builder, program: Bundle, lessons: Lessons, run: Callable[[Function], Builder]
+    ) -> None:
+        """`run` runs the function that initialises them."""
+        self._b, self._program, self._lessons, self._run = b, program, lessons, run
         self._weights: dict[str, Val] = {}
         self._constants: dict[Any, Any] = {}
         self.state: dict[str, Val] = {}  # the current value of each variable that the graph writes
@@ -82,16 +83,16 @@ class Resources:
             self.state[variable.name] = value
         else:
             self.saved(variable.name)
-            if variable.name in self._graph.lessons.written:
+            if variable.name in self._lessons.written:
                 raise Refusal("a variable cannot be written here")
-            self._graph.lessons.written[variable.name] = None
+            self._lessons.written[variable.name] = None
             raise Restart
 
     def require(self, condition: Val) -> None:
         if self.is_initializing or (condition.is_const and np.all(condition.const)):
             return
         if HAS_FAILED not in self.state:
-            self._graph.lessons.may_fail = True
+            self._lessons.may_fail = True
             raise Restart
         fails, before = ~self._b.scalar(condition), self.state[HAS_FAILED]
         self.state[HAS_FAILED] = fails if before.const == 0 else before | fails
@@ -108,14 +109,12 @@ class Resources:
 
     def _initialize(self) -> None:
         """Run the graph's init operations on constants. A failure counts once a value is missed."""
-        program, graph = self._program, self._graph
+        program = self._program
         names, program.initializers = program.initializers, []
-        scratch = type(graph)(Builder(), program, graph.planner, graph.options, Lessons())
-        scratch.resources.is_initializing = True
         if names:
-            scratch.run(Function("init", program.graph.operations, effects=names), [], [])
-            scratch.b.output(0)
+            scratch = self._run(Function("init", program.graph.operations, effects=names))
+            scratch.output(0)
             try:
-                scratch.b.finish()
+                scratch.finish()
             except ModelportError as error:
                 self._failure = f" ({'; '.join(map(str.strip, str(error).splitlines()[1:]))})"

@@ -11,19 +11,19 @@ from modelport.ir.tensors import to_array
 from modelport.sources.tensorflow.checkpoint import Checkpoint
 from modelport.sources.tensorflow.functions import Function, Operation, Ref
 from modelport.sources.tensorflow.planning import CALLS, MAX_DEPTH
-from modelport.sources.tensorflow.program import Program, resource_name
+from modelport.sources.tensorflow.program import Bundle, resource_name
 from modelport.sources.tensorflow.values import array_of
 
 _ASSIGNMENTS = ("Assign", "AssignVariableOp", "LookupTableImportV2")
 
 
-def link_checkpoint(program: Program, checkpoint: Checkpoint, saver: str) -> None:
+def link_checkpoint(program: Bundle, checkpoint: Checkpoint, saver: str) -> None:
     """Give the program each value that the operation `saver` restores."""
     _Linker(program, checkpoint, saver).follow(program.graph, [], 0)
 
 
 class _Linker:
-    def __init__(self, program: Program, checkpoint: Checkpoint, saver: str) -> None:
+    def __init__(self, program: Bundle, checkpoint: Checkpoint, saver: str) -> None:
         self._program, self._checkpoint, self._saver = program, checkpoint, saver
         self._lists: dict[Operation, list[Array]] = {}
         self._seen: set[Function] = set()

@@ -12,13 +12,14 @@ import onnx_ir as ir
 from modelport.core import files
 from modelport.core.errors import ModelportError, UnsupportedError, printable, quoted
 from modelport.core.options import Options
+from modelport.ir.program import Program
 from modelport.ir.tensors import Tensor
 from modelport.sources.tfjs.weights import read_weights
 
 __all__ = ["read"]
 
 
-def read(source: Path, options: Options) -> ir.Model:
+def read(source: Path, options: Options) -> Program:
     path = files.inside(source, "model.json") if source.is_dir() else source
     description = _parse(path)
     topology, manifest = description.get("modelTopology"), description.get("weightsManifest")
@@ -32,9 +33,7 @@ def read(source: Path, options: Options) -> ir.Model:
     return _read_layers(topology, weights, options)
 
 
-def _read_layers(
-    topology: dict[str, Any], weights: dict[str, Tensor], options: Options
-) -> ir.Model:
+def _read_layers(topology: dict[str, Any], weights: dict[str, Tensor], options: Options) -> Program:
     from modelport.sources import keras
     from modelport.sources.keras.context import WAYS_OUT
     from modelport.sources.tfjs.execution import ConvertedRun, JavaScriptRun

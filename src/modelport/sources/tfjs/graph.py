@@ -6,12 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.options import Options
 from modelport.formats.protobuf import parse_json
 from modelport.ir import STRING
+from modelport.ir.program import Program
 from modelport.ir.tensors import Tensor, lazy, to_array
 from modelport.sources import tensorflow
 
@@ -26,7 +25,7 @@ _WIDENED = {
 
 def read_graph(
     description: dict[str, Any], weights: Mapping[str, Tensor], options: Options, path: Path
-) -> ir.Model:
+) -> Program:
     try:
         topology = description["modelTopology"]
         metadata = description.get("userDefinedMetadata") or {}

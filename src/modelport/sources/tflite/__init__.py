@@ -7,6 +7,7 @@ from pathlib import Path
 import onnx_ir as ir
 
 from modelport.core.options import Options
+from modelport.ir.program import Program
 from modelport.sources.tflite import ops
 from modelport.sources.tflite.interface import build, chosen_signature
 from modelport.sources.tflite.program import load
@@ -14,7 +15,7 @@ from modelport.sources.tflite.program import load
 __all__ = ["ops", "read", "tensor_names"]
 
 
-def read(source: Path, options: Options) -> ir.Model:
+def read(source: Path, options: Options) -> Program:
     return build(load(source), options)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from modelport.core.errors import ModelportError, Refusal, quoted
 from modelport.ir import FLOAT, INT8, STRING, UINT8, Array, DataType, tensors
 from modelport.ir.types import data_type
-from modelport.sources.tflite.program import Program, Tensor
+from modelport.sources.tflite.program import FlatModel, Tensor
 
 MAX_DENSE = 2**30  # elements of a sparse tensor, whose size the file's size does not bound
 
@@ -35,7 +35,7 @@ def real_dtype(tensor: Tensor) -> DataType:
     return FLOAT if tensor.quantization else dtype_of(tensor)
 
 
-def load(program: Program, tensor: Tensor) -> tensors.Tensor:
+def load(program: FlatModel, tensor: Tensor) -> tensors.Tensor:
     """The tensor's values, which are read only when they are needed."""
     count, span = math.prod(tensor.shape), tensor.data
     dtype = DataType.COMPLEX64 if tensor.type == "complex64" else dtype_of(tensor)

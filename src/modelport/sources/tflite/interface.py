@@ -4,20 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, Refusal, listing, no_such, quoted
 from modelport.core.options import Options, pin
 from modelport.ir import Builder, Val
+from modelport.ir.program import Program
 from modelport.sources.tflite.constants import dtype_of, real_dtype
 from modelport.sources.tflite.interpreter import Frame, Session, needed_operators
 from modelport.sources.tflite.ops.resources import written_variables
-from modelport.sources.tflite.program import Operator, Program, Signature, Subgraph, Tensor
+from modelport.sources.tflite.program import FlatModel, Operator, Signature, Subgraph, Tensor
 
 DEFAULT_SIGNATURE = "serving_default"
 
 
-def build(program: Program, options: Options) -> ir.Model:
+def build(program: FlatModel, options: Options) -> Program:
     signature = chosen_signature(program, options.signature)
     graph = signature.subgraph
     outputs = {name: _find(graph, signature.outputs, name) for name in options.outputs}
@@ -46,23 +45,33 @@ def build(program: Program, options: Options) -> ir.Model:
     frame = Frame(session, graph, given)
     results = dict(zip(outputs, frame.run(list(outputs.values())), strict=True))
     forgotten = {name for x, name in cells.items() if x not in carried}
-    results |= {
-        f"{name}_out": session.variables[name]
-        for name in session.states
-        if name in session.variables and name not in forgotten
-    }
-    for name, y in (results | session.starts).items():
-        with b.layer(name):
-            if not isinstance(y, Val):
-                b.refuse("output", "it is a complex tensor, a list or a resource")
-            else:  # a signature may give an input and an output one name
-                b.output(y, f"{name}_out" if name in labels.values() and y.name != name else name)
+    for name, y in results.items():
+        # A signature may give an input and an output one name.
+        is_taken = name in labels.values() and isinstance(y, Val) and y.name != name
+        b.output(_tensor(b, name, y), f"{name}_out" if is_taken else name)
+    # So that a caller who knows nothing of a cell's state gets what a fresh interpreter gives.
+    optional = {name for x, name in cells.items() if x not in labels}
+    for name in session.states:
+        if name in session.variables and name not in forgotten:
+            b.state(name, _tensor(b, name, session.variables[name]), is_optional=name in optional)
+    for name, start in session.starts.items():
+        b.output(start, name)
+    in_order = sorted(b.open_graph.inputs, key=lambda x: x.name in optional)
+    b.open_graph.inputs.clear()
+    b.open_graph.inputs.extend(in_order)
     if not options.dequantize:
         _describe_quantization(b, {labels[x]: x for x in given} | dict(outputs))
     return b.finish()
 
 
-def chosen_signature(program: Program, key: str | None) -> Signature:
+def _tensor(b: Builder, name: str, y: object) -> Val:
+    if isinstance(y, Val):
+        return y
+    with b.layer(name):
+        return b.refuse("output", "it is a complex tensor, a list or a resource")
+
+
+def chosen_signature(program: FlatModel, key: str | None) -> Signature:
     signatures = program.signatures
     if key is not None and key not in signatures:
         raise no_such("signature", key, signatures)
@@ -100,7 +109,7 @@ def _input(b: Builder, name: str, tensor: Tensor, options: Options) -> Val:
 
 
 def _cell_states(
-    program: Program, operators: Sequence[Operator], labels: Mapping[Tensor, str]
+    program: FlatModel, operators: Sequence[Operator], labels: Mapping[Tensor, str]
 ) -> dict[Tensor, str]:
     """The states of the fused recurrent operators, each with a name of its own."""
     states = dict.fromkeys(x for o in program.reached_from(operators) for x in o.cell_states)
@@ -110,8 +119,8 @@ def _cell_states(
 def _state_input(b: Builder, name: str, tensor: Tensor, options: Options) -> Val:
     """A state holds reals also in a quantised model, so that it always starts from zeros."""
     b.note(
-        "Recurrent cells take their states as inputs: zeros at first, then the NAME_out outputs. "
-        "If each run is a whole sequence, convert with --zero-state."
+        "Each recurrent cell's state is an optional input, and starts from zeros without it. "
+        "To go on from run to run, feed it the output NAME_out."
     )
     pinned = options.inputs.get(name)
     shape = pin(name, (None,) * len(tensor.shape), pinned) if pinned else tensor.shape

@@ -16,7 +16,7 @@ from modelport.ops.cutting import needed
 from modelport.ops.fourier import Complex
 from modelport.sources.tflite import constants, custom, quantization
 from modelport.sources.tflite.constants import real_dtype
-from modelport.sources.tflite.program import Operator, Program, Subgraph, Tensor
+from modelport.sources.tflite.program import FlatModel, Operator, Subgraph, Tensor
 
 REGISTRY = registry("tflite")
 # These choose among integer kernels that all stand for one computation.
@@ -41,7 +41,7 @@ class Session:
     """What all subgraphs of one conversion share."""
 
     b: Builder
-    program: Program
+    program: FlatModel
     options: Options
     constants: dict[Tensor, Any] = field(default_factory=dict)
     variables: dict[str, Val] = field(default_factory=dict)
@@ -94,7 +94,7 @@ def layer_name(tensor: Tensor) -> str:
 
 
 def needed_operators(
-    program: Program, graph: Subgraph, wanted: Collection[Tensor], given: Collection[Tensor]
+    program: FlatModel, graph: Subgraph, wanted: Collection[Tensor], given: Collection[Tensor]
 ) -> list[Operator]:
     def wiring(operator: Operator) -> tuple[Iterable[Tensor], Iterable[Tensor]]:
         return filter(None, operator.inputs), operator.outputs

@@ -78,7 +78,7 @@ class Signature:
 
 
 @dataclass
-class Program:
+class FlatModel:
     path: Path
     subgraphs: list[Subgraph] = field(default_factory=list)
     signatures: dict[str, Signature] = field(default_factory=dict)
@@ -102,7 +102,7 @@ class Program:
         return found
 
 
-def load(path: Path) -> Program:
+def load(path: Path) -> FlatModel:
     try:
         with (
             path.open("rb") as file,
@@ -128,7 +128,7 @@ class _Parser:
         self.reader = Reader(content, schema.TABLES, schema.ENUMS)
         self.model = self.reader.root(schema.TABLES["Model"])
 
-    def program(self) -> Program:
+    def program(self) -> FlatModel:
         if self.model["version"] != 3 or not self.model["subgraphs"]:
             raise ValueError(f"it has schema version {self.model['version']}, or no graph")
         if any(entry["name"] == "COMPRESSION_METADATA" for entry in self.model["metadata"]):
@@ -136,7 +136,7 @@ class _Parser:
                 f"{quoted(self.path)} has weights that are compressed for TFLite Micro, which is "
                 "not supported. Convert the model as it was before the compression."
             )
-        program = Program(self.path, list(map(self.subgraph, self.model["subgraphs"])))
+        program = FlatModel(self.path, list(map(self.subgraph, self.model["subgraphs"])))
         for entry in self.model["signatures"]:
             graph = _pick(program.subgraphs, entry["subgraph"], "subgraph")
             inputs, outputs = (
@@ -249,7 +249,7 @@ class _Parser:
         )
 
 
-def _check_calls(program: Program) -> None:
+def _check_calls(program: FlatModel) -> None:
     """Subgraphs must exist, and must not call each other without end."""
     calls = [[i for op in graph.operators for i in op.callees] for graph in program.subgraphs]
     sizes = [len(graph.operators) + 1 for graph in program.subgraphs]

@@ -11,6 +11,7 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError
 from modelport.core.options import Options
 from modelport.formats.releases import note_release
+from modelport.ir.program import Program
 from modelport.sources.xgboost.booster import Booster
 from modelport.sources.xgboost.document import parse
 from modelport.tabular import predictor
@@ -18,7 +19,7 @@ from modelport.tabular import predictor
 TITLE = "XGBoost"
 
 
-def read(source: Any, options: Options) -> ir.Model:
+def read(source: Any, options: Options) -> Program:
     booster = load(source)
     return note_release(predictor.build(booster, TITLE, options), TITLE, booster.release)
 

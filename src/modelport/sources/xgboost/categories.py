@@ -39,13 +39,13 @@ def as_codes(b: Builder, table: Table, model: Any, kinds: Sequence[str]) -> Tabl
             raise Refusal(f"{table.title(index)} holds numbers, but its categories are text")
         elif index in known:
             shown = [] if levels is None else [levels]
-            shown.append(np.unique(x.value.meta.get(SEEN, [])))
+            shown.append(np.unique(SEEN.of(x.value)))
             levels = _texts(known[index], shown, table.title(index))
         elif levels is None:
             continue
         else:
             b.note("The model holds no categories, so they are numbered as in the sample.")
-        x.value.meta[CATEGORIES] = levels
+        CATEGORIES.set(x.value, levels)
         gaps = [np.nan, None] if x.dtype == STRING else [np.nan]
         places = [-1] * len(gaps) + list(range(len(levels)))
         codes = lookup(b, x, [*gaps, *levels], places, default=-2)

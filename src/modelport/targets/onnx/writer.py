@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
-import onnx
 import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, UnsupportedError, quoted
 from modelport.ir import composites
-from modelport.ir.editing import Editor, copy, rewrite
-from modelport.ir.origin import Origin, origin_of, require_modern
+from modelport.ir.editing import rewrite
+from modelport.ir.program import Origin, Program
 from modelport.ir.schemas import ML, ML_OPSET, NEWEST_OPSET, OLDEST_OPSET, OPSET, versions_for
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import from_ir_shape, to_ir_shape
@@ -29,8 +27,6 @@ class Settings:
     opset: int | None = None
     optimize: bool = True
     precision: Precision = field(default_factory=Precision)
-    # Reads what ONNX Runtime's quantizer gives back.
-    read_back: Callable[[onnx.ModelProto], ir.Model] = ir.serde.deserialize_model
 
     def __post_init__(self) -> None:
         is_number = isinstance(self.opset, int) and OLDEST_OPSET <= self.opset <= NEWEST_OPSET
@@ -41,38 +37,38 @@ class Settings:
             )
 
 
-def prepare(source: ir.Model, settings: Settings) -> ir.Model:
+def prepare(source: Program, settings: Settings) -> Program:
     """A copy of the model, in the form that is written."""
-    origin = origin_of(source)
-    if origin is None or origin.verbatim is None:
+    origin = source.origin
+    if origin is None or source.verbatim is None:
         return _converted(source, settings, origin)
     may_stay = settings.opset in (None, origin.opsets[""]) and not settings.precision.is_reduced
     if may_stay and not settings.optimize and not origin.has_retired_operators:
-        return _verbatim(origin.verbatim, settings)
+        return _verbatim(source.verbatim, settings)
     try:
-        model = _converted(require_modern(source), settings, origin)
+        model = _converted(source.require_modern(), settings, origin)
     except UnsupportedError as error:
         if not may_stay:
             raise
-        model, cause = _verbatim(origin.verbatim, settings), error.refusals[0]
-        Editor(model).note(
+        model, cause = _verbatim(source.verbatim, settings), error.refusals[0]
+        model.note(
             f"The nodes stay as they are, without clean-up, because of {cause.operator} "
             f"at {quoted(cause.layer)}: {cause.reason}."
         )
     else:
-        _restore_interface(model.graph, origin.verbatim.graph)
+        _restore_interface(model.graph, source.verbatim.graph)
     return model
 
 
-def _verbatim(source: ir.Model, settings: Settings) -> ir.Model:
-    model = copy(source)
+def _verbatim(source: Program, settings: Settings) -> Program:
+    model = source.copy()
     if settings.opset is not None and not model.functions:
         model.ir_version = min(model.ir_version, versions_for(settings.opset)[0])
     return model
 
 
-def _converted(source: ir.Model, settings: Settings, origin: Origin | None) -> ir.Model:
-    model, precision = copy(source), settings.precision
+def _converted(source: Program, settings: Settings, origin: Origin | None) -> Program:
+    model, precision = source.copy(), settings.precision
     own = OPSET if origin is None else origin.opsets[""]
     opset = settings.opset or max(own, precision.least_opset)
     is_native = partial(native.is_native, opset=opset)
@@ -91,13 +87,11 @@ def _converted(source: ir.Model, settings: Settings, origin: Origin | None) -> i
     from modelport.targets.onnx.precision import reduction
 
     if opset != (settings.opset or own):
-        Editor(model).note(f"The opset is {opset}, not the source's {own}, to hold this precision.")
-    return reduction.reduce(
-        model, precision, opset, settings.read_back, lambda m: _at_opset(m, opset, ml_opset)
-    )
+        model.note(f"The opset is {opset}, not the source's {own}, to hold this precision.")
+    return reduction.reduce(model, precision, opset, lambda m: _at_opset(m, opset, ml_opset))
 
 
-def _at_opset(source: ir.Model, opset: int, ml_opset: int) -> ir.Model:
+def _at_opset(source: Program, opset: int, ml_opset: int) -> Program:
     """The model at this opset, or a refusal that names the lowest one which would work."""
     if opset == source.opset_imports[""] and source.opset_imports.get(ML, 0) <= ml_opset:
         source.ir_version = versions_for(opset)[0]
@@ -117,7 +111,7 @@ def _at_opset(source: ir.Model, opset: int, ml_opset: int) -> ir.Model:
 class _OpsetError(UnsupportedError):
     """The search for an opset that works waits until the message is read."""
 
-    def __init__(self, error: UnsupportedError, model: ir.Model, opset: int) -> None:
+    def __init__(self, error: UnsupportedError, model: Program, opset: int) -> None:
         super().__init__(error.refusals)
         self._model, self._opset = model, opset
 

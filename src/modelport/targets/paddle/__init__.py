@@ -9,7 +9,8 @@ import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.checksums import staged_folder
-from modelport.ir.editing import Editor, copy
+from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.passes.pipeline import optimize_for_training
 from modelport.targets.paddle import export, module, ops, weights
 from modelport.targets.paddle.translation import translate
@@ -20,14 +21,14 @@ PARTS = (module.FILE, module.WEIGHTS, "inference.json", "inference.pdiparams")
 
 
 def save(
-    graph: ir.Model,
+    graph: Program,
     folder: Path,
     inference_model: bool,
     optimize: bool,
     guard: AbstractContextManager[None],
-) -> tuple[ir.Model, dict[Path, int]]:
+) -> tuple[Program, dict[Path, int]]:
     """Write the files into `folder`, whose other files stay. Returns the graph and the files."""
-    model = copy(graph)
+    model = graph.copy()
     if inference_model:
         export.require_exportable(model)
     if optimize:
@@ -36,7 +37,7 @@ def save(
     progress.stage("Writing Paddle code")
     program = translate(model)
     text = module.source(program)
-    with staged_folder(folder / module.FILE, PARTS, Editor(model).note) as path, guard:
+    with staged_folder(folder / module.FILE, PARTS, model.note) as path, guard:
         path.write_text(text, "utf-8", newline="\n")
         weights.write(program.members.state, path.with_name(module.WEIGHTS))
         if inference_model:

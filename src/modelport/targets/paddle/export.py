@@ -12,6 +12,7 @@ import onnx_ir as ir
 from modelport.core import progress
 from modelport.core.errors import ModelportError, listing, missing_package, printable
 from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.ir.val import PIN_HINT
 from modelport.targets.paddle.module import has_spec
@@ -20,7 +21,7 @@ _RANDOM = ("Bernoulli", "Multinomial", "Random")
 _NOT_RUN = "The inference model loads, but was not run. Compare it with model.py on real data."
 
 
-def require_exportable(model: ir.Model) -> None:
+def require_exportable(model: Program) -> None:
     if importlib.util.find_spec("paddle") is None:
         raise missing_package("paddlepaddle", "setuptools")
     inputs = [x for x in Editor(model).model_inputs if not x.value.is_initializer()]
@@ -30,7 +31,7 @@ def require_exportable(model: ir.Model) -> None:
         )
 
 
-def export(model: ir.Model, folder: Path) -> None:
+def export(model: Program, folder: Path) -> None:
     """Write `inference.json` and `inference.pdiparams` beside the `model.py` in `folder`."""
     progress.stage("Exporting for Paddle Inference")
     trial = "run" if all(map(_is_repeatable, all_nodes(model.graph))) else "load"
@@ -48,7 +49,7 @@ def export(model: ir.Model, folder: Path) -> None:
             "Without --inference-model, the code and the weights are written."
         )
     if verdict != "compared":
-        Editor(model).note(_NOT_RUN)
+        model.note(_NOT_RUN)
 
 
 def _is_repeatable(node: ir.Node) -> bool:

@@ -9,7 +9,7 @@ from modelport.ir import Val
 from modelport.targets.paddle import helpers
 from modelport.targets.paddle.spelling import Source, call, literal, outward
 from modelport.targets.paddle.statements import INDENT, lines, names_in, wrapped
-from modelport.targets.paddle.translation import Program, is_tensor
+from modelport.targets.paddle.translation import Listing, is_tensor
 
 FILE, WEIGHTS = "model.py", "model.pdparams"
 
@@ -55,7 +55,7 @@ def export(model, prefix):
     save_for_inference(model, input_spec(), prefix)'''
 
 
-def source(program: Program) -> str:
+def source(program: Listing) -> str:
     own = [_layer(program), *(textwrap.dedent(text).strip() for text in program.definitions)]
     serving = _serving(program)
     parts = [*own, *helpers.needed_by("\n".join(own)), _LOAD]
@@ -81,7 +81,10 @@ def source(program: Program) -> str:
     return text
 
 
-def _layer(program: Program) -> str:
+def _layer(program: Listing) -> str:
+    arguments = [
+        name + "=None" * (x.name in program.optional) for name, x in program.arguments.items()
+    ]
     return "\n".join(
         [
             "class Model(nn.Layer):",
@@ -89,7 +92,7 @@ def _layer(program: Program) -> str:
             f"{INDENT * 2}super().__init__()",
             *lines(program.members.statements, 2),
             "",
-            *wrapped(f"def forward({', '.join(['self', *program.arguments])}):", INDENT),
+            *wrapped(f"def forward({', '.join(['self', *arguments])}):", INDENT),
             *lines(program.forward, 2),
         ]
     )
@@ -99,7 +102,7 @@ def has_spec(x: Val) -> bool:
     return is_tensor(x) and x.shape is not None
 
 
-def _serving(program: Program) -> list[str]:
+def _serving(program: Listing) -> list[str]:
     if not all(map(has_spec, program.arguments.values())):
         return []
     specs = [

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import onnx_ir as ir
@@ -12,6 +13,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, INT32, Node, Val
 from modelport.ir.editing import Editor
 from modelport.ir.functions import expand
+from modelport.ir.program import Program
 from modelport.ir.registry import registry
 from modelport.ir.schemas import ML
 from modelport.ir.traversal import is_used
@@ -20,7 +22,7 @@ from modelport.targets.paddle.code import Code, Operand
 from modelport.targets.paddle.members import Members
 from modelport.targets.paddle.narrow import rounded, wrapped_around
 from modelport.targets.paddle.ops.sizes import follow_sizes
-from modelport.targets.paddle.spelling import NATIVE, held, is_narrow, literal, outward
+from modelport.targets.paddle.spelling import NATIVE, call, held, is_narrow, literal, outward
 from modelport.targets.paddle.statements import Statement, live
 
 _SHIFT = re.compile(r"[\w.]+ [+-] \d[\d.e+-]*|-?\d[\d.e+-]* \+ [\w.]+")
@@ -31,24 +33,29 @@ _NOT_FOR_INTEGERS = {"Einsum", "Erf", "Gemm", "MaxPool", "Shrink"}
 
 
 @dataclass(frozen=True)
-class Program:
+class Listing:
     """All that `model.py` says."""
 
     arguments: dict[str, Val]
+    optional: set[str]  # the inputs that may be left out
     outputs: list[str]
     members: Members
     forward: list[Statement]
     definitions: list[str]
 
 
-def translate(model: ir.Model) -> Program:
+def translate(model: Program) -> Listing:
     """The model as Paddle code, or an `UnsupportedError`. Nodes may be replaced by others."""
     editor = Editor(model)
     c, graph = Code(editor, _write_graph), model.graph
     inputs = [x for x in editor.model_inputs if not x.value.is_initializer()]
     arguments: dict[str, Val] = {c.variable(x): x for x in inputs}
+    optional = _left_out(model, inputs)
     for name, x in arguments.items():
         c.bind(x, name)
+        if x.name in optional:
+            zeros = call("paddle.zeros", list(x.dims), literal(outward(x.dtype)))
+            c.assign([name], f"{zeros} if {name} is None else {name}")
         if _is_cast_at_the_edge(editor, x, "input"):
             c.assign([name], f"{name}.astype({literal(held(x.dtype))})")
     names = [value.name or "" for value in graph.outputs]
@@ -71,7 +78,18 @@ def translate(model: ir.Model) -> Program:
     c.line(
         f"return ({returned})" if len(results) > 1 and len(returned) > 73 else f"return {returned}"
     )
-    return Program(arguments, names, c.members, live(c.statements), list(c.definitions))
+    return Listing(arguments, optional, names, c.members, live(c.statements), list(c.definitions))
+
+
+def _left_out(model: Program, inputs: list[Val]) -> set[str]:
+    """The last inputs, as far as they are states that start from zeros of a fixed shape."""
+    states = {state.input: state for state in model.states if state.is_optional}
+
+    def has_default(x: Val) -> bool:
+        first = states[x.name].first_value(x.value) if x.name in states else None
+        return first is not None and not first.any()
+
+    return {x.name for x in takewhile(has_default, reversed(inputs))}
 
 
 def is_tensor(x: Val) -> bool:

@@ -48,6 +48,8 @@ def load(job: Job) -> Runner:
     session = session_of(source, job.outputs + job.layers)
     names = [y.name for y in session.get_outputs()]
     kinds = {x.name: x.type for x in session.get_inputs()}
+    optional = session.get_overridable_initializers()
+    kinds |= {x.name: x.type for x in optional if x.name in job.feeds[0]}
 
     def run(feed: Arrays) -> Arrays:
         given = {name: _typed(feed[name], kind) for name, kind in kinds.items()}

@@ -66,7 +66,7 @@ def _filled(b: Builder, model: Any, x: Val, fills: list[Any], title: str) -> Val
         return x
     fills = [spelled(fill) if is_missing(fill) and x.dtype == STRING else fill for fill in fills]
     if any(isinstance(fill, str) != (x.dtype == STRING) for fill in fills):
-        why = x.value.meta.get(EVIDENCE, "")
+        why = EVIDENCE.of(x.value)
         raise Refusal(
             f"it would mix text and numbers in {title}{why}, which one tensor cannot hold"
         )
@@ -74,9 +74,9 @@ def _filled(b: Builder, model: Any, x: Val, fills: list[Any], title: str) -> Val
     written = [EMPTY if fill == "" else fill for fill in values.tolist()]
     y = b.Where(_gaps(b, x, model.missing_values), b.const(written, x.dtype), x)
     if x.dtype == STRING or not (model.missing_values is None or is_na(model.missing_values)):
-        y.value.meta[IS_FILLED] = True
-    if SEEN in x.value.meta:
-        y.value.meta[SEEN] = np.vstack([x.value.meta[SEEN], values])
+        IS_FILLED.set(y.value, True)
+    if SEEN.is_set(x.value):
+        SEEN.set(y.value, np.vstack([SEEN.of(x.value), values]))
     return y
 
 

@@ -10,7 +10,7 @@ from modelport.core.errors import Refusal, quoted
 from modelport.ir import INT64, Array, Builder, Val
 from modelport.ops.lookup import lookup
 from modelport.sources.tflite.interpreter import Site, op
-from modelport.sources.tflite.program import Operator, Program
+from modelport.sources.tflite.program import FlatModel, Operator
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def _name(container: str = "", shared_name: str = "") -> str:
     return f"{container}/{shared_name}" if container else shared_name or "variable"
 
 
-def written_variables(program: Program, operators: Sequence[Operator]) -> list[str]:
+def written_variables(program: FlatModel, operators: Sequence[Operator]) -> list[str]:
     """The variables that a run may change: all of them, if a handle cannot be followed."""
     reached = program.reached_from(operators)
     names = {

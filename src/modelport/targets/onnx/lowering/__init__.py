@@ -14,8 +14,9 @@ import onnx_ir as ir
 
 from modelport.core.errors import Refusal, UnsupportedError
 from modelport.ir import Node
-from modelport.ir.editing import Rules, copy, rewrite
+from modelport.ir.editing import Rules, rewrite
 from modelport.ir.functions import expand
+from modelport.ir.program import Program
 from modelport.ir.schemas import ML, NEWEST_OPSET, OPSET, find_schema, versions_for
 from modelport.ir.traversal import all_nodes, is_used, remove_dead
 from modelport.ir.types import type_name
@@ -43,7 +44,7 @@ from modelport.targets.onnx.runtime import kernels
 _rules = Rules()
 
 
-def nearest_opset(model: ir.Model, refused: int) -> int | None:
+def nearest_opset(model: Program, refused: int) -> int | None:
     """The lowest opset above a refused one that works, or else the highest below it."""
     for opset in chain(range(refused + 1, NEWEST_OPSET + 1), range(refused - 1, OPSET - 1, -1)):
         with suppress(UnsupportedError):
@@ -52,9 +53,9 @@ def nearest_opset(model: ir.Model, refused: int) -> int | None:
     return None
 
 
-def lowered(source: ir.Model, opset: int, ml_opset: int) -> ir.Model:
+def lowered(source: Program, opset: int, ml_opset: int) -> Program:
     """A copy of the model at these opsets. Raises `UnsupportedError` with every obstacle."""
-    model = copy(source)
+    model = source.copy()
     targets = {"": opset, ML: min(ml_opset, model.opset_imports.get(ML, ml_opset))}
     model.opset_imports.setdefault(ML, targets[ML])
     b = Lowerer(model, targets)
@@ -109,7 +110,7 @@ def _lower_node(b: Lowerer, node: Node) -> Result:
         return result
 
 
-def _check_ports(b: Lowerer, model: ir.Model) -> None:
+def _check_ports(b: Lowerer, model: Program) -> None:
     own, old = (find_schema("Identity", "", opset) for opset in (b.opsets[""], b.target))
     assert own is not None and old is not None
     newer = own.allowed[own.input_variable(0)] - old.allowed[old.input_variable(0)]

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT8, INT32, UINT8, DataType, Node, Val
+from modelport.ir.program import Program
 from modelport.ir.tensors import Deferred
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import type_name
@@ -33,7 +32,7 @@ def _is_native(b: Lowerer, node: Node, stored: DataType, real: DataType) -> bool
     )
 
 
-def is_all_native(b: Lowerer, model: ir.Model) -> bool:
+def is_all_native(b: Lowerer, model: Program) -> bool:
     """Otherwise none may stay: ONNX Runtime quantises the float weights of a layer whose input is
     dequantised by itself, with one scale for all channels."""
     nodes = (Node(b, node) for node in all_nodes(model.graph))

@@ -14,6 +14,7 @@ import onnx_ir as ir
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, DataType, Node, Val, attributes
 from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.replay import count_outputs
 from modelport.ir.schemas import ML, Schema, find_schema
 from modelport.ir.types import INT64_MIN
@@ -41,7 +42,7 @@ def below(opset: int, *op_types: str) -> Callable[[R], R]:
 
 
 class Lowerer(Editor):
-    def __init__(self, model: ir.Model, targets: dict[str, int]) -> None:
+    def __init__(self, model: Program, targets: dict[str, int]) -> None:
         super().__init__(model)
         self.targets, self.target = targets, targets[""]
         self.keeps_quantization = True

@@ -11,6 +11,7 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError
 from modelport.ir import Node
 from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.passes import duplicates
 from modelport.targets.onnx.precision import weights
@@ -18,13 +19,12 @@ from modelport.targets.onnx.precision.quantizer import (
     CONVOLUTIONS,
     PRODUCTS,
     TINY,
-    ReadBack,
     quantized,
     weighted_layers,
 )
 
 
-def quantize(model: ir.Model, kept: Collection[ir.Node], read_back: ReadBack) -> ir.Model:
+def quantize(model: Program, kept: Collection[ir.Node]) -> Program:
     b, graph = Editor(model), model.graph
     products = weighted_layers(b, (node for node in all_nodes(graph) if node not in kept), PRODUCTS)
     # Within a subgraph, the quantizer does not find the weights of an LSTM.
@@ -55,7 +55,7 @@ def quantize(model: ir.Model, kept: Collection[ir.Node], read_back: ReadBack) ->
             **types,
         )
 
-    return quantized(model, make, read_back) if chosen else model
+    return quantized(model, make) if chosen else model
 
 
 def _as_scaled_matmul(b: Editor, node: Node) -> str:

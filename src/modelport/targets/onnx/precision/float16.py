@@ -10,6 +10,7 @@ from modelport.core.errors import listing
 from modelport.ir import FLOAT, FLOAT16, DataType, Val
 from modelport.ir.attributes import subgraphs
 from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.schemas import find_schema
 from modelport.ir.traversal import all_graphs, all_nodes
 from modelport.ir.val import operator_name
@@ -22,7 +23,7 @@ HEADROOM = 4  # other data may reach this much further than the user's
 
 
 def convert(
-    model: ir.Model, kept: Collection[ir.Node], feeds: Sequence[Feed], with_ports: bool
+    model: Program, kept: Collection[ir.Node], feeds: Sequence[Feed], with_ports: bool
 ) -> None:
     """Change the model in place. With `feeds`, tensors that come near the limit stay float32."""
     graph = model.graph
@@ -47,7 +48,7 @@ def convert(
 
 
 class _Retyper(Editor):
-    def __init__(self, model: ir.Model, analysis: Analysis) -> None:
+    def __init__(self, model: Program, analysis: Analysis) -> None:
         super().__init__(model)
         self._analysis = analysis
         self._floats = {

@@ -11,12 +11,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, missing_package, printable
 from modelport.ir import Val, serialization
-from modelport.ir.editing import Editor, copy
+from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.schemas import versions_for
 from modelport.ir.types import FLOAT, FLOAT16
 from modelport.targets.onnx.precision.deviation import Deviation, without_padding
@@ -39,7 +39,7 @@ def runtime(module: str = "onnxruntime") -> Any:
         raise missing_package("onnxruntime") from error
 
 
-def _results(model: ir.Model, feeds: Sequence[Feed], task: str) -> Iterator[list[Any]]:
+def _results(model: Program, feeds: Sequence[Feed], task: str) -> Iterator[list[Any]]:
     onnxruntime = runtime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
@@ -58,9 +58,9 @@ def _results(model: ir.Model, feeds: Sequence[Feed], task: str) -> Iterator[list
             ) from error
 
 
-def ranges(source: ir.Model, names: Collection[str], feeds: Sequence[Feed]) -> dict[str, Range]:
+def ranges(source: Program, names: Collection[str], feeds: Sequence[Feed]) -> dict[str, Range]:
     """What these tensors of the main graph hold, over all the runs."""
-    model = copy(source)
+    model = source.copy()
     model.ir_version = versions_for(model.opset_imports[""])[0]
     b, graph = Editor(model), model.graph
     values = [*graph.inputs, *(value for node in graph for value in node.outputs)]
@@ -82,7 +82,7 @@ def ranges(source: ir.Model, names: Collection[str], feeds: Sequence[Feed]) -> d
     }
 
 
-def deviations(original: ir.Model, changed: ir.Model, feeds: Sequence[Feed]) -> list[Deviation]:
+def deviations(original: Program, changed: Program, feeds: Sequence[Feed]) -> list[Deviation]:
     original.ir_version = versions_for(original.opset_imports[""])[0]
     found = [Deviation(value.name or "") for value in original.graph.outputs]
     wanted = list(_results(original, feeds, "Running the original"))

@@ -14,12 +14,13 @@ from enum import IntEnum
 import numpy as np
 import onnx_ir as ir
 
+from modelport.ir.annotations import KIND
 from modelport.ir.attributes import subgraphs
 from modelport.ir.inference import MAX_IMMEDIATE
 from modelport.ir.tensors import Tensor
 from modelport.ir.traversal import all_nodes, captured
 from modelport.ir.types import BFLOAT16, DOUBLE, FLOAT
-from modelport.ir.val import KIND, operator_name
+from modelport.ir.val import operator_name
 from modelport.targets.onnx.precision.chunks import chunks
 
 LARGEST = 65504.0
@@ -106,7 +107,7 @@ class Analysis:
 
     def _is_real(self, value: ir.Value) -> bool:
         if (tensor := value.const_value) is not None:
-            return value.meta.get(KIND, "literal") != "literal" or tensor.size > MAX_IMMEDIATE
+            return KIND.of(value) != "literal" or tensor.size > MAX_IMMEDIATE
         return value in self._real
 
     def _reach_of(self, value: ir.Value) -> Reach:

@@ -7,20 +7,21 @@ activations, as in attention, stay in float32.
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Collection, Iterable
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
-import onnx
 import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, printable
+from modelport.core.options import Options
 from modelport.ir import FLOAT, Builder, Node, serialization
-from modelport.ir.builder import NOTES
+from modelport.ir.program import Program
 from modelport.ir.schemas import versions_for
 from modelport.ir.traversal import all_nodes
+from modelport.sources.onnx import read
 from modelport.targets.onnx.precision import measuring, weights
-
-ReadBack = Callable[[onnx.ModelProto], ir.Model]
 
 CONVOLUTIONS = ("Conv", "ConvTranspose")
 PRODUCTS = ("Gemm", "MatMul")
@@ -39,7 +40,7 @@ def weighted_layers(b: Builder, nodes: Iterable[ir.Node], op_types: Collection[s
     ]
 
 
-def quantized(model: ir.Model, make: Callable[..., Any], read_back: ReadBack) -> ir.Model:
+def quantized(model: Program, make: Callable[..., Any]) -> Program:
     """`make(module, proto, **types)` sets up a quantizer. It knows a node by its first output."""
     quantization = measuring.runtime("onnxruntime.quantization")
     for node in all_nodes(model.graph):
@@ -52,22 +53,36 @@ def quantized(model: ir.Model, make: Callable[..., Any], read_back: ReadBack) ->
         "reduce_range": True,
         "nodes_to_exclude": [],
     }
-    before = logging.root.manager.disable
-    logging.disable(logging.WARNING)  # it gives advice through the root logger
     try:
-        proto = make(quantization, serialization.to_proto(model), **types).quantize_model()
+        with _without_advice():
+            proto = make(quantization, serialization.to_proto(model), **types).quantize_model()
     except (ModelportError, MemoryError):
         raise
     except Exception as error:
         cause = printable(f"{type(error).__name__}: {error}"[:400])
         raise ModelportError(f"ONNX Runtime's quantizer fails on this model: {cause}") from error
-    finally:
-        logging.disable(before)
-    result = read_back(proto)
-    result.meta[NOTES] = model.meta.get(NOTES, ())
+    result = read(proto, Options()).without_verbatim()
+    result.take_facts(model)
     result.metadata_props.clear()
     result.metadata_props.update(model.metadata_props)
     ports = ([*graph.inputs, *graph.outputs] for graph in (result.graph, model.graph))
     for new, old in zip(*ports, strict=True):
         new.shape = old.shape
     return result
+
+
+@contextmanager
+def _without_advice() -> Iterator[None]:
+    """The quantizer gives advice through the root logger. All other records pass."""
+    thread, handler = threading.get_ident(), logging.NullHandler()
+
+    def is_from_elsewhere(record: logging.LogRecord) -> bool:
+        return record.thread != thread or "onnxruntime" not in record.pathname
+
+    logging.root.addFilter(is_from_elsewhere)
+    logging.root.addHandler(handler)  # or the first record would set up the process's logging
+    try:
+        yield
+    finally:
+        logging.root.removeHandler(handler)
+        logging.root.removeFilter(is_from_elsewhere)

@@ -9,9 +9,10 @@ import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, no_such
-from modelport.ir.editing import Editor, copy, rewrite
+from modelport.ir.annotations import LAYER
+from modelport.ir.editing import rewrite
+from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
-from modelport.ir.val import LAYER
 from modelport.passes import constants
 from modelport.targets.onnx.precision import (
     Precision,
@@ -29,16 +30,15 @@ LOST = 0.5  # the relative error that is refused even without a tolerance
 
 
 def reduce(
-    original: ir.Model,
+    original: Program,
     precision: Precision,
     opset: int,
-    read_back: Callable[[onnx.ModelProto], ir.Model],
-    finish: Callable[[ir.Model], ir.Model],
-) -> ir.Model:
+    finish: Callable[[Program], Program],
+) -> Program:
     """The model in lower precision. `finish` takes it to `opset` before its error is measured."""
     feeds = [] if precision.data is None else samples.feeds(precision.data, original.graph.inputs)
     rewrite(original, constants.for_inference)
-    model = copy(original)
+    model = original.copy()
     progress.stage("Reducing precision")
     kept = _named_nodes(model, precision.keep_float32) | before_thresholds(model.graph)
     if precision.fp16:
@@ -46,14 +46,14 @@ def reduce(
     if precision.int4 or precision.int8 == "weights":
         weights.compress(model, kept, 4 if precision.int4 else 8)
     elif precision.int8 == "dynamic":
-        model = dynamic.quantize(model, kept, read_back)
+        model = dynamic.quantize(model, kept)
     elif precision.int8 == "static":
-        model = static.quantize(model, kept, read_back, feeds, precision.scales, opset)
+        model = static.quantize(model, kept, feeds, precision.scales, opset)
     model = finish(model)
     for deviation in measuring.deviations(original, model, feeds) if feeds else ():
         if fault := _fault(deviation, precision.tolerance):
             raise ModelportError(f"on the data, {deviation}{fault}")
-        Editor(model).note(f"On the data, {deviation}.")
+        model.note(f"On the data, {deviation}.")
     return model
 
 
@@ -70,11 +70,11 @@ def _fault(deviation: Deviation, tolerance: float | None) -> str:
     return "" if deviation.count else ", so the data cannot show that it is within the tolerance."
 
 
-def _named_nodes(model: ir.Model, names: tuple[str, ...]) -> set[ir.Node]:
+def _named_nodes(model: Program, names: tuple[str, ...]) -> set[ir.Node]:
     """A name is that of an operator, a node, a tensor, a layer, or a scope that holds layers."""
     known: dict[str, set[ir.Node]] = {}
     for node in all_nodes(model.graph) if names else ():
-        parts = str(node.meta.get(LAYER, "")).split("/")
+        parts = str(LAYER.of(node)).split("/")
         scopes = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
         for name in (node.op_type, node.name, *(y.name for y in node.outputs), *scopes, *parts):
             if name:

@@ -12,13 +12,13 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError, listing, no_such
 from modelport.ir import Node
 from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.targets.onnx.precision import Scales, measuring, weights
 from modelport.targets.onnx.precision.overflow import is_float
 from modelport.targets.onnx.precision.quantizer import (
     CONVOLUTIONS,
     PRODUCTS,
     TINY,
-    ReadBack,
     quantized,
     weighted_layers,
 )
@@ -35,13 +35,12 @@ _COMBINING = {"Add", "AveragePool", "Concat", "GlobalAveragePool", "Mul"}
 
 
 def quantize(
-    model: ir.Model,
+    model: Program,
     kept: Collection[ir.Node],
-    read_back: ReadBack,
     feeds: Sequence[Feed],
     given: Scales,
     opset: int,
-) -> ir.Model:
+) -> Program:
     """Without data, only the tensors that the user names are quantised."""
     b, graph = Editor(model), model.graph
     values = (*graph.inputs, *(y for node in graph for y in node.outputs))
@@ -91,10 +90,10 @@ def quantize(
             quantizer.quantize_activation_tensor(name)
         return quantizer
 
-    return quantized(model, make, read_back)
+    return quantized(model, make)
 
 
-def _isolate(b: Editor, model: ir.Model, node: Node, is_quantized: bool, scales: Scales) -> None:
+def _isolate(b: Editor, model: Program, node: Node, is_quantized: bool, scales: Scales) -> None:
     bias = node.input(2)
     with b.at(node.node):
         if not is_quantized and node.inputs[0].name in scales:
@@ -109,7 +108,7 @@ def _isolate(b: Editor, model: ir.Model, node: Node, is_quantized: bool, scales:
 
 def _calibrated(
     b: Editor,
-    model: ir.Model,
+    model: Program,
     layers: list[Node],
     kept: Collection[ir.Node],
     feeds: Sequence[Feed],

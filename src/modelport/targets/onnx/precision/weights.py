@@ -13,6 +13,7 @@ import onnx_ir as ir
 
 from modelport.ir import FLOAT, FLOAT16, INT8, DataType, Node, Val
 from modelport.ir.editing import Editor
+from modelport.ir.program import Program
 from modelport.ir.tensors import Array, Deferred
 from modelport.ir.traversal import all_nodes
 from modelport.targets.onnx.precision.chunks import CHUNK, chunks, mapped
@@ -49,7 +50,7 @@ def _is_weight(x: Val) -> bool:
 
 
 def compress(
-    model: ir.Model, kept: Collection[ir.Node], bits: int, only: Collection[str] | None = None
+    model: Program, kept: Collection[ir.Node], bits: int, only: Collection[str] | None = None
 ) -> int:
     """Change the model in place, and count the weights. Only matrix products get 4 bits."""
     b = Editor(model)

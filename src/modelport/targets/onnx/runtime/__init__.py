@@ -5,6 +5,7 @@ from __future__ import annotations
 import onnx_ir as ir
 
 from modelport.ir.editing import Editor, Rules
+from modelport.ir.program import Program
 from modelport.passes import constants, decomposition
 from modelport.passes.decomposition import IsNative
 from modelport.targets.onnx.runtime import (
@@ -18,7 +19,7 @@ from modelport.targets.onnx.runtime import (
 
 
 def adapt(
-    model: ir.Model,
+    model: Program,
     is_native: IsNative = lambda node: False,
     *,
     is_own_format: bool = False,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from modelport.ir import Val
-from modelport.ir.composites import decompose
+from modelport.ir.functions import decompose
 from modelport.ops import arithmetic, bits, special
 from modelport.ops.attention import ATTENTION, causal_penalty
 from modelport.ops.normalization import RMS_NORMALIZATION

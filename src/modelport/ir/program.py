@@ -1,0 +1,103 @@
+"""`Program`: a graph, with all that is known about it beyond its nodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import onnx_ir as ir
+
+from modelport.core.errors import UnsupportedError
+from modelport.ir.tensors import Array
+
+# In an ONNX file, the key of the metadata that holds a state's first value as JSON.
+INITIAL_STATE = "initial_state."
+
+
+@dataclass(frozen=True, eq=False)
+class State:
+    """An input that the source remembers from run to run, and the output with its next value."""
+
+    input: str
+    output: str
+    initial: Array | None = None  # None for zeros
+    is_optional: bool = False  # a run that is not given it starts from `initial`
+
+    def first_value(self, port: ir.Value) -> Array | None:
+        """None if its size is open."""
+        if self.initial is not None or port.shape is None or not port.shape.is_static():
+            return self.initial
+        return None if port.dtype is None else np.zeros(port.shape.numpy(), port.dtype.numpy())
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What a program that was read from ONNX remembers of its source."""
+
+    opsets: dict[str, int]
+    has_retired_operators: bool = False
+    # Why the source has no form at opset 21 or later. The program then is the verbatim one.
+    obstacle: UnsupportedError | None = None
+
+
+class Program(ir.Model):
+    """Its ports are the graph's inputs and outputs."""
+
+    def __init__(self, graph: ir.Graph, **header: Any) -> None:
+        super().__init__(graph, **header)
+        self.states: tuple[State, ...] = ()
+        self.notes: tuple[str, ...] = ()  # for the summary
+        self.source_operators: dict[tuple[str, str], None] = {}  # each layer with its operator
+        self.refused_outputs: tuple[str, ...] = ()
+        self.origin: Origin | None = None
+        # An ONNX source's own nodes at its own opset, with the same ports as this program.
+        # None once a change has been made that only this program has.
+        self.verbatim: Program | None = None
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes += (text,)
+
+    def take_facts(self, other: Program) -> None:
+        self.states, self.notes, self.origin = other.states, other.notes, other.origin
+        self.source_operators, self.refused_outputs = other.source_operators, other.refused_outputs
+
+    def copy(self) -> Program:
+        """A program that can be edited apart from this one. The two share their weights."""
+        clone = self.clone()
+        header = ("ir_version", "producer_name", "producer_version", "domain", "model_version")
+        twin = Program(
+            clone.graph,
+            **{field: getattr(clone, field) for field in (*header, "doc_string", "metadata_props")},
+            functions=list(clone.functions.values()),
+        )
+        twin.take_facts(self)
+        return twin
+
+    def rename_states(self, names: dict[str, str]) -> None:
+        self.states = tuple(
+            replace(s, input=names.get(s.input, s.input), output=names.get(s.output, s.output))
+            for s in self.states
+        )
+
+    @property
+    def forms(self) -> list[Program]:
+        """The program and its verbatim form, for a change that must be made to both."""
+        return [self] if self.verbatim in (None, self) else [self, self.as_stated]
+
+    @property
+    def as_stated(self) -> Program:
+        """The form whose ports and nodes are closest to the source's."""
+        return self if self.verbatim is None else self.verbatim
+
+    def require_modern(self) -> Program:
+        """The program, if passes can work on it."""
+        if self.origin is not None and self.origin.obstacle is not None:
+            raise self.origin.obstacle
+        return self
+
+    def without_verbatim(self) -> Program:
+        """The program alone, for a change that only passes can make."""
+        self.require_modern().verbatim = None
+        return self
