@@ -3,17 +3,15 @@
 import textwrap
 from pathlib import Path
 
-from modelport.core.formats import FORMATS, WITH_OPERATORS
-from modelport.operators import operators
+from modelport.api.plugins import operators, registries
+from modelport.catalog.entries import sources, targets
 
 PAGE = Path(__file__).with_name("operators.md")
 
 
 def page():
-    titles = {
-        name: FORMATS[name].title if name in FORMATS else "ONNX to Paddle"
-        for name in WITH_OPERATORS
-    }
+    records = targets() | sources()
+    titles = {name: records[name].title for name in registries()}
     lines = [
         "# Operators",
         "",

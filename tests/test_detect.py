@@ -5,7 +5,7 @@ import onnx
 import pytest
 
 from modelport import ModelportError
-from modelport.sources.detect import detect
+from modelport.catalog.detection import detect
 from modelport.sources.tensorflow import messages
 
 ONNX = onnx.ModelProto(ir_version=10, producer_name="maker")
@@ -67,7 +67,7 @@ def test_folders(tmp_path, member, name):
 def test_a_checkpoints_prefix_and_a_folder_of_versions(tmp_path):
     (tmp_path / "3").mkdir()
     (tmp_path / "3/saved_model.pb").touch()
-    with pytest.raises(ModelportError, match="holds SavedModels in '3'"):
+    with pytest.raises(ModelportError, match="holds models in '3'"):
         detect(tmp_path)
     (tmp_path / "model.ckpt.meta").touch()
     assert detect(tmp_path / "model.ckpt").name == "tensorflow"

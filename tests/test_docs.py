@@ -8,10 +8,9 @@ import sys
 from pathlib import Path
 
 import pytest
-import typer
 
 import modelport
-from modelport.cli import app
+from modelport.api.request import all_options
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -47,13 +46,11 @@ def test_links_lead_somewhere(page):
 
 
 def test_each_option_is_a_keyword_and_in_the_reference():
-    options = typer.main.get_command(app).commands["convert"].params[1:]
     text = (ROOT / "docs/reference.md").read_text("utf-8")
-    flags = [(option.secondary_opts or option.opts)[0] for option in options]
-    assert [flag for flag in flags if f"`{flag}`" not in text] == []
-    own = {"output", "to", "inference_model", "plugin", "json"}
-    keywords = set(inspect.signature(modelport.convert).parameters) - {"source"}
-    assert {option.name for option in options} - own == keywords
+    assert [
+        option.flag for option in all_options().values() if f"`{option.flag}`" not in text
+    ] == []
+    assert list(inspect.signature(modelport.convert).parameters) == ["source", *all_options()]
 
 
 def test_each_public_name_loads_and_is_in_the_reference():

@@ -11,6 +11,7 @@ import tarfile
 import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -41,6 +42,10 @@ def with_data(path, seed=0, location="weights"):
     path.with_name(location).unlink(missing_ok=True)
     onnx.save(dense(seed), path, save_as_external_data=True, location=location)
     return path
+
+
+def with_weights_beside(monkeypatch):
+    monkeypatch.setattr(serialization, "save", partial(serialization.save, max_file=1000))
 
 
 def content(folder):
@@ -93,7 +98,7 @@ def test_a_result_may_lie_in_the_sources_folder_but_replace_none_of_it(tmp_path)
             modelport.convert(folder / "saved_model.pb").save(path)
 
 
-def test_a_replaced_model_takes_its_data_along_and_leaves_other_data(tmp_path):
+def test_a_replaced_model_takes_its_data_along_and_leaves_other_data(tmp_path, monkeypatch):
     target = with_data(tmp_path / "m.onnx", location="m.onnx.data")
     model = modelport.convert(dense(1))
     model.save(target)
@@ -101,17 +106,19 @@ def test_a_replaced_model_takes_its_data_along_and_leaves_other_data(tmp_path):
     (tmp_path / "m.onnx.data").write_text("mine")
     model.save(target)
     assert (tmp_path / "m.onnx.data").read_text() == "mine"
-    serialization.save(model._onnx, target, max_file=100)
+    with_weights_beside(monkeypatch)
+    model.save(target)
     assert (tmp_path / "previous-1/m.onnx.data").read_text() == "mine"
     assert_same(run(onnx.load(target), ROW), run(dense(1), ROW))
 
 
-def test_a_private_result_stays_private(tmp_path):
+def test_a_private_result_stays_private(tmp_path, monkeypatch):
     model = modelport.convert(dense())
     files = [*model.save(tmp_path / "m.onnx").files, *model.save_paddle(tmp_path / "code").files]
     for path in files:
         path.chmod(0o600)
-    files += serialization.save(model._onnx, tmp_path / "m.onnx", max_file=100)
+    with_weights_beside(monkeypatch)
+    files += model.save(tmp_path / "m.onnx").files
     model.save_paddle(tmp_path / "code")
     assert {stat.S_IMODE(path.stat().st_mode) for path in files} == {0o600}
 

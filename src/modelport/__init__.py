@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING, Any
 from modelport.core.errors import ModelportError, Refusal, Unsupported, UnsupportedError
 
 if TYPE_CHECKING:
-    from modelport.api import convert, register, verify
-    from modelport.building import Builder
-    from modelport.inspection import Inspection, inspect
+    from modelport.api.builder import Builder
+    from modelport.api.conversion import convert, verify
+    from modelport.api.inspection import Inspection, inspect
+    from modelport.api.model import Model
+    from modelport.api.plugins import register, unregister
+    from modelport.api.summary import Summary
     from modelport.ir import Node, Val
-    from modelport.model import Model
-    from modelport.summary import Port, Summary
+    from modelport.ir.description import Port
     from modelport.verification.results import Verification, VerificationError
 
 __version__ = "0.1.0"
@@ -34,24 +36,26 @@ __all__ = [
     "convert",
     "inspect",
     "register",
+    "unregister",
     "verify",
 ]
 
 # Loaded on first use, so that `modelport --help` does not wait for NumPy and ONNX.
 _HOMES = {
-    "Builder": "building",
-    "Inspection": "inspection",
-    "Model": "model",
+    "Builder": "api.builder",
+    "Inspection": "api.inspection",
+    "Model": "api.model",
     "Node": "ir",
-    "Port": "summary",
-    "Summary": "summary",
+    "Port": "ir.description",
+    "Summary": "api.summary",
     "Val": "ir",
     "Verification": "verification.results",
     "VerificationError": "verification.results",
-    "convert": "api",
-    "inspect": "inspection",
-    "register": "api",
-    "verify": "api",
+    "convert": "api.conversion",
+    "inspect": "api.inspection",
+    "register": "api.plugins",
+    "unregister": "api.plugins",
+    "verify": "api.conversion",
 }
 
 

@@ -127,8 +127,15 @@ def _convert(seed, target, paddle):
 
 
 def _warm_up():
-    every_reader = (f"sources.{module.name}" for module in pkgutil.iter_modules(sources.__path__))
-    for name in ("api", "passes.pipeline", "targets.paddle", *every_reader):
+    every_reader = (
+        f"sources.{module.name}.reader" for module in pkgutil.iter_modules(sources.__path__)
+    )
+    for name in (
+        "api.conversion",
+        "targets.onnx.preparation",
+        "targets.paddle.writer",
+        *every_reader,
+    ):
         importlib.import_module(f"modelport.{name}")
 
 

@@ -136,7 +136,8 @@ def test_one_run_finds_every_refusal():
 def test_weights_go_beside_a_model_that_is_too_large(tmp_path):
     b, w = Builder(), floats(300, 200)
     b.output(b.input("x", FLOAT, [1, 300]) @ b.parameter("w", w), "y")
-    files = serialization.save(b.finish(), tmp_path / "big.onnx", max_file=10_000)
+    serialization.save(b.finish(), tmp_path / "big.onnx", max_file=10_000)
+    files = sorted(tmp_path.iterdir())
     assert [f.name for f in files] == ["big.onnx", "big.onnx.data"]
     assert_same(
         onnx.numpy_helper.to_array(onnx.load(tmp_path / "big.onnx").graph.initializer[0]), w

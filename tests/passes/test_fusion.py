@@ -185,7 +185,7 @@ def test_training_keeps_every_weight_and_ties():
         return y @ tied @ b.transpose(tied, [1, 0]) * b.parameter("gain", np.float32(1))
 
     model = built(IMAGE, build).finish().copy()
-    optimize_for_training(model)
+    optimize_for_training(model, lambda node: False)
     assert [n.op_type for n in model.graph] == [
         "Conv",
         "BatchNormalization",

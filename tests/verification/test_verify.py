@@ -171,7 +171,7 @@ def test_rows_on_thresholds_catch_a_wrong_comparison(tmp_path):
 
 def test_without_the_framework_nothing_passes(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
-    monkeypatch.delitem(sys.modules, "modelport.verification.runners.tensorflow", raising=False)
+    monkeypatch.delitem(sys.modules, "modelport.sources.tensorflow.runner", raising=False)
     result = modelport.convert(STRIPES).verify()
     assert str(result) == "not verified: the source cannot be run: tensorflow is not installed"
     with pytest.raises(ModelportError, match="not verified"):

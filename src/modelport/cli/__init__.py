@@ -2,51 +2,56 @@
 
 from __future__ import annotations
 
+import argparse
 import gc
 import io
+import logging
 import os
 import signal
 import sys
-from typing import Annotated
-
-import typer
+from collections.abc import Sequence
+from pathlib import Path
 
 from modelport import __version__
-from modelport.cli import convert, inspect, ops, tf2onnx, verify, x2paddle
-from modelport.core.errors import ModelportError
+from modelport.cli import convert, display, inspect, ops, tf2onnx, verify, x2paddle
+from modelport.cli.plugins import load_plugins
+from modelport.core.errors import ModelportError, UsageError
 from modelport.core.publishing import STOP_SIGNALS
 
-app = typer.Typer(
-    help="Convert trained models to ONNX or PaddlePaddle, faithfully or not at all.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(convert.convert)
-app.command()(verify.verify)
-app.command()(inspect.inspect)
-app.command()(ops.ops)
-_OWN_PARSER = {"allow_extra_args": True, "ignore_unknown_options": True}
-app.command(context_settings=_OWN_PARSER, add_help_option=False)(tf2onnx.tf2onnx)
-app.command(context_settings=_OWN_PARSER, add_help_option=False)(x2paddle.x2paddle)
+_COMMANDS = {"convert": convert, "verify": verify, "inspect": inspect, "ops": ops}
+_DROP_INS = {"tf2onnx": tf2onnx.tf2onnx, "x2paddle": x2paddle.x2paddle}  # with parsers of their own
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"modelport {__version__}")
-        raise typer.Exit
+def parser() -> argparse.ArgumentParser:
+    text = "Convert trained models between frameworks, faithfully or not at all."
+    whole = argparse.ArgumentParser("modelport", description=text, allow_abbrev=False)
+    whole.add_argument("--version", action="version", version=f"modelport {__version__}")
+    commands = whole.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, module in _COMMANDS.items():
+        about = module.__doc__ or ""
+        summary = about.partition("\n")[0]
+        module.describe(
+            commands.add_parser(name, help=summary, description=about, allow_abbrev=False)
+        )
+    for name, function in _DROP_INS.items():
+        commands.add_parser(name, help=function.__doc__)
+    return whole
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
-    ] = False,
-) -> None:
-    pass
+def run(arguments: Sequence[str]) -> int:
+    """Do what the command line says, and give the exit status."""
+    if arguments and arguments[0] in _DROP_INS:
+        _DROP_INS[arguments[0]](arguments[1:])
+        return 0
+    # Plugins come first, since they may add sources and targets, and so flags.
+    early = argparse.ArgumentParser("modelport", add_help=False, allow_abbrev=False)
+    early.add_argument("--plugin", type=Path, action="append")
+    if plugins := early.parse_known_args(arguments)[0].plugin:
+        with display.working("--json" in arguments):
+            load_plugins(plugins)
+    given = parser().parse_args(arguments or ["--help"])
+    status: int = _COMMANDS[given.command].run(given)
+    return status
 
 
 class _Stopped(BaseException):
@@ -62,13 +67,15 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a model's names may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(100_000)  # importing makes many objects, and no garbage
+    gc.set_threshold(1_000_000)  # imports and graphs make many objects, and little garbage
+    # Without a handler, Python would print that library's remarks on a damaged file beside ours.
+    logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
     for number in STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)
     try:
         try:
-            app(prog_name="modelport")
+            sys.exit(run(sys.argv[1:]))
         finally:
             gc.freeze()  # or Python takes the graph apart, object by object, before it exits
             for number in STOP_SIGNALS:
@@ -88,7 +95,5 @@ def main() -> None:
             print(f"error: {error}", file=sys.stderr)
         sys.exit(1)
     except ModelportError as error:
-        from modelport.cli.display import show_error
-
-        show_error(error)
-        sys.exit(1)
+        display.show_error(error)
+        sys.exit(2 if isinstance(error, UsageError) else 1)

@@ -15,7 +15,8 @@ from modelport.core import progress
 from modelport.core.errors import ModelportError, printable
 
 if TYPE_CHECKING:
-    from modelport.summary import Port, Summary
+    from modelport.api.summary import Summary
+    from modelport.ir.description import Port
 
 MAX_PORTS = 12
 MAX_OPERATORS = 6
@@ -114,7 +115,7 @@ def show_row(label: str, text: str) -> None:
 
 
 def show_ports(heading: str, ports: tuple[Port, ...]) -> None:
-    from modelport.summary import port_text
+    from modelport.ir.description import port_text
 
     shown = ports[:MAX_PORTS]
     width = max((len(printable(port.name)) for port in shown), default=0)

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from modelport.cli import display
 
 if TYPE_CHECKING:
-    from modelport.model import Model
-    from modelport.summary import Summary
+    from modelport.api.model import Model
+    from modelport.api.summary import Summary
 
 
 class Parser(argparse.ArgumentParser):

@@ -1,38 +1,29 @@
-"""`modelport inspect`."""
+"""Describe a model, and list all that a conversion would refuse."""
 
 from __future__ import annotations
 
+import argparse
+
+from modelport.api.request import reading_options
 from modelport.cli import display, flags
-from modelport.cli.plugins import load_plugins
 from modelport.core.errors import UnsupportedError, printable
 
 
-def inspect(
-    source: flags.Source,
-    inputs: flags.Inputs = None,
-    outputs: flags.Outputs = None,
-    signature: flags.Signature = None,
-    tags: flags.Tags = None,
-    weights: flags.Weights = None,
-    caffe_proto: flags.CaffeProto = None,
-    sample: flags.Sample = None,
-    plugin: flags.Plugin = None,
-    custom_ops: flags.CustomOps = None,
-    extra_opset: flags.ExtraOpset = None,
-    trust: flags.Trust = False,
-    json: flags.Json = False,
-) -> None:
-    """Describe a model, and list all that a conversion would refuse."""
-    keywords = flags.keywords(locals())
-    with display.working(json):
-        from modelport import inspection
+def describe(parser: argparse.ArgumentParser) -> None:
+    flags.add_source(parser)
+    flags.add_common(parser)
+    flags.add_options(parser, "reading", reading_options())
 
-        load_plugins(plugin)
-        found = inspection.inspect(source, **keywords)
-    if json:
+
+def run(given: argparse.Namespace) -> int:
+    with display.working(given.json):
+        from modelport.api.inspection import inspect
+
+        found = inspect(given.source, **flags.keywords(given, reading_options()))
+    if given.json:
         display.show_json(found)
-        return
-    print(printable(f"{source} ({found.format})"))
+        return 0
+    print(printable(f"{given.source} ({found.format})"))
     if found.signatures:
         names = (
             f"{name} (shown)" if name == found.signature else name for name in found.signatures
@@ -50,3 +41,4 @@ def inspect(
         display.show_text(
             "\n".join(f"  {line}" for line in str(UnsupportedError(found.refusals)).split("\n")[1:])
         )
+    return 0

@@ -1,45 +1,38 @@
-"""`modelport ops`."""
+"""List the operators, layers or estimators that can be converted."""
 
 from __future__ import annotations
 
+import argparse
 import sys
-from typing import Annotated
-
-import typer
 
 from modelport.cli import display, flags
-from modelport.cli.plugins import load_plugins
-from modelport.core.errors import printable
+from modelport.core.errors import UsageError, printable
 
 
-def ops(
-    format_name: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[FORMAT]", help="A source format, or paddle. Without it, a count for each."
-        ),
-    ] = None,
-    plugin: flags.Plugin = None,
-    json: flags.Json = False,
-) -> None:
-    """List the operators, layers or estimators that can be converted."""
-    from modelport.core.formats import WITH_OPERATORS
-    from modelport.operators import operators
+def describe(parser: argparse.ArgumentParser) -> None:
+    text = "A source format or a target. Without it, a count for each."
+    parser.add_argument("format", nargs="?", metavar="FORMAT", help=text)
+    flags.add_common(parser)
 
-    if format_name is not None and format_name not in WITH_OPERATORS:
-        raise typer.BadParameter(f"choose from {', '.join(WITH_OPERATORS)}", param_hint="FORMAT")
-    with display.working(json):
-        load_plugins(plugin)
-    if json:
+
+def run(given: argparse.Namespace) -> int:
+    from modelport.api.plugins import operators, registries
+
+    if given.format is not None and given.format not in registries():
+        raise UsageError(f"choose the format from {', '.join(registries())}")
+    if given.json:
         display.show_json(
-            operators(format_name) if format_name else {n: operators(n) for n in WITH_OPERATORS}
+            operators(given.format) if given.format else {n: operators(n) for n in registries()}
         )
-        return
-    if format_name is None:
-        for name in WITH_OPERATORS:
+    elif given.format is None:
+        for name in registries():
             print(f"{name:12}{len(operators(name)):4}")
-        return
-    names = [printable(name) for name in operators(format_name)]
+    else:
+        _show([printable(name) for name in operators(given.format)])
+    return 0
+
+
+def _show(names: list[str]) -> None:
     if sys.stdout.isatty():
         from rich.columns import Columns
         from rich.console import Console

@@ -3,22 +3,22 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import typer
-
+from modelport.catalog.lazy import Lazy
 from modelport.cli import display
 from modelport.core.errors import ModelportError, blamed_on, listing, quoted
 
 if TYPE_CHECKING:
     from argparse import Namespace
 
+    from modelport.api.model import Model
+    from modelport.api.summary import Summary
+    from modelport.catalog.records import Source
     from modelport.cli.drop_in import Parser
-    from modelport.core.formats import Format
-    from modelport.model import Model
-    from modelport.summary import Summary
 
 DEFAULT_OPSET = 15
 ARCHIVED_MODEL = "__MODEL_PROTO.onnx"
@@ -76,12 +76,12 @@ def _parser() -> Parser:
     return parser
 
 
-def tf2onnx(context: typer.Context) -> None:
+def tf2onnx(arguments: Sequence[str]) -> None:
     """Convert with the flags of tf2onnx."""
     from modelport.cli import drop_in
 
     parser = _parser()
-    given = parser.parse_args(context.args)
+    given = parser.parse_args(arguments)
     if given.concrete_function is not None:
         parser.error(
             "--concrete_function is not supported. Choose with --signature_def, or give the "
@@ -97,11 +97,11 @@ def tf2onnx(context: typer.Context) -> None:
 
 
 def _convert(given: Namespace, notes: list[str]) -> Model:
-    from modelport import api
-    from modelport.core.options import Options, parse_inputs
-    from modelport.source import Source
+    from modelport.api.conversion import convert
+    from modelport.catalog.opened import Opened
+    from modelport.core.options import parse_inputs
 
-    source_format = (opened := Source(given.source, Options())).format
+    source_format = (opened := Opened(given.source)).source
     defaulted = set(map(_bare, given.use_default))
     inputs = {n: s for n, s in parse_inputs(given.inputs).items() if _bare(n) not in defaulted}
     listed = set(map(_bare, inputs))
@@ -128,13 +128,13 @@ def _convert(given: Namespace, notes: list[str]) -> Model:
         old = list(typed or (tensors.get(side, {}).values() if by_tensor else ()))
         rename |= {port(name): name for name in old}
         if new := getattr(given, f"rename_{side}"):
-            old = old or [p.name for p in getattr(api.convert(given.source, **settings), side)]
+            old = old or [p.name for p in getattr(convert(given.source, **settings), side)]
             if len(new) > len(old):
                 raise ModelportError(
                     f"--rename-{side} has {len(new)} names, but the {side} are {listing(old)}"
                 )
             rename |= zip(map(port, old), new, strict=False)
-    return api.convert(
+    return convert(
         given.source,
         opset=given.opset,
         rename=rename,
@@ -144,29 +144,31 @@ def _convert(given: Namespace, notes: list[str]) -> Model:
     )
 
 
-def _selection(given: Namespace, source_format: Format, notes: list[str]) -> dict[str, Any]:
+def _selection(given: Namespace, source_format: Source, notes: list[str]) -> dict[str, Any]:
     """The signature and the tags, if the format has them."""
     selection = {}
     for keyword, flag in (("signature", "signature_def"), ("tags", "tag")):
         if (value := getattr(given, flag)) is None:
             continue
-        if keyword in source_format.options:
+        if source_format.takes(keyword):
             selection[keyword] = value
         else:
             notes.append(f"--{flag} has no effect: {source_format.title} models have none.")
     return selection
 
 
-def _tensor_names(given: Namespace, path: Path, source_format: Format) -> dict[str, dict[str, str]]:
+def _tensor_names(given: Namespace, path: Path, source_format: Source) -> dict[str, dict[str, str]]:
     """For "inputs" and "outputs", the tensor behind each name of the signature."""
-    from modelport.core.options import Options, parse_names
+    from modelport.core.options import parse_names
 
     if source_format.name not in ("tensorflow", "tflite"):
         return {}
     tags = None if given.tag is None else parse_names(given.tag)
-    chosen = Options(signature=given.signature_def, tags=tags, outputs=given.outputs)
+    chosen = source_format.options(signature=given.signature_def, tags=tags, outputs=given.outputs)
     with blamed_on(given.source):
-        inputs, outputs = source_format.reader().tensor_names(path, chosen)
+        inputs, outputs = Lazy(f"modelport.sources.{source_format.name}.reader", "tensor_names")(
+            path, chosen
+        )
     return {"inputs": inputs, "outputs": outputs}
 
 

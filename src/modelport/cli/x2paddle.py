@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import typer
 
 from modelport import __version__
 from modelport.cli import display
@@ -15,9 +14,9 @@ from modelport.core.errors import ModelportError, quoted
 if TYPE_CHECKING:
     from argparse import Namespace
 
+    from modelport.api.model import Model
+    from modelport.api.summary import Summary
     from modelport.cli.drop_in import Parser
-    from modelport.model import Model
-    from modelport.summary import Summary
 
 CODE, EXPORT = "x2paddle_code.py", "inference_model"
 
@@ -72,13 +71,13 @@ def _parser() -> Parser:
     return parser
 
 
-def x2paddle(context: typer.Context) -> None:
+def x2paddle(arguments: Sequence[str]) -> None:
     """Convert with the flags of X2Paddle."""
+    from modelport.catalog.detection import PYTORCH, detect
     from modelport.cli import drop_in
-    from modelport.sources.detect import PYTORCH, detect
 
     parser = _parser()
-    given = parser.parse_args(context.args)
+    given = parser.parse_args(arguments)
     if given.convert_torch_project or given.framework == "pytorch":
         with display.working(given.json):
             raise ModelportError(f"this {PYTORCH}")
@@ -96,14 +95,14 @@ def x2paddle(context: typer.Context) -> None:
     source = getattr(given, needed[0])
     settings = {"inputs": _shapes(given.input_shape_dict, parser)}
     with display.working(given.json):
-        from modelport import api
+        from modelport.api.conversion import convert
 
         if is_caffe:
             # Whoever names a caffe_pb2.py asks for it to be run. That must not extend to a pickle.
             if detect(source).name != "caffe":
                 raise ModelportError(f"{quoted(source)} is no Caffe network")
             settings |= {"weights": given.weight, "caffe_proto": given.caffe_proto, "trust": True}
-        model = api.convert(source, **settings)
+        model = convert(source, **settings)
         summary = _save(model, given, notes)
     heading = f"{source} ({model.source_format}) -> {given.save_dir} (Paddle)"
     drop_in.show(model, summary, heading, notes, given.json)

@@ -17,6 +17,14 @@ class ModelportError(Exception):
     """A failure that the user can cause. The message names the cause."""
 
 
+class UsageError(ModelportError):
+    """Options that do not go together."""
+
+
+class CannotRunError(ModelportError):
+    """One side of a verification cannot be run here, so nothing is verified."""
+
+
 class Refusal(ModelportError):  # noqa: N818
     """Raised by an operator's function for a case that it cannot convert faithfully."""
 

@@ -1,13 +1,14 @@
-"""What a reader is told about the conversion, with the user's spellings parsed."""
+"""Options, each declared once as a field of a record, and the ways that users spell them."""
 
 from __future__ import annotations
 
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from modelport.core.errors import ModelportError, listing, quoted
 
@@ -15,47 +16,59 @@ CUSTOM_DOMAIN = "ai.onnx.converters.tensorflow"
 EXTRA_OPSETS = ("com.microsoft", "ai.onnx.contrib")
 
 Pinned = tuple[int | str | None, ...]
+R = TypeVar("R")
 PathLike = str | os.PathLike[str]
 Names = str | Iterable[str]
 Inputs = Names | Mapping[str, Sequence[int | str | None] | None]
 
 
 @dataclass(frozen=True)
-class Options:
-    """Each field is the keyword argument of `convert` with the same name."""
+class Option:
+    """A keyword of `convert`, and the flag of the same name."""
 
-    inputs: dict[str, Pinned | None] = field(default_factory=dict)
-    outputs: tuple[str, ...] = ()
-    weights: Path | None = None
-    signature: str | None = None
-    tags: tuple[str, ...] | None = None
-    sample: Any = None
-    trust: bool = False
-    custom_ops: dict[str, str] = field(default_factory=dict)
-    extra_opset: tuple[str, ...] = ()
-    dequantize: bool = False
-    zero_state: bool = False
-    drop_asserts: bool = False
-    zipmap: bool = False
-    raw_scores: bool = False
-    float32: bool = False
-    caffe_proto: Path | None = None
+    help: str
+    metavar: str | None = None  # None for a switch. One that ends in ",..." takes several values.
+    default: Any = None
+    parse: Callable[[Any], Any] = lambda given: given  # from any spelling to the field's type
+    from_text: Callable[[str], Any] = str  # from the command line to such a spelling
+    choices: tuple[str, ...] = ()
+    is_lossy: bool = False  # it changes what the model computes
+    name: str = ""
+
+    @property
+    def flag(self) -> str:
+        return flag_of(f"no_{self.name}" if self.default is True else self.name)
+
+    @property
+    def is_list(self) -> bool:
+        return (self.metavar or "").endswith(",...")
+
+    def is_set(self, given: Any) -> bool:
+        if given is None or self.default is None:
+            return given is not None
+        value = bool(given) if self.metavar is None else self.parse(given)
+        return bool(value != self.default)
 
 
-def parse_options(**given: Any) -> Options:
-    """Options from keyword arguments as users spell them."""
-    parsers: dict[str, Callable[[Any], Any]] = {
-        "inputs": parse_inputs,
-        "outputs": parse_names,
-        "weights": Path,
-        "tags": parse_names,
-        "custom_ops": _custom_ops,
-        "extra_opset": _extra_opsets,
-        "caffe_proto": Path,
-    }
-    return Options(
-        **{k: parsers[k](v) if k in parsers else v for k, v in given.items() if v is not None}
-    )
+def option(help: str, metavar: str | None = None, **traits: Any) -> Any:
+    """A field of a record that is an option. The `traits` are the other fields of `Option`."""
+    declared = Option(help, metavar, traits.pop("default", None if metavar else False), **traits)
+    return field(default_factory=lambda: copy(declared.default), metadata={"option": declared})
+
+
+def options_of(record: type[Any]) -> dict[str, Option]:
+    declared = (entry for entry in fields(record) if "option" in entry.metadata)
+    return {entry.name: replace(entry.metadata["option"], name=entry.name) for entry in declared}
+
+
+def parse_options(record: type[R], keywords: Mapping[str, Any], **plain: Any) -> R:
+    """A record from those of the keywords that it has, as users spell them."""
+    known = options_of(record)
+    return record(**{k: known[k].parse(v) for k, v in keywords.items() if k in known}, **plain)
+
+
+def flag_of(name: str) -> str:
+    return f"--{name.replace('_', '-')}"
 
 
 def _custom_ops(given: Names | Mapping[str, str]) -> dict[str, str]:
@@ -133,3 +146,46 @@ def pin(
             f"the input {quoted(name)} has the shape {shown[0]}, so it cannot be {shown[1]}"
         )
     return tuple(old if new is None else new for old, new in pairs)
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read a model. Each source says which of these it honours, and may add its own."""
+
+    inputs: dict[str, Pinned | None] = option(
+        "Tensors to start from, and shapes to pin: x[N,224,224,3].",
+        "NAME[SHAPE],...",
+        parse=parse_inputs,
+        default={},
+    )
+    outputs: tuple[str, ...] = option(
+        "Tensors to end at.", "NAME,...", parse=parse_names, default=()
+    )
+    signature: str | None = option("The signature or function to read.", "NAME")
+    tags: tuple[str, ...] | None = option(
+        "The tags of a SavedModel's graph.", "TAG,...", parse=parse_names
+    )
+    sample: Any = option(
+        "CSV, Parquet or .npz that shows the input's columns and types.", "FILE", from_text=Path
+    )
+    custom_ops: dict[str, str] = option(
+        "Operators to pass through as they are.", "NAME[:DOMAIN],...", parse=_custom_ops, default={}
+    )
+    extra_opset: tuple[str, ...] = option(
+        "Allow com.microsoft or ai.onnx.contrib operators.",
+        "DOMAIN,...",
+        parse=_extra_opsets,
+        default=(),
+    )
+    drop_asserts: bool = option("Leave out a TensorFlow graph's Asserts.")
+    zipmap: bool = option("Give probabilities as a map for each row.")
+    raw_scores: bool = option("Give scores before the link function.")
+    float32: bool = option("Use no doubles in a tabular model. Gives up exactness.")
+    trust: bool = option("Let the model file run code, as a pickle does.")
+
+
+@dataclass(frozen=True)
+class TargetOptions:
+    """How to write a model. Each target adds its own."""
+
+    optimize: bool = option("Skip the clean-up passes.", default=True)

@@ -52,9 +52,9 @@ class Control(Indexing):
     ) -> list[Val]:
         """Repeat `body` at most `trips` times, while the condition holds.
 
-        `body(step, *state)` returns the next condition (None to keep it), the next state, and values
-        to stack along a new first axis. The result is the last state, then the stacks. The body is
-        built again whenever it turns out that a dimension of the state changes from step to step.
+        `body(step, *state)` returns the next condition (None to keep it), the next state, and
+        values to stack along a new first axis. The result is the last state, then the stacks.
+        The body is built again whenever a dimension of the state turns out to change.
         """
         state = [self.const(x) for x in initial]
         shapes: list[Assumed] = [x.shape for x in state]

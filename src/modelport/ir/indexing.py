@@ -89,10 +89,8 @@ class Indexing(Shaping):
         if stop is None:
             last = self.Where(backward, INT64_MIN, INT64_MAX)
         else:
-            last = self.Min(
-                self.vector(stop), length
-            )  # ONNX Runtime reads the largest integers as "no end"
+            last = self.Min(self.vector(stop), length)
         if start is not None:
-            # Walking back from before the first element gives nothing; ONNX would give that element.
+            # Walking back from before the first element gives nothing, where ONNX gives that one.
             last = self.Where(backward & (first < -length), 0, last)
         return first, self.cast(last, INT64), step

@@ -53,7 +53,7 @@ class Registry:
         self.name = name
         self.harmless: set[str] = set()  # attributes that no operator of the format depends on
         self._built_in: dict[str, Operator] = {}
-        self._added: dict[str, Operator] = {}
+        self._added: dict[str, list[Operator]] = {}  # the last of each list applies
 
     def op(
         self, *names: str, harmless: Iterable[str] = (), added: bool = False
@@ -64,14 +64,24 @@ class Registry:
             for name in names:
                 if not added and name in self._built_in:
                     raise ValueError(f"{self.name} has two functions for {name}")
-                table = self._added if added else self._built_in
-                table[name] = Operator(function, frozenset(harmless))
+                operator = Operator(function, frozenset(harmless))
+                if added:
+                    self._added.setdefault(name, []).append(operator)
+                else:
+                    self._built_in[name] = operator
             return function
 
         return register
 
+    def remove(self, function: Callable[..., Any]) -> None:
+        """Forget a function that a user has added."""
+        for name, operators in list(self._added.items()):
+            operators[:] = [other for other in operators if other.function is not function]
+            if not operators:
+                del self._added[name]
+
     def find(self, name: str) -> Operator | None:
-        return self._added.get(name) or self._built_in.get(name)
+        return self._added[name][-1] if name in self._added else self._built_in.get(name)
 
     def is_built_in(self, name: str) -> bool:
         return name in self._built_in
@@ -80,7 +90,7 @@ class Registry:
         return name in self._added
 
     def names(self) -> list[str]:
-        return sorted(self._built_in | self._added)
+        return sorted({*self._built_in, *self._added})
 
     def apply(
         self,

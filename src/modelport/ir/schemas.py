@@ -12,7 +12,7 @@ import onnx_ir as ir
 from modelport.ir.types import DataType
 
 OPSET = 21
-OLDEST_OPSET, NEWEST_OPSET = 7, 28  # what ONNX Runtime loads
+OLDEST_OPSET = 7  # an older file is raised to it when it is read
 IR_VERSION = 10
 ML = "ai.onnx.ml"
 ML_OPSET = 5

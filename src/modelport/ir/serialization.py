@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import json
-import mmap
-import os
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +12,6 @@ import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, quoted
-from modelport.core.publishing import Earlier, staged
 from modelport.ir.loadable import require_loadable
 from modelport.ir.program import INITIAL_STATE, Program
 from modelport.ir.tensors import Tensor, from_array, raw_pieces, require_proportionate, to_array
@@ -40,62 +35,32 @@ def to_proto(model: Program) -> onnx.ModelProto:
     return proto
 
 
-def save(
-    model: Program,
-    path: Path,
-    max_file: int = MAX_FILE,
-    *,
-    guard: AbstractContextManager[None] = nullcontext(),
-    note: Callable[[str], None] = lambda text: None,
-) -> dict[Path, int]:
-    """Write the model, with its weights in `NAME.data` if one file cannot hold them.
-
-    Returns each file's size. `guard` is open while the weights are read, and can still stop
-    the file from appearing.
-    """
+def save(model: Program, path: Path, max_file: int = MAX_FILE) -> None:
+    """Write the model, with its weights in `NAME.data` if one file cannot hold them."""
     proto, weights = _skeleton(model)
     if model.origin is None:  # runtimes forgive an ONNX file some faults that it came with
         require_loadable(proto, weights)
     prefixes = [_initializer_prefix(name, tensor) for name, tensor in weights]
     streamed = sum(map(len, prefixes)) + sum(tensor.nbytes for _, tensor in weights)
     tracked = progress.track(weights, "Writing", len(weights))
-    with (
-        staged(path, partial(_earlier_data, path), note) as target,
-        guard,
-        target.open("wb") as file,
-    ):
+    with path.open("wb") as file:
         if proto.ByteSize() + streamed + 16 > max_file:
-            data = target.with_name(f"{target.name}.data")
+            data = path.with_name(f"{path.name}.data")
             _write_external(proto, tracked, data)
             if proto.ByteSize() > MAX_FILE:
                 raise ModelportError("the graph is larger than 2 GB even without its weights")
             file.write(proto.SerializeToString(deterministic=True))
-            return {path: file.tell(), path.with_name(data.name): data.stat().st_size}
+            return
         graph = proto.graph.SerializeToString(deterministic=True)
         proto.ClearField("graph")
         file.write(proto.SerializeToString(deterministic=True))
-        file.write(_MODEL_GRAPH + _varint(len(graph) + streamed) + graph)
+        file.write(_MODEL_GRAPH + varint(len(graph) + streamed) + graph)
         for (name, tensor), prefix in zip(tracked, prefixes, strict=True):
             file.write(prefix)
             _write_tensor(file, name, tensor)
-        return {path: file.tell()}
 
 
-def _earlier_data(path: Path, new: Path, folder: Path) -> Earlier:
-    """The weights of a model that is replaced go with it. Another file of that name is kept."""
-    name = f"{path.name}.data"
-    if not (folder / name).is_file():
-        return Earlier()
-    if path.is_file() and path.stat().st_size:
-        location = onnx.StringStringEntryProto(key="location").SerializeToString()
-        location += b"\x12" + _varint(len(os.fsencode(name))) + os.fsencode(name)
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as older:
-            if older.find(location) >= 0:
-                return Earlier(obsolete=[name])
-    return Earlier(precious=[name] if (new / name).exists() else [])
-
-
-def _varint(number: int) -> bytes:
+def varint(number: int) -> bytes:
     groups = [(number >> shift) & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
     return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
 
@@ -106,8 +71,8 @@ def _header(name: str, tensor: Tensor) -> onnx.TensorProto:
 
 def _initializer_prefix(name: str, tensor: Tensor) -> bytes:
     """All of an initializer's encoding that comes before its values."""
-    head = _header(name, tensor).SerializeToString() + _TENSOR_RAW_DATA + _varint(tensor.nbytes)
-    return _GRAPH_INITIALIZER + _varint(len(head) + tensor.nbytes) + head
+    head = _header(name, tensor).SerializeToString() + _TENSOR_RAW_DATA + varint(tensor.nbytes)
+    return _GRAPH_INITIALIZER + varint(len(head) + tensor.nbytes) + head
 
 
 def _write_tensor(file: BinaryIO, name: str, tensor: Tensor) -> None:

@@ -57,7 +57,7 @@ def exp2(b: Builder, x: Val) -> Val:
 def logaddexp(b: Builder, x: Val, y: Val) -> Val:
     is_first = x > y
     larger, smaller = b.Where(is_first, x, y), b.Where(is_first, y, x)
-    return larger + b.Softplus(b.Where(b.Equal(x, y) & b.IsInf(x), 0, smaller - larger))
+    return larger + log1p(b, b.Exp(b.Where(b.Equal(x, y) & b.IsInf(x), 0, smaller - larger)))
 
 
 def xlogy(b: Builder, x: Val, y: Val) -> Val:

@@ -35,9 +35,9 @@ def optimize_for_inference(model: Program, is_native: IsNative, own: Rules = Rul
     _finish(editor, constants.for_inference)
 
 
-def optimize_for_training(model: Program) -> None:
+def optimize_for_training(model: Program, is_native: IsNative) -> None:
     """Only what keeps every parameter, BatchNorm and Dropout of the source."""
-    editor = _restructured(model, cleanup.rules, lambda node: True)
+    editor = _restructured(model, cleanup.rules, is_native)
     editor.apply(Rules(cleanup.rules, folding.structure))
     _finish(editor, constants.for_training)
 

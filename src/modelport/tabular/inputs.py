@@ -11,7 +11,7 @@ from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Builder, DataType
 from modelport.ir.types import MapType
 from modelport.tabular import samples
 from modelport.tabular.encoders import is_text
-from modelport.tabular.sample import Sample
+from modelport.tabular.sample import Sample, check_unique
 from modelport.tabular.table import EVIDENCE, IS_SPARSE, SEEN, Table
 
 ROWS = "N"
@@ -74,7 +74,7 @@ def _from_model(b: Builder, features: Features) -> Table:
         x = b.input("input", STRING if text else features.dtype, [ROWS, count])
         return Table([x], features.names, is_array=True)
     names = features.names or [f"x{i}" for i in range(count)]
-    samples.check_unique(names)
+    check_unique(names)
     used = [i for i in range(count) if i not in features.unused]
     inputs = [b.input(names[i], STRING if i in text else features.dtype, [ROWS, 1]) for i in used]
     return Table(inputs, [names[i] for i in used])

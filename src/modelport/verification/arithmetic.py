@@ -3,28 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator
-from typing import NamedTuple
 
 import onnx_ir as ir
 
+from modelport.catalog.running import BRAIN, BYTES, FULL, HALF, NIBBLES, Arithmetic
 from modelport.ir import DataType
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program
-
-
-class Arithmetic(NamedTuple):
-    """They sort from the finest to the coarsest."""
-
-    ceiling: float  # the largest relative error that its rounding may ever excuse
-    name: str
-    unit: float = 0.0  # the relative error of rounding one float
-
-
-FULL = Arithmetic(1e-4, "float32", 2.0**-24)
-HALF = Arithmetic(1e-2, "float16", 2.0**-11)
-BRAIN = Arithmetic(8e-2, "bfloat16", 2.0**-8)
-BYTES = Arithmetic(1e-1, "int8")
-NIBBLES = Arithmetic(3e-1, "int4")
 
 SHORT_FLOATS = {DataType.FLOAT16: HALF, DataType.BFLOAT16: BRAIN}
 _RANDOM = ("Random", "Multinomial", "Bernoulli")

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from modelport.catalog.running import Arrays
 from modelport.ir.program import Program
 from modelport.verification.arithmetic import grid_of
-from modelport.verification.job import Arrays
 
 Ranges = dict[str, tuple[float, float]]
 

@@ -9,17 +9,12 @@ from __future__ import annotations
 import numpy as np
 import onnx_ir as ir
 
+from modelport.catalog.running import BYTES, FULL, Arithmetic
 from modelport.ir import FLOAT, Array, Node, Val
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
-from modelport.verification.arithmetic import (
-    BYTES,
-    FULL,
-    SHORT_FLOATS,
-    Arithmetic,
-    is_integer_layer,
-)
+from modelport.verification.arithmetic import SHORT_FLOATS, is_integer_layer
 
 SEED = "modelport_dither_seed"
 # Rounding to a step leaves an error with a variance of 1/12 of its square. These are the heights,

@@ -7,12 +7,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from modelport.core.errors import ModelportError, quoted
-from modelport.core.options import Options
+from modelport.catalog.entries import targets
+from modelport.catalog.opened import Opened
+from modelport.catalog.records import Target
+from modelport.core.errors import ModelportError
+from modelport.ir import composites
+from modelport.ir.description import operator_counts, ports, source_operator_counts
+from modelport.ir.editing import rewrite
 from modelport.ir.program import Program
-from modelport.source import Source
-from modelport.summary import Summary, operator_counts, ports, source_operator_counts
-from modelport.verification.folders import check_is_ours
+from modelport.ir.traversal import all_nodes
+from modelport.passes import decomposition
 from modelport.verification.pairing import Pairing
 from modelport.verification.report import write_report
 from modelport.verification.results import Verification
@@ -21,36 +25,37 @@ from modelport.verification.trial import judge
 
 
 def verify_result(
-    source: Source,
-    converted: Path | None,
+    opened: Opened,
+    converted: Path | Target,
     *,
     graph: Program,
-    write: Callable[[Path, bool], Summary],
+    write: Callable[[Path, Target], tuple[dict[str, int], tuple[str, ...]]],
     channels_first: frozenset[str],
     data: Any,
     tolerance: float | None,
     report: Path | None,
 ) -> Verification:
-    """`write(path, to_paddle)` writes `graph`, the conversion that the source's options give."""
+    """`graph` is the conversion that the options give. `write` gives its operators and notes.
+
+    If `converted` is a target, the result is written for it first.
+    """
     if tolerance is not None and not tolerance >= 0:
         raise ModelportError("--tolerance takes a relative error of 0 or more, such as 0.01")
-    title = _name(source) + (f" \u2192 {converted.name}" if converted else "")
-    notes: tuple[str, ...] = ()
+    is_saved = isinstance(converted, Path)
+    target = _target_of(converted) if isinstance(converted, Path) else converted
+    title = _name(opened) + (f" \u2192 {converted.name}" if is_saved else "")
     with tempfile.TemporaryDirectory(prefix="modelport-") as folder:
         scratch = Path(folder)
-        if converted is None:
-            converted = scratch / "model.onnx"
-            notes = write(converted, False).notes
-        if (converted / "model.py").is_file():
-            result, runner, after = graph, "paddle", write(scratch / "paddle", True).operators
-            if not source.options.trust:
-                check_is_ours(converted, scratch / "paddle")
-        else:
-            result, runner = _read_onnx(converted), "onnx"
-            after = operator_counts(result.as_stated)
-        reference = source.read()
+        fresh = scratch / f"model{target.suffix}"
+        path = converted if isinstance(converted, Path) else fresh
+        after, notes = ({}, ()) if is_saved and target.reopen else write(fresh, target)
+        if is_saved and target.require_harmless and not opened.options.trust:
+            target.require_harmless(path, fresh)
+        result = target.reopen(path) if target.reopen else _spelled_out(graph.copy())
+        after = after or operator_counts(result.as_stated)
+        reference = _spelled_out(opened.read())
         pairing = Pairing(reference, graph, result, channels_first)
-        sides = Sides(source, reference, result, converted, runner, pairing, scratch)
+        sides = Sides(opened, reference, result, path, target.runner, pairing, scratch)
         verification = judge(sides, data, tolerance, with_layers=report is not None)
     if report is not None:
         ends = ports(result.graph.inputs), ports(result.graph.outputs)
@@ -60,14 +65,20 @@ def verify_result(
     return verification
 
 
-def _read_onnx(path: Path) -> Program:
-    written = Source(path, Options())
-    if written.format.name != "onnx":
-        raise ModelportError(f"{quoted(path)} is neither an ONNX file nor a Paddle folder")
-    return written.read()
+def _target_of(path: Path) -> Target:
+    # ONNX comes last, since its files have no mark, and its reader says what else a file is.
+    known = sorted(targets().values(), key=lambda target: target.name == "onnx")
+    return next(target for target in known if target.is_result(path))
 
 
-def _name(source: Source) -> str:
-    given = source.given
-    name = given.resolve().name if isinstance(given, Path) else type(given).__name__
-    return f"{name} ({source.format.title})"
+def _spelled_out(program: Program) -> Program:
+    """In the standard's nodes, whose arithmetic the judgement knows."""
+    if any(node.domain == composites.DOMAIN for node in all_nodes(program.graph)):
+        rewrite(program, decomposition.rules())
+    return program
+
+
+def _name(opened: Opened) -> str:
+    named = opened.named
+    name = named.absolute().name if isinstance(named, Path) else type(named).__name__
+    return f"{name} ({opened.source.title})"

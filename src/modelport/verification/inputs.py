@@ -10,15 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx_ir as ir
 
-from modelport.core.errors import quoted
+from modelport.catalog.running import Arrays
+from modelport.core.errors import CannotRunError, quoted
 from modelport.ir import STRING, Array, Node, Val
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.types import MapType, from_ir_shape
 from modelport.tabular import missing
 from modelport.tabular.table import SEEN
-from modelport.verification.job import Arrays
-from modelport.verification.results import CannotRunError
 
 
 class Recipe(NamedTuple):

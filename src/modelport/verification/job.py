@@ -7,53 +7,12 @@ import pickle
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
-from modelport.core.errors import printable
-from modelport.core.options import Options
-from modelport.verification.arithmetic import FULL, Arithmetic
-from modelport.verification.results import CannotRunError
-
-Arrays = dict[str, Any]
-Run = Callable[[Arrays], Arrays]
-
-
-class Rows(dict[str, Any]):
-    """A feed that was made from a table of the user's. A source reads `given`, the table itself."""
-
-    def __init__(self, feed: Arrays, given: Any) -> None:
-        super().__init__(feed)
-        self.given = given
-
-
-@dataclass
-class Runner:
-    """A model in its framework, as `load(job)` of a module of `runners` gives it."""
-
-    framework: str
-    run: Run
-    # What the model's graph may not show: the coarsest type that the framework computes it in, and
-    # the step of each float output that was quantised.
-    arithmetic: Arithmetic = FULL
-    steps: dict[str, float] = field(default_factory=dict)
-
-
-@dataclass
-class Job:
-    runner: str  # a module of `runners`
-    source: Any
-    feeds: list[Arrays]
-    outputs: list[str]
-    options: Options = field(default_factory=Options)
-    layers: list[str] = field(default_factory=list)  # inner tensors to give too, where it can
-    enough: int | None = None  # stop after this many runs that the model accepts
-    # The inputs that are categorical columns of pandas, with their categories if these are fixed.
-    categories: dict[str, Any] = field(default_factory=dict)
-    is_sparse: bool = False  # the input is a sparse matrix
+from modelport.catalog.lazy import Lazy
+from modelport.catalog.running import FULL, Arithmetic, Arrays, Job
+from modelport.core.errors import CannotRunError, printable
 
 
 @dataclass
@@ -76,7 +35,7 @@ def cause_of(error: BaseException) -> str:
 
 def _work(job: Job) -> Outcome:
     try:
-        runner = import_module(f"modelport.verification.runners.{job.runner}").load(job)
+        runner = job.load(job)
     except ImportError as error:
         return Outcome(obstacle=f"{printable(error.name or str(error))} is not installed")
     except CannotRunError as error:
@@ -99,7 +58,7 @@ def _work(job: Job) -> Outcome:
 
 
 def perform(job: Job) -> Outcome:
-    if not isinstance(job.source, Path):
+    if not isinstance(job.source, Path) or not isinstance(job.load, Lazy):
         return _work(job)
     with tempfile.TemporaryDirectory(prefix="modelport-") as folder:
         path = Path(folder, "job")

@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from modelport.catalog.running import FULL, Arrays
 from modelport.ir.annotations import KIND, LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program
 from modelport.ir.traversal import captured
-from modelport.verification.arithmetic import FULL
 from modelport.verification.comparison import deviation_of
-from modelport.verification.job import Arrays
 from modelport.verification.results import LayerError
 
 

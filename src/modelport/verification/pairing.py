@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from modelport.catalog.running import Arrays
 from modelport.core.errors import ModelportError, listing
 from modelport.ir.program import Program
 from modelport.ir.types import from_ir_shape
-from modelport.verification.job import Arrays
 
 
 def fed(model: Program) -> list[ir.Value]:

@@ -8,10 +8,10 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
+from modelport.catalog.running import FULL
 from modelport.core.errors import printable
 from modelport.core.publishing import staged
-from modelport.summary import Port, port_text
-from modelport.verification.arithmetic import FULL
+from modelport.ir.description import Port, port_text
 from modelport.verification.results import Verification
 
 COSTLIEST = 10

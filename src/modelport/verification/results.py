@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal
 
+from modelport.catalog.running import FULL
 from modelport.core.errors import ModelportError, listing, quoted
-from modelport.verification.arithmetic import FULL
 
 Status = Literal["passed", "failed", "not verified"]
 
@@ -78,7 +78,3 @@ class VerificationError(ModelportError):
     def __init__(self, verification: Verification) -> None:
         super().__init__(verification)
         self.verification = verification
-
-
-class CannotRunError(ModelportError):
-    """One side cannot be run here, so nothing is verified."""

@@ -9,15 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx_ir as ir
 
+from modelport.catalog.running import Arrays, Rows
+from modelport.core.errors import CannotRunError
 from modelport.ir import STRING, Array
 from modelport.tabular import missing
 from modelport.tabular import samples as tabular
 from modelport.targets.onnx.precision import samples
 from modelport.verification import inputs, thresholds
 from modelport.verification.clipping import calibrated_ranges
-from modelport.verification.job import Arrays, Outcome, Rows
+from modelport.verification.job import Outcome
 from modelport.verification.pairing import fed
-from modelport.verification.results import CannotRunError
 from modelport.verification.sides import Sides
 
 RUNS, TABLE_ROWS, HARD_ROWS = 6, 512, 2048

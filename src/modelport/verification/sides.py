@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -10,52 +10,52 @@ from typing import Any
 
 import numpy as np
 
+from modelport.catalog.opened import Opened
+from modelport.catalog.running import Arithmetic, Arrays, Job, Rows, Runner
 from modelport.core import progress
-from modelport.core.errors import ModelportError, Refusal
+from modelport.core.errors import CannotRunError, ModelportError, Refusal
 from modelport.ir import serialization
 from modelport.ir.program import Program
 from modelport.ir.schemas import versions_for
-from modelport.source import Source
 from modelport.tabular.feeds import source_values
 from modelport.tabular.table import CATEGORIES, IS_SPARSE
+from modelport.targets.onnx import TARGET as ONNX
 from modelport.targets.onnx import runtime
 from modelport.verification import dither
-from modelport.verification.arithmetic import Arithmetic
-from modelport.verification.job import Arrays, Job, Outcome, Rows, perform
+from modelport.verification.job import Outcome, perform
 from modelport.verification.pairing import Pairing, fed
-from modelport.verification.results import CannotRunError
-from modelport.verification.runners import GRAPH_RUNNER, RUNNERS, TABULAR
 
 Draws = list[tuple[Arrays, list[Arrays]]]  # for each feed, the plain outputs and the dithered ones
 
 
 @dataclass
 class Sides:
-    source: Source
+    opened: Opened
     reference: Program  # the source as it was read, before any pass or change of its interface
     result: Program  # the graph that `converted` holds
     converted: Path
-    result_runner: str
+    result_runner: Callable[[Job], Runner]
     pairing: Pairing
     scratch: Path
 
     @property
     def is_table(self) -> bool:
-        return self.source.format.name in TABULAR
+        return self.opened.source.is_tabular
 
-    def require_runner(self) -> None:
-        if self.source.format.name not in RUNNERS:
+    def require_runner(self) -> Callable[[Job], Runner]:
+        if self.opened.source.runner is None:
             raise CannotRunError("modelport cannot run the framework of this format")
+        return self.opened.source.runner
 
     def run_source(
         self, feeds: list[Arrays], layers: Sequence[str] = (), enough: int | None = None
     ) -> Outcome:
         progress.stage("Running the source")
-        given, options, ports = self.source.given, self.source.options, fed(self.reference)
+        given, options, ports = self.opened.given, self.opened.options, fed(self.reference)
         if self.is_table:
             feeds = [x if isinstance(x, Rows) else source_values(x, ports) for x in feeds]
         job = Job(
-            RUNNERS[self.source.format.name],
+            self.require_runner(),
             given,
             feeds,
             list(self.pairing.outputs),
@@ -101,7 +101,7 @@ class Sides:
 
     def run_reference(self, feeds: list[Arrays], layers: Sequence[str] = ()) -> list[Arrays]:
         """Nothing, if the runtime cannot run it."""
-        job = Job(GRAPH_RUNNER, self._reference_file, feeds, [], layers=list(layers))
+        job = Job(ONNX.runner, self._reference_file, feeds, [], layers=list(layers))
         return perform(job).accepted
 
     def dither_source(self, feeds: list[Arrays], draws: int, unseen: Arithmetic) -> Draws | None:
@@ -128,7 +128,7 @@ class Sides:
             for feed, own in zip(feeds, seeds, strict=True)
             for seed in (0, *own)
         ]
-        results = perform(Job(GRAPH_RUNNER, path, seeded, [])).accepted
+        results = perform(Job(ONNX.runner, path, seeded, [])).accepted
         if len(results) < len(seeded):
             return None
         starts = range(0, len(results), draws + 1)

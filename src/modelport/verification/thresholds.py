@@ -7,10 +7,10 @@ from collections.abc import Callable
 import numpy as np
 import onnx_ir as ir
 
+from modelport.catalog.running import Arrays
 from modelport.ir import Array
 from modelport.ir.attributes import python_value
 from modelport.ir.program import Program
-from modelport.verification.job import Arrays
 
 _SPLITS = {
     "TreeEnsemble": "nodes_splits",

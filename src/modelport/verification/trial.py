@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
-from modelport.core.errors import listing, quoted
+from modelport.catalog.running import BYTES, FULL, Arithmetic, Arrays
+from modelport.core.errors import CannotRunError, listing, quoted
 from modelport.targets.onnx.precision.deviation import without_padding
 from modelport.verification import arithmetic, chance, clipping, inputs, layers, thresholds
-from modelport.verification.arithmetic import FULL
 from modelport.verification.comparison import (
     MARGIN,
     Output,
@@ -22,9 +22,9 @@ from modelport.verification.comparison import (
     deviation_of,
     why_no_evidence,
 )
-from modelport.verification.job import Arrays, Outcome
+from modelport.verification.job import Outcome
 from modelport.verification.pairing import fed
-from modelport.verification.results import CannotRunError, LayerError, OutputError, Verification
+from modelport.verification.results import LayerError, OutputError, Verification
 from modelport.verification.runs import Run, on_data, on_made_up_inputs
 from modelport.verification.sides import Draws, Sides
 
@@ -78,9 +78,9 @@ class _Trial:
             is_squashed=arithmetic.is_squashed(y),
         )
 
-    def _source_arithmetic(self, name: str) -> arithmetic.Arithmetic:
+    def _source_arithmetic(self, name: str) -> Arithmetic:
         # Weights that the source itself stores in 4 bits are exact on both sides.
-        seen = min(arithmetic.arithmetic_of(self._ends[name]), arithmetic.BYTES)
+        seen = min(arithmetic.arithmetic_of(self._ends[name]), BYTES)
         return max(seen, self._source.arithmetic)
 
     @property

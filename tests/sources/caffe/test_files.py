@@ -129,7 +129,7 @@ def test_the_structure_is_kept_for_training(tmp_path):
     text = header({"x": (2, 3)}) + BATCH_NORM + layer("Scale", "scale { bias_term: true }", "y")
     text += layer("Dropout", "dropout { dropout_ratio: 0.25 }", "y")
     weights = {"BatchNorm_y": [B, abs(B), [2]], "Scale_y": [B, B]}
-    norm, dropout = convert(tmp_path, text, weights)._graph.graph
+    norm, dropout = convert(tmp_path, text, weights)._program.graph
     assert [KIND.of(x) for x in norm.inputs[1:]] == ["parameter"] * 2 + ["buffer"] * 2
     assert norm.attributes["momentum"].value == pytest.approx(0.9)
     assert dropout.inputs[1].const_value.numpy() == 0.25

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
+from modelport.api.plugins import operators
 from modelport.ir.registry import registry
-from modelport.operators import operators
 from modelport.sources.caffe.wiring import SOURCES
 from tests.sources.caffe.cases import IMAGE, RECORDED, feed, header, layer
 from tests.sources.caffe.nets import compute, convert

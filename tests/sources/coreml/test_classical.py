@@ -8,7 +8,7 @@ from sklearn.svm import SVC, SVR
 
 import modelport
 from modelport import ModelportError
-from modelport.operators import operators
+from modelport.api.plugins import operators
 from tests.sources.coreml import references as ref
 from tests.sources.coreml.cases.common import BOXES, SCORES
 from tests.sources.coreml.models import array, ct, flexible, layer, model, spec, typed

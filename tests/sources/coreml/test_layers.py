@@ -8,7 +8,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import modelport
-from modelport.operators import operators
+from modelport.api.plugins import operators
 from tests.sources.coreml import references as ref
 from tests.sources.coreml.cases.common import M
 from tests.sources.coreml.cases.layers import BATCHED, GENERAL

@@ -5,7 +5,7 @@ import pytest
 from coremltools.converters.mil.mil.ops.registry import SSAOpRegistry
 
 import modelport
-from modelport.operators import operators
+from modelport.api.plugins import operators
 from tests.sources.coreml.cases.common import CODES, MASK, C, M, ints
 from tests.sources.coreml.harness import CASES, KINDS, as_taken, check, fed_arguments
 from tests.sources.coreml.models import ct, export, mb, program, types

@@ -60,7 +60,7 @@ def test_statistics_are_buffers():
     def build(x):
         return mb.batch_norm(x=x, mean=C, variance=D, gamma=D * 2, beta=C * 2)
 
-    [norm] = modelport.convert(export(program(build, {"x": floats(2, 4, 3)})))._graph.graph
+    [norm] = modelport.convert(export(program(build, {"x": floats(2, 4, 3)})))._program.graph
     assert [KIND.of(x) for x in norm.inputs[1:]] == ["parameter"] * 2 + ["buffer"] * 2
 
 

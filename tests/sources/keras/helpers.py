@@ -11,7 +11,7 @@ from modelport.core.options import Options
 from modelport.ir.serialization import to_proto
 from modelport.sources.keras import containers
 from modelport.sources.keras.interface import build
-from modelport.targets.onnx import writer
+from modelport.targets.onnx import preparation as writer
 from tests.support import assert_same, run, session_of
 
 PACKAGES = {"keras3": keras, "keras2": tf_keras}

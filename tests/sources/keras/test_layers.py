@@ -2,7 +2,7 @@ import keras
 import pytest
 import tf_keras
 
-from modelport.operators import operators
+from modelport.api.plugins import operators
 from tests.sources.keras import op_cases
 from tests.sources.keras.helpers import PACKAGES, check, check_with_unknown_sizes, model_of, saved
 from tests.sources.keras.layer_cases import CASES

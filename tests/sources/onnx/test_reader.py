@@ -13,7 +13,7 @@ from modelport import ModelportError
 from modelport.core.options import Options
 from modelport.ir import serialization
 from modelport.ir.annotations import KIND
-from modelport.sources.onnx import read
+from modelport.sources.onnx.reader import read
 from tests.sources.onnx.models import op_types, parsed, saved
 from tests.support import assert_same, floats, operators, proto_of, run
 
@@ -264,17 +264,18 @@ def test_external_data_is_checked(tmp_path, key, value, message):
 
 def test_weights_beyond_one_file_go_beside_it(tmp_path):
     model = read(dense(21), Options())
-    files = list(serialization.save(model, tmp_path / "big.onnx", max_file=1000))
+    serialization.save(model, tmp_path / "big.onnx", max_file=1000)
+    files = sorted(tmp_path.iterdir())
     assert [path.name for path in files] == ["big.onnx", "big.onnx.data"]
     assert files[0].stat().st_size < 1000
     assert_same(run(files[0], *FEED), WANT)
 
 
 def test_a_failed_write_leaves_neither_file(tmp_path):
-    model = read(external(tmp_path), Options())
+    model = modelport.convert(external(tmp_path))
     (tmp_path / "out.onnx.data").write_bytes(b"")
     with pytest.raises(ModelportError, match="has changed"):
-        serialization.save(model, tmp_path / "new" / "big.onnx", max_file=1000)
+        model.save(tmp_path / "new" / "big.onnx")
     assert not (tmp_path / "new").exists()
 
 

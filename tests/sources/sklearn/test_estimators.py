@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import special
 
 import modelport
-from modelport.operators import operators
+from modelport.api.plugins import operators
 from modelport.sources.sklearn.ops.functions import FUNCTIONS
 from tests.sources.sklearn.cases import CASES, INPUTS, KINDS, fitted, new
 from tests.support import proto_of

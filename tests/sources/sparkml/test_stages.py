@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import modelport
-from modelport.operators import operators
+from modelport.api.plugins import operators
 from modelport.sources.sparkml.saved import stages_of
 from tests.sources.recordings import feed
 from tests.support import assert_same, run, session_of

@@ -67,7 +67,7 @@ def test_signature_names_are_sorted_and_weights_keep_theirs(saved):
     ]
     assert {"kernel", "shift"} <= {t.name for t in proto_of(model).graph.initializer}
     assert {
-        n: v.meta.get("kind") for n, v in model._graph.graph.initializers.items() if v.meta
+        n: v.meta.get("kind") for n, v in model._program.graph.initializers.items() if v.meta
     } == {"kernel": "parameter", "shift": "buffer"}
     assert_same(run(model, X), expected())
     assert_same(

@@ -5,8 +5,8 @@ import pytest
 from ai_edge_litert import schema_py_generated
 from ai_edge_litert.interpreter import OpResolverType
 
+from modelport.api.plugins import operators
 from modelport.ir.registry import registry
-from modelport.operators import operators
 from modelport.sources.tflite import schema
 from tests.sources.tflite.cases import GRAPHS, IMAGE, TANH, X, cell, weights
 from tests.sources.tflite.models import (

@@ -10,7 +10,7 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import modelport
-from modelport.operators import operators
+from modelport.api.plugins import operators
 from tests.support import assert_same, floats
 from tests.targets.paddle import test_control
 from tests.targets.paddle.cases import CASES

@@ -2,31 +2,48 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from pathlib import Path
 
-import onnx_ir as ir
+from modelport.catalog.lazy import Lazy
+from modelport.catalog.records import (
+    CUTS,
+    Source,
+)
+from modelport.catalog.records import EMBEDS_TENSORFLOW as EMBEDS_TENSORFLOW
+from modelport.catalog.records import TABULAR as TABULAR
+from modelport.catalog.signs import PICKLE as PICKLE
+from modelport.catalog.signs import (
+    VARINT,
+    Certainty,
+    InText,
+    Start,
+)
+from modelport.catalog.signs import InFolder as InFolder
+from modelport.catalog.signs import InZip as InZip
+from modelport.catalog.signs import Live as Live
+from modelport.catalog.signs import Prefix as Prefix
+from modelport.core.options import Options, option
 
-from modelport.core.errors import ModelportError, quoted
-from modelport.core.options import Options
-from modelport.ir.program import Program
-from modelport.sources.caffe import net, ops, prototxt, schema
-
-__all__ = ["ops", "read"]
+_NETWORK = r"^[^#\n]*\b(layers?|input_shape)\s*+:?\s*[{<]|^[ \t]*(input|net|train_net)\s*:"
 
 
-def read(source: Path, options: Options) -> Program:
-    with source.open("rb") as file:
-        is_binary = any(byte < 9 for byte in file.read(4096))
-    if is_binary or source.suffix == ".caffemodel":
-        # It holds layers too, but by field numbers, which mean other things in each fork.
-        raise ModelportError(
-            f"{quoted(source)} holds the weights of a Caffe model. "
-            "Convert the model's .prototxt, and give this file with --weights."
-        )
-    if options.caffe_proto is None:
-        net_class = schema.net_class()
-    else:
-        from modelport.sources.caffe import forks
+@dataclass(frozen=True)
+class CaffeOptions(Options):
+    weights: Path | None = option("The .caffemodel for a .prototxt.", "FILE", parse=Path)
+    caffe_proto: Path | None = option("The caffe.proto of a fork of Caffe.", "FILE", parse=Path)
 
-        net_class = forks.net_class(options.caffe_proto, options.trust)
-    return net.build(source.stem, prototxt.read_layers(source, net_class), options)
+
+SOURCE = Source(
+    "caffe",
+    "Caffe",
+    signs=(
+        Start(b"", name=r".*\.caffemodel", is_binary=True),
+        Start(rb"\x0a%b[ -~]{0,200}\xa2\x06|\xa2\x06" % VARINT, Certainty.POSSIBLE, is_binary=True),
+        InText(_NETWORK, Certainty.POSSIBLE),
+    ),
+    read=Lazy("modelport.sources.caffe.reader", "read"),
+    honours=CUTS,
+    options=CaffeOptions,
+    operators="modelport.sources.caffe.reader",
+)

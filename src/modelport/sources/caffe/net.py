@@ -6,9 +6,9 @@ import inspect
 from typing import Any
 
 from modelport.core.errors import ModelportError, listing, quoted
-from modelport.core.options import Options
 from modelport.ir import FLOAT, Builder, Val
 from modelport.ir.program import Program
+from modelport.sources.caffe import CaffeOptions
 from modelport.sources.caffe.ops.common import caffe
 from modelport.sources.caffe.prototxt import Layer, plain
 from modelport.sources.caffe.schema import PARAMS
@@ -24,7 +24,7 @@ _PARAM_OF = {
 }
 
 
-def build(name: str, layers: list[Layer], options: Options) -> Program:
+def build(name: str, layers: list[Layer], options: CaffeOptions) -> Program:
     b, wiring = Builder(name), plan(layers, options)
     store = Store.of(layers, options.weights)
     shapes = {blob: _input_shape(blob, options) for blob in wiring.inputs}
@@ -55,7 +55,7 @@ def build(name: str, layers: list[Layer], options: Options) -> Program:
     return b.finish()
 
 
-def _input_shape(blob: Blob, options: Options) -> Any:
+def _input_shape(blob: Blob, options: CaffeOptions) -> Any:
     """Caffe reshapes a net to any input, so a shape that is asked for replaces the declared one."""
     if (asked := options.inputs.get(blob.name)) is not None:
         return asked
@@ -81,7 +81,7 @@ def _why_unknown(layer: Layer, line: int) -> str:
 
 
 def _apply(
-    b: Builder, step: Step, bottoms: list[Val], blobs: Blobs, options: Options, unknown: str
+    b: Builder, step: Step, bottoms: list[Val], blobs: Blobs, options: CaffeOptions, unknown: str
 ) -> list[Val]:
     layer = step.layer
     if step.fault:

@@ -129,7 +129,7 @@ class Context:
 
     def tensorflow(self, operator: str, *inputs: Any, **attrs: Any) -> Val:
         """The first result of a TensorFlow operator, for what Keras itself leaves to one."""
-        from modelport.sources import tensorflow
+        from modelport.sources.tensorflow import reader as tensorflow
 
         b = self.run.b
         given = [b.const(x) for x in inputs]

@@ -44,7 +44,7 @@ def load(path: Path, version: Version) -> Any:
 
 
 def trace(model: Any, options: Options) -> Program:
-    from modelport.sources import tensorflow
+    from modelport.sources.tensorflow import reader as tensorflow
 
     tf, keras = _require("tensorflow"), package_of(model)
     if keras.backend.backend() != "tensorflow":

@@ -2,49 +2,36 @@
 
 from __future__ import annotations
 
-import logging
-from pathlib import Path
+from modelport.catalog.lazy import Lazy
+from modelport.catalog.records import (
+    CUTS,
+    Source,
+)
+from modelport.catalog.records import EMBEDS_TENSORFLOW as EMBEDS_TENSORFLOW
+from modelport.catalog.records import TABULAR as TABULAR
+from modelport.catalog.signs import PICKLE as PICKLE
+from modelport.catalog.signs import (
+    VARINT,
+    Certainty,
+    Live,
+    Start,
+)
+from modelport.catalog.signs import InFolder as InFolder
+from modelport.catalog.signs import InText as InText
+from modelport.catalog.signs import InZip as InZip
+from modelport.catalog.signs import Prefix as Prefix
+from modelport.core.options import Options as Options
+from modelport.core.options import option as option
 
-import onnx
-import onnx_ir as ir
-
-from modelport.core.errors import UnsupportedError
-from modelport.core.options import Options
-from modelport.ir.program import Origin, Program
-from modelport.sources.onnx import cutting, states
-from modelport.sources.onnx.loading import load
-from modelport.sources.onnx.rebuilding import Rebuilder
-
-
-def read(source: Path | onnx.ModelProto, options: Options) -> Program:
-    verbatim = load(source)
-    cutting.cut(verbatim, options)
-    states.recognize(verbatim)
-    unpinned = [value.shape for value in verbatim.graph.inputs]
-    is_pinned = cutting.pin_shapes(verbatim, options)
-    rebuilder, obstacle = Rebuilder(verbatim), None
-    try:
-        model = rebuilder.build()
-        cutting.describe_outputs(verbatim, model)
-    except UnsupportedError as error:
-        is_untyped = any(value.type is None for value in verbatim.graph.outputs)
-        if is_untyped or (is_pinned and _builds_with(verbatim, unpinned)):
-            raise
-        model, obstacle = verbatim, error
-    model.origin = verbatim.origin = Origin(
-        dict(verbatim.opset_imports), rebuilder.met_retired, obstacle
-    )
-    model.verbatim = verbatim
-    return model
-
-
-def _builds_with(verbatim: Program, shapes: list[ir.Shape | None]) -> bool:
-    """Whether the model is sound with other input shapes, so that the user's are at fault."""
-    other = verbatim.copy()
-    for value, shape in zip(other.graph.inputs, shapes, strict=True):
-        value.shape = shape
-    try:
-        Rebuilder(other).build()
-    except UnsupportedError:
-        return False
-    return True
+SOURCE = Source(
+    "onnx",
+    "ONNX",
+    signs=(
+        Live("onnx"),
+        Live("onnx_ml_pb2"),
+        Start(rb"\x08" + VARINT, Certainty.POSSIBLE),
+    ),
+    read=Lazy("modelport.sources.onnx.reader", "read"),
+    honours=CUTS,
+    runner=Lazy("modelport.sources.onnx.runner", "load"),
+)

@@ -2,56 +2,42 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from modelport.catalog.lazy import Lazy
+from modelport.catalog.records import CUTS as CUTS
+from modelport.catalog.records import EMBEDS_TENSORFLOW as EMBEDS_TENSORFLOW
+from modelport.catalog.records import (
+    TABULAR,
+    Source,
+)
+from modelport.catalog.signs import (
+    PICKLE,
+    Certainty,
+    InZip,
+    Live,
+    Start,
+)
+from modelport.catalog.signs import VARINT as VARINT
+from modelport.catalog.signs import InFolder as InFolder
+from modelport.catalog.signs import InText as InText
+from modelport.catalog.signs import Prefix as Prefix
+from modelport.core.options import Options as Options
+from modelport.core.options import option as option
 
-import onnx_ir as ir
+# By joblib, with zlib, gzip, bz2, xz, lzma or lz4.
+_COMPRESSED = rb"\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18"
 
-from modelport.core.options import Options
-from modelport.formats.releases import note_release
-from modelport.ir import Builder
-from modelport.ir.program import Program
-from modelport.sources.sklearn import boosters, features, loading, ops, steps
-from modelport.sources.sklearn.upgrades import release_behind
-from modelport.tabular import heads, predictor
-from modelport.tabular.builder import TabularBuilder
-from modelport.tabular.inputs import declare_inputs
-from modelport.tabular.table import Table
-
-__all__ = ["ops", "read"]
-
-
-def read(source: Any, options: Options) -> Program:
-    b = TabularBuilder(float32=options.float32)
-    is_file = isinstance(source, Path)
-    estimator, release = loading.load(source, options.trust) if is_file else (source, None)
-    if reader := boosters.reader_of(estimator):
-        model: Program = reader.read(estimator, options)
-        return model
-    with predictor.well_formed("scikit-learn"):
-        known = features.features_of(estimator)
-        sample = features.implied_sample(estimator) if options.sample is None else options.sample
-    table = declare_inputs(b, known, sample)
-    with suppress(steps.Abandoned):
-        if hasattr(estimator, "predict") or not hasattr(estimator, "transform"):
-            heads.declare_outputs(b, steps.predict(b, estimator, table), options)
-        else:
-            result = steps.transform(b, estimator, table)
-            if type(estimator).__name__ == "LabelEncoder":  # it alone gives no matrix
-                result = Table([heads.flat(b, result.blocks[0])])
-            _declare_output(b, result, options)
-    return note_release(b.finish(), "scikit-learn", release or release_behind(estimator))
-
-
-def _declare_output(b: Builder, table: Table, options: Options) -> None:
-    if options.zipmap or options.raw_scores:
-        b.refuse("transformer", "--zipmap and --raw-scores have a meaning only for predictors")
-    elif len({block.dtype.is_string() for block in table.blocks}) > 1:
-        b.refuse("transformer", "its output mixes text and numbers, which one tensor cannot hold")
-    elif not table.blocks:
-        b.refuse("transformer", "its output has no columns")
-    elif table.dtype.is_string() or len(table.blocks) == 1:
-        heads.declare_output(b, b.concat(steps.texts(b, table), 1), "output")
-    else:
-        heads.declare_output(b, table.matrix(b, table.dtype), "output")
+SOURCE = Source(
+    "sklearn",
+    "scikit-learn",
+    signs=(
+        Live("sklearn"),
+        InZip(r"schema\.json"),
+        Start(PICKLE),
+        Start(_COMPRESSED, Certainty.LIKELY),
+    ),
+    read=Lazy("modelport.sources.sklearn.reader", "read"),
+    honours=TABULAR,
+    runner=Lazy("modelport.sources.sklearn.runner", "load"),
+    operators="modelport.sources.sklearn.reader",
+    is_tabular=True,
+)

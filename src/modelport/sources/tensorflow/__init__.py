@@ -1,115 +1,51 @@
-"""TensorFlow: SavedModel, GraphDef, checkpoints and live functions.
-
-Formats that embed TensorFlow graphs or operators use the other functions of this module.
-"""
+"""TensorFlow: SavedModel, GraphDef, checkpoints and live functions."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from modelport.catalog.lazy import Lazy
+from modelport.catalog.records import CUTS as CUTS
+from modelport.catalog.records import EMBEDS_TENSORFLOW, Source
+from modelport.catalog.records import TABULAR as TABULAR
+from modelport.catalog.signs import PICKLE as PICKLE
+from modelport.catalog.signs import (
+    VARINT,
+    Certainty,
+    InFolder,
+    InText,
+    Live,
+    Prefix,
+    Start,
+)
+from modelport.catalog.signs import InZip as InZip
+from modelport.core.options import Options as Options
+from modelport.core.options import option as option
 
-import onnx_ir as ir
+_SAVED_MODEL = rb"\x08\x01\x12%b\x0a%b[\x0a\x12\x22]" % (VARINT, VARINT)
+_GRAPH_DEF = rb"[\x0a\x12]%b[\x0a\x12\x22]|\x22%b\x08" % (VARINT, VARINT)
 
-from modelport.core.errors import ModelportError
-from modelport.core.options import Options
-from modelport.ir import Builder
-from modelport.ir.program import Program
-from modelport.sources.tensorflow import containers, live, messages, ops
-from modelport.sources.tensorflow.containers import signatures
-from modelport.sources.tensorflow.conversion import convert_program
-from modelport.sources.tensorflow.functions import Operation, ref_of, ref_text
-from modelport.sources.tensorflow.handles import Lessons
-from modelport.sources.tensorflow.interpreter import Interpreter
-from modelport.sources.tensorflow.planning import CALLS, Planner, Step
-from modelport.sources.tensorflow.program import Bundle, Signature
-
-__all__ = [
-    "apply_node",
-    "apply_operator",
-    "messages",
-    "ops",
-    "read",
-    "read_graph_def",
-    "signatures",
-    "tensor_names",
-]
-
-
-def read(source: Any, options: Options) -> Program:
-    if not isinstance(source, Path):
-        return convert_program(live.load(source, options), options)
-    if options.sample is not None:
-        raise ModelportError(
-            "--sample has no meaning for a TensorFlow file. Pin shapes with --inputs."
-        )
-    return convert_program(containers.load(source, options), options)
-
-
-def tensor_names(source: Path, options: Options) -> tuple[dict[str, str], dict[str, str]]:
-    """What TensorFlow calls the tensor behind each input and each output of the signature."""
-    if not source.is_dir() and source.stem != "saved_model":
-        return {}, {}
-    program = containers.load(source, options)
-    signature = program.signature or Signature()
-    ends = (program.graph.operations.get(name) for name, _ in signature.outputs.values())
-    if any(end is not None and end.op in CALLS for end in ends):  # loaded as a function
-        return {name: f"{name}:0" for name in signature.inputs}, {
-            name: f"Identity_{index}:0" if index else "Identity:0"
-            for index, name in enumerate(signature.outputs)
-        }
-    return (
-        {name: ref_text(ref) for name, ref in signature.inputs.items()},
-        {name: ref_text(ref) for name, ref in signature.outputs.items()},
-    )
-
-
-def read_graph_def(
-    graph_def: Any,
-    options: Options,
-    *,
-    constants: Mapping[str, Any] = {},
-    inputs: Mapping[str, str] = {},
-    outputs: Mapping[str, str] = {},
-) -> Program:
-    """Convert a `messages.GraphDef`.
-
-    `constants` gives arrays or lazy tensors for operations by name. `inputs` and `outputs` map the
-    names of a signature to tensors such as "x:0".
-    """
-    program = containers.from_graph_def(graph_def, replace(options, signature=None))
-    program.constants, program.has_ambiguous_scalars, program.folder = (
-        dict(constants),
-        False,
-        Path(os.devnull),
-    )
-    if outputs:
-        refs = ({name: ref_of(text) for name, text in names.items()} for names in (inputs, outputs))
-        program.signature = Signature(*refs)  # type: ignore[arg-type]
-    return convert_program(program, options)
-
-
-def apply_node(b: Builder, node_def: Any, inputs: Sequence[Any], options: Options) -> Any:
-    """Convert one `messages.NodeDef` in the current layer, into a list of outputs or `b.poison`.
-
-    An output may be a complex tensor or a list, which only these functions can take again.
-    """
-    return _apply(b, Operation(node_def.name, node_def.op, [], [], node_def.attr), inputs, options)
-
-
-def apply_operator(
-    b: Builder, name: str, inputs: Sequence[Any], attrs: Mapping[str, Any], options: Options
-) -> Any:
-    """As `apply_node`, for attributes that are Python values. A type is a `DataType`."""
-    operation = Operation(name, name, [])
-    operation.attrs.update(attrs)
-    return _apply(b, operation, inputs, options)
-
-
-def _apply(b: Builder, operation: Operation, inputs: Sequence[Any], options: Options) -> Any:
-    program = Bundle.of(messages.GraphDef())
-    program.folder = Path(os.devnull)
-    graph = Interpreter(b, program, Planner(program.library), options, Lessons())
-    return graph.apply(Step(operation, frozenset(range(len(inputs))), frozenset()), list(inputs))
+SOURCE = Source(
+    "tensorflow",
+    "TensorFlow",
+    signs=(
+        Live("tensorflow"),
+        InFolder("saved_model.pb"),
+        InFolder("saved_model.pbtxt"),
+        InFolder("*.meta", Certainty.LIKELY),
+        InFolder("checkpoint", Certainty.POSSIBLE),
+        Prefix(".meta"),
+        Prefix(".index"),
+        Start(b"", name=r".*\.(index|data-\d+-of-\d+)"),
+        Start(b"", name=r"saved_model\.pb", is_binary=True),
+        Start(_SAVED_MODEL, name=r".*\.pb"),
+        Start(_GRAPH_DEF, Certainty.LIKELY, is_binary=True),
+        InText(
+            r"^[ \t]*(meta_graphs|meta_info_def|graph_def|node|library)\s*+:?\s*[{<]",
+            Certainty.LIKELY,
+        ),
+    ),
+    read=Lazy("modelport.sources.tensorflow.reader", "read"),
+    honours=EMBEDS_TENSORFLOW | {"signature", "tags", "sample"},
+    runner=Lazy("modelport.sources.tensorflow.runner", "load"),
+    signatures=Lazy("modelport.sources.tensorflow.reader", "signatures"),
+    operators="modelport.sources.tensorflow.reader",
+)

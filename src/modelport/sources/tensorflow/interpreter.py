@@ -100,6 +100,8 @@ class Interpreter:
         self.b, self.program, self.planner, self.options = b, program, planner, options
         self.lessons = lessons
         self.resources = Resources(self.b, self.program, self.lessons, self._run_initializers)
+        # For a tensor between SpaceToBatchND and BatchToSpaceND, how to do without both.
+        self.dilated: dict[Val, Any] = {}
 
     def _run_initializers(self, function: Function) -> Builder:
         """Run a function on constants, in a graph that is thrown away."""
@@ -107,8 +109,6 @@ class Interpreter:
         scratch.resources.is_initializing = True
         scratch.run(function, [], [])
         return scratch.b
-        # For a tensor between SpaceToBatchND and BatchToSpaceND, how to do without both.
-        self.dilated: dict[Val, Any] = {}
 
     def call(self, function: Function, args: Sequence[Any], outputs: Iterable[int]) -> list[Any]:
         """The function's results, with None for those that are not among `outputs`."""

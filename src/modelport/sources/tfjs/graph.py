@@ -12,7 +12,7 @@ from modelport.formats.protobuf import parse_json
 from modelport.ir import STRING
 from modelport.ir.program import Program
 from modelport.ir.tensors import Tensor, lazy, to_array
-from modelport.sources import tensorflow
+from modelport.sources.tensorflow import reader as tensorflow
 
 _INITIALIZER = "initializer/"
 # JavaScript has few types, so the shards hold these TensorFlow types as others.

@@ -2,33 +2,38 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from dataclasses import dataclass
 
-import onnx_ir as ir
-
-from modelport.core.options import Options
-from modelport.ir.program import Program
-from modelport.sources.tflite import ops
-from modelport.sources.tflite.interface import build, chosen_signature
-from modelport.sources.tflite.program import load
-
-__all__ = ["ops", "read", "tensor_names"]
-
-
-def read(source: Path, options: Options) -> Program:
-    return build(load(source), options)
-
-
-def tensor_names(source: Path, options: Options) -> tuple[dict[str, str], dict[str, str]]:
-    """The name of the tensor behind each input and each output, in the graph's order."""
-    signature = chosen_signature(load(source), options.signature)
-    graph = signature.subgraph
-    inputs, outputs = (
-        {port: x.name for x in order for port, tensor in ports.items() if tensor is x}
-        for ports, order in ((signature.inputs, graph.inputs), (signature.outputs, graph.outputs))
-    )
-    return inputs, outputs
+from modelport.catalog.lazy import Lazy
+from modelport.catalog.records import CUTS as CUTS
+from modelport.catalog.records import EMBEDS_TENSORFLOW, Source
+from modelport.catalog.records import TABULAR as TABULAR
+from modelport.catalog.signs import PICKLE as PICKLE
+from modelport.catalog.signs import VARINT as VARINT
+from modelport.catalog.signs import Certainty as Certainty
+from modelport.catalog.signs import InFolder as InFolder
+from modelport.catalog.signs import InText as InText
+from modelport.catalog.signs import InZip as InZip
+from modelport.catalog.signs import Live as Live
+from modelport.catalog.signs import Prefix as Prefix
+from modelport.catalog.signs import Start
+from modelport.core.options import Options, option
 
 
-def signatures(source: Path, options: Options) -> list[str]:
-    return list(load(source).signatures)
+@dataclass(frozen=True)
+class TFLiteOptions(Options):
+    dequantize: bool = option("Make a float model from a quantised TFLite one.")
+    zero_state: bool = option("Start a TFLite model's recurrent cells from zero in each run.")
+
+
+SOURCE = Source(
+    "tflite",
+    "TFLite",
+    signs=(Start(rb"....TFL3"),),
+    read=Lazy("modelport.sources.tflite.reader", "read"),
+    honours=EMBEDS_TENSORFLOW | {"signature"},
+    options=TFLiteOptions,
+    runner=Lazy("modelport.sources.tflite.runner", "load"),
+    signatures=Lazy("modelport.sources.tflite.reader", "signatures"),
+    operators="modelport.sources.tflite.reader",
+)

@@ -70,7 +70,7 @@ def _flex(b: Builder, data: bytes, inputs: list[Any], options: Options) -> Any:
     """The options are the operator's name and its serialised NodeDef."""
     from google.protobuf.message import DecodeError
 
-    from modelport.sources import tensorflow
+    from modelport.sources.tensorflow import reader as tensorflow
 
     try:
         node = tensorflow.messages.NodeDef.FromString(

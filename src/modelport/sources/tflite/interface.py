@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from modelport.core.errors import ModelportError, Refusal, listing, no_such, quoted
-from modelport.core.options import Options, pin
+from modelport.core.options import pin
 from modelport.ir import Builder, Val
 from modelport.ir.program import Program
+from modelport.sources.tflite import TFLiteOptions
 from modelport.sources.tflite.constants import dtype_of, real_dtype
 from modelport.sources.tflite.interpreter import Frame, Session, needed_operators
 from modelport.sources.tflite.ops.resources import written_variables
@@ -16,7 +17,7 @@ from modelport.sources.tflite.program import FlatModel, Operator, Signature, Sub
 DEFAULT_SIGNATURE = "serving_default"
 
 
-def build(program: FlatModel, options: Options) -> Program:
+def build(program: FlatModel, options: TFLiteOptions) -> Program:
     signature = chosen_signature(program, options.signature)
     graph = signature.subgraph
     outputs = {name: _find(graph, signature.outputs, name) for name in options.outputs}
@@ -99,7 +100,7 @@ def _find(graph: Subgraph, ports: Mapping[str, Tensor], name: str) -> Tensor:
     return tensor
 
 
-def _input(b: Builder, name: str, tensor: Tensor, options: Options) -> Val:
+def _input(b: Builder, name: str, tensor: Tensor, options: TFLiteOptions) -> Val:
     shape = pin(name, tensor.signature or tensor.shape, options.inputs.get(name))
     try:
         return b.input(name, real_dtype(tensor) if options.dequantize else dtype_of(tensor), shape)
@@ -116,7 +117,7 @@ def _cell_states(
     return {x: labels.get(x, name) for name, x in _by_name(states).items()}
 
 
-def _state_input(b: Builder, name: str, tensor: Tensor, options: Options) -> Val:
+def _state_input(b: Builder, name: str, tensor: Tensor, options: TFLiteOptions) -> Val:
     """A state holds reals also in a quantised model, so that it always starts from zeros."""
     b.note(
         "Each recurrent cell's state is an optional input, and starts from zeros without it. "

@@ -7,14 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from modelport.core.errors import Refusal, quoted
-from modelport.core.options import Options
 from modelport.ir import Array, Builder, DataType, Val
 from modelport.ir.inference import MAX_IMMEDIATE
 from modelport.ir.registry import registry
 from modelport.ir.tensors import to_array
 from modelport.ops.cutting import needed
 from modelport.ops.fourier import Complex
-from modelport.sources.tflite import constants, custom, quantization
+from modelport.sources.tflite import TFLiteOptions, constants, custom, quantization
 from modelport.sources.tflite.constants import real_dtype
 from modelport.sources.tflite.program import FlatModel, Operator, Subgraph, Tensor
 
@@ -42,7 +41,7 @@ class Session:
 
     b: Builder
     program: FlatModel
-    options: Options
+    options: TFLiteOptions
     constants: dict[Tensor, Any] = field(default_factory=dict)
     variables: dict[str, Val] = field(default_factory=dict)
     tables: dict[int, tuple[Array, Array]] = field(default_factory=dict)
@@ -287,6 +286,6 @@ class Site:
 
     def tensorflow(self, name: str, *inputs: Any, **attrs: Any) -> Any:
         """Run the TensorFlow operator that a built-in one is defined as."""
-        from modelport.sources import tensorflow
+        from modelport.sources.tensorflow import reader as tensorflow
 
         return tensorflow.apply_operator(self.frame.b, name, inputs, attrs, self.session.options)

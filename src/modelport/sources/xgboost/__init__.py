@@ -2,41 +2,41 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
+from modelport.catalog.lazy import Lazy
+from modelport.catalog.records import CUTS as CUTS
+from modelport.catalog.records import EMBEDS_TENSORFLOW as EMBEDS_TENSORFLOW
+from modelport.catalog.records import (
+    TABULAR,
+    Source,
+)
+from modelport.catalog.signs import PICKLE as PICKLE
+from modelport.catalog.signs import VARINT as VARINT
+from modelport.catalog.signs import (
+    Certainty,
+    InText,
+    Live,
+    Start,
+)
+from modelport.catalog.signs import InFolder as InFolder
+from modelport.catalog.signs import InZip as InZip
+from modelport.catalog.signs import Prefix as Prefix
+from modelport.core.options import Options as Options
+from modelport.core.options import option as option
 
-import onnx_ir as ir
+# Without a mark, the binary format shows in the names of its objective and booster.
+_UNMARKED = rb".{137}\0{7}[ -~]{1,64}.\0{7}(gbtree|gblinear|dart)"
 
-from modelport.core.errors import ModelportError
-from modelport.core.options import Options
-from modelport.formats.releases import note_release
-from modelport.ir.program import Program
-from modelport.sources.xgboost.booster import Booster
-from modelport.sources.xgboost.document import parse
-from modelport.tabular import predictor
-
-TITLE = "XGBoost"
-
-
-def read(source: Any, options: Options) -> Program:
-    booster = load(source)
-    return note_release(predictor.build(booster, TITLE, options), TITLE, booster.release)
-
-
-def load(source: Any) -> Booster:
-    """The predictor in a file, in bytes or in a live object."""
-    if isinstance(source, (Path, bytes)):
-        with predictor.well_formed(TITLE):
-            return Booster(*parse(source))
-    if hasattr(source, "save_raw"):
-        return replace(load(bytes(source.save_raw("json"))), stops_early=False)
-    if not hasattr(source, "get_booster"):
-        raise ModelportError(f"an XGBoost {type(source).__name__} is no model")
-    if not source.__sklearn_is_fitted__():
-        raise ModelportError(f"the {type(source).__name__} is not fitted")
-    return replace(
-        load(bytes(source.get_booster().save_raw("json"))),
-        role="classifier" if hasattr(source, "predict_proba") else "regressor",
-        missing=source.missing,
-    )
+SOURCE = Source(
+    "xgboost",
+    "XGBoost",
+    signs=(
+        Live("xgboost"),
+        Start(rb"\{L\0\0\0\0|binf"),
+        Start(_UNMARKED),
+        InText(r'\A\s*\{.*"(learner|gradient_booster)"', Certainty.LIKELY),
+    ),
+    read=Lazy("modelport.sources.xgboost.reader", "read"),
+    honours=TABULAR,
+    runner=Lazy("modelport.sources.xgboost.runner", "load"),
+    is_tabular=True,
+)

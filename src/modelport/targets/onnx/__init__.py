@@ -1,1 +1,45 @@
-"""The ONNX target: opsets, lower precision and the file."""
+"""The ONNX target: opsets, lower precision, and what is done for ONNX Runtime's sake."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from modelport.catalog.lazy import Lazy
+from modelport.catalog.records import Target
+from modelport.core.errors import ModelportError, quoted
+from modelport.core.options import option
+from modelport.targets.onnx.precision import Precision
+
+OLDEST_OPSET, NEWEST_OPSET = 7, 28  # what ONNX Runtime loads
+
+
+@dataclass(frozen=True)
+class OnnxOptions(Precision):
+    opset: int | None = option(
+        "The ONNX opset. Default: 21, or an ONNX source's own.", "N", from_text=int
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        is_number = isinstance(self.opset, int) and OLDEST_OPSET <= self.opset <= NEWEST_OPSET
+        if self.opset is not None and not is_number:
+            raise ModelportError(
+                f"--opset takes a number from {OLDEST_OPSET} to {NEWEST_OPSET}, "
+                f"the newest that ONNX Runtime loads, not {quoted(self.opset)}"
+            )
+
+
+TARGET = Target(
+    "onnx",
+    "ONNX",
+    ".onnx",
+    is_result=lambda path: True,
+    lower=Lazy("modelport.targets.onnx.preparation", "prepare"),
+    write=Lazy("modelport.targets.onnx.writer", "write"),
+    runner=Lazy("modelport.sources.onnx.runner", "load"),
+    options=OnnxOptions,
+    native=("Attention", "RMSNormalization"),  # from opset 23 on
+    stage=Lazy("modelport.targets.onnx.writer", "stage"),
+    sidecars=(".data",),
+    reopen=Lazy("modelport.targets.onnx.writer", "reopen"),
+)

@@ -8,7 +8,6 @@ from modelport.ops.attention import ATTENTION
 from modelport.ops.normalization import RMS_NORMALIZATION
 
 SINCE = 23
-OPERATIONS = (ATTENTION, RMS_NORMALIZATION)
 
 rules = Rules()
 

@@ -1,140 +1,49 @@
-"""The ONNX target: which passes a model goes through before it is written."""
+"""Puts an ONNX file in its place, and reads it again."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import mmap
+import os
+from contextlib import AbstractContextManager
 from functools import partial
+from pathlib import Path
 
-import onnx_ir as ir
+import onnx
 
-from modelport.core import progress
-from modelport.core.errors import ModelportError, UnsupportedError, quoted
-from modelport.ir import composites
-from modelport.ir.editing import rewrite
-from modelport.ir.program import Origin, Program
-from modelport.ir.schemas import ML, ML_OPSET, NEWEST_OPSET, OLDEST_OPSET, OPSET, versions_for
-from modelport.ir.traversal import all_nodes
-from modelport.ir.types import from_ir_shape, to_ir_shape
-from modelport.passes import decomposition
-from modelport.passes.pipeline import optimize_for_inference
-from modelport.targets.onnx import native, runtime
-from modelport.targets.onnx.precision import Precision
-from modelport.targets.onnx.runtime import attention
+from modelport.catalog.opened import Opened
+from modelport.catalog.records import Note
+from modelport.core.errors import ModelportError, quoted
+from modelport.core.publishing import Earlier, staged
+from modelport.ir import serialization
+from modelport.ir.program import Program
+from modelport.targets.onnx import OnnxOptions
 
 
-@dataclass(frozen=True)
-class Settings:
-    opset: int | None = None
-    optimize: bool = True
-    precision: Precision = field(default_factory=Precision)
-
-    def __post_init__(self) -> None:
-        is_number = isinstance(self.opset, int) and OLDEST_OPSET <= self.opset <= NEWEST_OPSET
-        if self.opset is not None and not is_number:
-            raise ModelportError(
-                f"--opset takes a number from {OLDEST_OPSET} to {NEWEST_OPSET}, "
-                f"the newest that ONNX Runtime loads, not {quoted(self.opset)}"
-            )
+def stage(path: Path, note: Note) -> AbstractContextManager[Path]:
+    return staged(path, partial(_earlier_data, path), note)
 
 
-def prepare(source: Program, settings: Settings) -> Program:
-    """A copy of the model, in the form that is written."""
-    origin = source.origin
-    if origin is None or source.verbatim is None:
-        return _converted(source, settings, origin)
-    may_stay = settings.opset in (None, origin.opsets[""]) and not settings.precision.is_reduced
-    if may_stay and not settings.optimize and not origin.has_retired_operators:
-        return _verbatim(source.verbatim, settings)
-    try:
-        model = _converted(source.require_modern(), settings, origin)
-    except UnsupportedError as error:
-        if not may_stay:
-            raise
-        model, cause = _verbatim(source.verbatim, settings), error.refusals[0]
-        model.note(
-            f"The nodes stay as they are, without clean-up, because of {cause.operator} "
-            f"at {quoted(cause.layer)}: {cause.reason}."
-        )
-    else:
-        _restore_interface(model.graph, source.verbatim.graph)
-    return model
+def write(program: Program, path: Path, options: OnnxOptions) -> Program:
+    serialization.save(program, path)
+    return program
 
 
-def _verbatim(source: Program, settings: Settings) -> Program:
-    model = source.copy()
-    if settings.opset is not None and not model.functions:
-        model.ir_version = min(model.ir_version, versions_for(settings.opset)[0])
-    return model
+def reopen(path: Path) -> Program:
+    opened = Opened(path)
+    if opened.source.name != "onnx":
+        raise ModelportError(f"{quoted(path)} is neither an ONNX file nor another target's result")
+    return opened.read()
 
 
-def _converted(source: Program, settings: Settings, origin: Origin | None) -> Program:
-    model, precision = source.copy(), settings.precision
-    own = OPSET if origin is None else origin.opsets[""]
-    opset = settings.opset or max(own, precision.least_opset)
-    is_native = partial(native.is_native, opset=opset)
-    if settings.optimize:
-        progress.stage("Optimising")
-        optimize_for_inference(model, is_native, attention.rules)
-    else:
-        rewrite(model, decomposition.rules(is_native))
-    runtime.adapt(model, is_native, is_own_format=origin is not None, fold=settings.optimize)
-    ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
-    if any(node.domain == composites.DOMAIN for node in all_nodes(model.graph)):
-        model = _at_opset(model, opset, ML_OPSET)  # which has nodes for them
-    if not precision.is_reduced:
-        return _at_opset(model, opset, ml_opset)
-
-    from modelport.targets.onnx.precision import reduction
-
-    if opset != (settings.opset or own):
-        model.note(f"The opset is {opset}, not the source's {own}, to hold this precision.")
-    return reduction.reduce(model, precision, opset, lambda m: _at_opset(m, opset, ml_opset))
-
-
-def _at_opset(source: Program, opset: int, ml_opset: int) -> Program:
-    """The model at this opset, or a refusal that names the lowest one which would work."""
-    if opset == source.opset_imports[""] and source.opset_imports.get(ML, 0) <= ml_opset:
-        source.ir_version = versions_for(opset)[0]
-        if opset >= native.SINCE:
-            rewrite(source, native.rules)
-        return source
-
-    from modelport.targets.onnx.lowering import lowered
-
-    progress.stage(f"Lowering to opset {opset}")
-    try:
-        return lowered(source, opset, ml_opset)
-    except UnsupportedError as error:
-        raise _OpsetError(error, source, opset) from error
-
-
-class _OpsetError(UnsupportedError):
-    """The search for an opset that works waits until the message is read."""
-
-    def __init__(self, error: UnsupportedError, model: Program, opset: int) -> None:
-        super().__init__(error.refusals)
-        self._model, self._opset = model, opset
-
-    def __str__(self) -> str:
-        from modelport.targets.onnx.lowering import nearest_opset
-
-        works = nearest_opset(self._model, self._opset)
-        _, *causes = super().__str__().split("\n")
-        lines = [f"the model cannot be written faithfully at opset {self._opset}:", *causes]
-        if works is not None:
-            end = "lowest" if works > self._opset else "highest"
-            lines.append(f"The {end} opset that works is {works}: use --opset {works}.")
-        return "\n".join(lines)
-
-
-def _restore_interface(graph: ir.Graph, stated: ir.Graph) -> None:
-    """Give back what the source says of its inputs and outputs, which passes must not rely on."""
-    pairs = zip([*graph.inputs, *graph.outputs], [*stated.inputs, *stated.outputs], strict=True)
-    for value, original in pairs:
-        value.doc_string = original.doc_string
-        found, said = from_ir_shape(value.shape), from_ir_shape(original.shape)
-        if found is not None and said is not None and len(found) == len(said):
-            said = tuple(a if isinstance(a, int) else z for a, z in zip(found, said, strict=True))
-        elif found is not None:
-            continue
-        value.shape = to_ir_shape(said)
+def _earlier_data(path: Path, new: Path, folder: Path) -> Earlier:
+    """The weights of a model that is replaced go with it. Another file of that name is kept."""
+    name = f"{path.name}.data"
+    if not (folder / name).is_file():
+        return Earlier()
+    if path.is_file() and path.stat().st_size:
+        location = onnx.StringStringEntryProto(key="location").SerializeToString()
+        location += b"\x12" + serialization.varint(len(os.fsencode(name))) + os.fsencode(name)
+        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as older:
+            if older.find(location) >= 0:
+                return Earlier(obsolete=[name])
+    return Earlier(precious=[name] if (new / name).exists() else [])

@@ -11,13 +11,14 @@ import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, listing, missing_package, printable
+from modelport.ir import traits
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
+from modelport.ir.traits import Trait
 from modelport.ir.traversal import all_nodes
 from modelport.ir.val import PIN_HINT
 from modelport.targets.paddle.module import has_spec
 
-_RANDOM = ("Bernoulli", "Multinomial", "Random")
 _NOT_RUN = "The inference model loads, but was not run. Compare it with model.py on real data."
 
 
@@ -54,6 +55,5 @@ def export(model: Program, folder: Path) -> None:
 
 def _is_repeatable(node: ir.Node) -> bool:
     """Whether two runs on a made-up input agree."""
-    if node.op_type == "Dropout" and len(node.inputs) > 2:
-        return False
-    return not node.op_type.startswith(_RANDOM)
+    is_off = node.op_type == "Dropout" and len(node.inputs) <= 2
+    return is_off or not traits.has(node.op_type, Trait.RANDOM)

@@ -6,12 +6,10 @@ import textwrap
 
 from modelport.core.errors import ModelportError
 from modelport.ir import Val
-from modelport.targets.paddle import helpers
+from modelport.targets.paddle import FILE, WEIGHTS, helpers
 from modelport.targets.paddle.spelling import Source, call, literal, outward
 from modelport.targets.paddle.statements import INDENT, lines, names_in, wrapped
 from modelport.targets.paddle.translation import Listing, is_tensor
-
-FILE, WEIGHTS = "model.py", "model.pdparams"
 
 # In the order of import: what the code may name, and the line that provides it.
 _STANDARD = {

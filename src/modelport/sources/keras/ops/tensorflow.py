@@ -92,7 +92,7 @@ def tensorflow_op_layer(
 ) -> Any:
     """How TensorFlow 2.0 to 2.3 stored any operator between layers."""
     from modelport.formats.protobuf import parse_json
-    from modelport.sources import tensorflow
+    from modelport.sources.tensorflow import reader as tensorflow
 
     try:
         node = parse_json(tensorflow.messages.NodeDef, node_def)

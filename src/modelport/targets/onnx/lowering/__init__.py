@@ -17,11 +17,11 @@ from modelport.ir import Node
 from modelport.ir.editing import Rules, rewrite
 from modelport.ir.functions import expand
 from modelport.ir.program import Program
-from modelport.ir.schemas import ML, NEWEST_OPSET, OPSET, find_schema, versions_for
+from modelport.ir.schemas import ML, OPSET, find_schema, versions_for
 from modelport.ir.traversal import all_nodes, is_used, remove_dead
 from modelport.ir.types import type_name
 from modelport.passes import constants, decomposition
-from modelport.targets.onnx import native
+from modelport.targets.onnx import NEWEST_OPSET, native
 from modelport.targets.onnx.lowering import (  # noqa: F401  (they fill the table)
     arithmetic,
     contraction,

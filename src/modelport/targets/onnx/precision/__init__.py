@@ -7,40 +7,75 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from modelport.core.errors import ModelportError, listing, quoted
-from modelport.core.options import Names, parse_names
+from modelport.core.options import Names, TargetOptions, option, parse_names
 
 INT8_MODES = ("dynamic", "static", "weights")
 
 Scales = dict[str, tuple[float, int]]
 
 
-@dataclass(frozen=True)
-class Precision:
-    """Each field is the keyword argument of `convert` with the same name."""
+def parse_scales(given: Mapping[str, tuple[float, int]] | Names | None) -> Scales:
+    """`name=0.02:128,...`, or a dict of pairs, as a dict of pairs."""
+    pairs: Mapping[str, Any]
+    if isinstance(given, Mapping):
+        pairs = given
+    else:
+        parts = (text.rpartition("=") for text in parse_names(given))
+        pairs = {name.strip(): numbers.split(":") for name, _, numbers in parts}
+    return {name: _scale_and_zero(name, pair) for name, pair in pairs.items()}
 
-    fp16: bool = False
-    fp16_io: bool = False
-    int8: str | None = None
-    int4: bool = False
-    keep_float32: tuple[str, ...] = ()
+
+def _scale_and_zero(name: str, pair: Any) -> tuple[float, int]:
+    try:
+        scale, zero = map(float, pair)
+    except (TypeError, ValueError):
+        scale = zero = math.nan
+    if not name or not 1e-36 < scale < 1e36 or zero not in range(256):
+        raise ModelportError(
+            f"--scales needs a positive scale and a zero point from 0 to 255 for {quoted(name)}, "
+            "as in name=0.02:128. Add 128 to a zero point that is meant for int8."
+        )
+    return scale, int(zero)
+
+
+@dataclass(frozen=True)
+class Precision(TargetOptions):
+    fp16: bool = option("Store and compute in float16 where it is safe.", is_lossy=True)
+    fp16_io: bool = option("As --fp16, with float16 inputs and outputs too.", is_lossy=True)
+    int8: str | None = option(
+        "Quantise: dynamic for transformers, static for CNNs, weights for size alone.",
+        "MODE",
+        choices=INT8_MODES,
+        is_lossy=True,
+    )
+    int4: bool = option("Store the weights of matrix products in 4 bits.", is_lossy=True)
+    keep_float32: tuple[str, ...] = option(
+        "Operators or layers that --fp16, --int8 and --int4 leave alone.",
+        "NAME,...",
+        parse=parse_names,
+        default=(),
+    )
+    scales: Scales = option(
+        "Scales and zero points for --int8 static.",
+        "TENSOR=SCALE:ZERO,...",
+        parse=parse_scales,
+        default={},
+    )
     data: Any = None
-    scales: Scales = field(default_factory=dict)
     tolerance: float | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "fp16", self.fp16 or self.fp16_io)
         has_data, computes_in_int8 = self.data is not None, self.int8 in ("dynamic", "static")
         mistakes = {
             f"--int8 takes one of {listing(INT8_MODES)}": self.int8 not in (None, *INT8_MODES),
             "choose one of --int8 and --int4": self.int8 and self.int4,
             f"--fp16 does not go with --int8 {self.int8}": self.fp16 and computes_in_int8,
             "--scales goes with --int8 static": self.scales and self.int8 != "static",
-            "--data and --tolerance go with --fp16, --int8, --int4 or --verify": (
-                not self.is_reduced and (has_data or self.tolerance is not None)
-            ),
             "--keep-float32 goes with --fp16, --int8 or --int4": (
                 not self.is_reduced and self.keep_float32
             ),
@@ -69,27 +104,3 @@ class Precision:
             if self.int4
             else {"dynamic": 11, "static": 13, "weights": 13}.get(self.int8 or "", 0)
         )
-
-
-def parse_scales(given: Mapping[str, tuple[float, int]] | Names | None) -> Scales:
-    """`name=0.02:128,...`, or a dict of pairs, as a dict of pairs."""
-    pairs: Mapping[str, Any]
-    if isinstance(given, Mapping):
-        pairs = given
-    else:
-        parts = (text.rpartition("=") for text in parse_names(given))
-        pairs = {name.strip(): numbers.split(":") for name, _, numbers in parts}
-    return {name: _scale_and_zero(name, pair) for name, pair in pairs.items()}
-
-
-def _scale_and_zero(name: str, pair: Any) -> tuple[float, int]:
-    try:
-        scale, zero = map(float, pair)
-    except (TypeError, ValueError):
-        scale = zero = math.nan
-    if not name or not 1e-36 < scale < 1e36 or zero not in range(256):
-        raise ModelportError(
-            f"--scales needs a positive scale and a zero point from 0 to 255 for {quoted(name)}, "
-            "as in name=0.02:128. Add 128 to a zero point that is meant for int8."
-        )
-    return scale, int(zero)

@@ -45,7 +45,7 @@ def _results(model: Program, feeds: Sequence[Feed], task: str) -> Iterator[list[
     options.log_severity_level = 4
     halves = {value.name for value in model.graph.inputs if value.dtype == FLOAT16}
     with tempfile.TemporaryDirectory(prefix="modelport-") as folder:
-        [path, *_] = serialization.save(model, Path(folder, "model.onnx"))
+        serialization.save(model, path := Path(folder, "model.onnx"))
         try:
             session = onnxruntime.InferenceSession(path, options, ["CPUExecutionProvider"])
             for feed in progress.track(feeds, task, len(feeds)):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.program import Program
 from modelport.passes import constants, decomposition

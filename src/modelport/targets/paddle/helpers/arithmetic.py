@@ -29,6 +29,11 @@ def exp(x: paddle.Tensor) -> paddle.Tensor:
     return x.exp() * (x > lowest).astype(x.dtype)
 
 
+def equal(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
+    """For floats, `==` overlooks a difference below 1e-8."""
+    return (x >= y) & (x <= y)
+
+
 def divide_integers(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
     """Round towards zero, where `//` rounds down."""
     rounded_down = (x % y != 0) & ((x < 0) != (y < 0))
@@ -37,6 +42,8 @@ def divide_integers(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
 
 def fmod(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
     """The remainder with the sign of `x`, where `%` has that of `y`."""
+    if x.is_integer():
+        return x - divide_integers(x, y) * y
     return (x.abs() % y.abs()) * x.sign()
 
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import DataType
+from modelport.ir import DataType, Val
 from modelport.ir.types import type_name
+from modelport.ops.powers import integer_power
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.layers import mended_sublayer
 from modelport.targets.paddle.members import Weight
@@ -85,6 +86,8 @@ def binary(c: Code, x: Operand, y: Operand, *, op_type: str) -> str:
     sign = _SIGNS[op_type]
     if op_type == "Div" and not x.is_float:
         return f"divide_integers({x}, {y})"
+    if op_type == "Equal" and x.is_float:
+        return f"equal({x}, {y})"
     if sign in "&|^":
         return f"{x} {sign} {y}"
     if number := as_number(y, x):
@@ -101,11 +104,13 @@ def mod(c: Code, x: Operand, y: Operand, *, fmod: int = 0) -> str:
 
 
 @op("Pow")
-def power(c: Code, x: Operand, y: Operand) -> str:
+def power(c: Code, x: Operand, y: Operand) -> str | Val:
+    if not x.is_float and not y.is_float:  # Paddle would take them through floats
+        return integer_power(c.b, x, y)
     number = as_number(y, x) if x.held == "float32" else None
     if number or (x.held == y.held and x.is_float):
         return f"{x} ** {number or y}"
-    if x.is_float or not y.is_float:
+    if x.is_float:
         return f"{x} ** {y.astype(x.held)}"
     return f"({x.astype('float64')} ** {y.astype('float64')}).astype({literal(x.held)})"
 

@@ -1,0 +1,1 @@
+"""The Python interface: `convert`, `verify`, `inspect`, `Model` and plugins."""

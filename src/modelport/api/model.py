@@ -1,0 +1,142 @@
+"""`Model`: the result of a conversion, ready to be written for any target."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import onnx
+import onnx_ir as ir
+
+from modelport.api.request import Request, target_named
+from modelport.api.summary import Summary, summarize
+from modelport.catalog.opened import Opened
+from modelport.catalog.records import Target
+from modelport.core.errors import ModelportError, blamed_on, quoted
+from modelport.core.options import PathLike
+from modelport.ir import serialization
+from modelport.ir.description import Port, ports
+from modelport.ir.program import Program
+from modelport.verification.results import Verification
+
+
+class Model:
+    """A converted model, as `modelport.convert` returns it.
+
+    Its weights are read from the source when it is saved, so the source must stay as it is.
+    """
+
+    def __init__(
+        self, program: Program, request: Request, opened: Opened, channels_first: frozenset[str]
+    ) -> None:
+        self._program, self._request, self._opened = program, request, opened
+        self._channels_first = channels_first
+        self._by_target: dict[str, Program] = {}
+        self.source_format = opened.source.title
+        self._ports = program.as_stated.graph
+        if request.writing.keys() - {"optimize"}:
+            # So that `convert` itself refuses what cannot be written as asked.
+            self._ports = self._lowered(request.target).graph
+
+    @property
+    def inputs(self) -> tuple[Port, ...]:
+        """The name, type and shape of each input."""
+        return ports(self._ports.inputs)
+
+    @property
+    def outputs(self) -> tuple[Port, ...]:
+        """The name, type and shape of each output."""
+        return ports(self._ports.outputs)
+
+    def to_onnx(self) -> onnx.ModelProto:
+        """The ONNX model, with its weights in memory."""
+        lowered = self._lowered(target_named("onnx"))
+        with self._reading_weights(), blamed_on(self._opened.named):
+            return serialization.to_proto(lowered)
+
+    def save(self, path: PathLike, to: str | None = None, **options: Any) -> Summary:
+        """Write the model for the target `to`: by default that of `convert`, or else ONNX.
+
+        `options` are the target's own, in addition to those that `convert` was given.
+        An ONNX model above 2 GB gets its weights beside it, in `NAME.data`.
+        """
+        target = self._request.target if to is None else target_named(to)
+        settings, path = self._request.options_for(target, options), self._checked(path)
+        for ending in target.sidecars:
+            self._checked(f"{path}{ending}")
+        lowered, notes = self._lowered(target, options), list[str]()
+        folder = path if target.is_folder else path.parent
+        with (
+            blamed_on(self._opened.named),
+            target.stage(path, notes.append) as place,
+            self._reading_weights(),
+        ):
+            written = target.write(lowered, place, settings)
+            files = sorted(place.parent.iterdir(), key=lambda file: (file != place, file.name))
+            sizes = {self._checked(folder / file.name): file.stat().st_size for file in files}
+        return summarize(written, sizes, notes)
+
+    def save_paddle(self, folder: PathLike, *, inference_model: bool = False) -> Summary:
+        """Write a folder with `model.py` and the weights, for PaddlePaddle 3."""
+        return self.save(folder, "paddle", inference_model=inference_model)
+
+    def verify(
+        self,
+        converted: PathLike | None = None,
+        *,
+        data: Any = None,
+        tolerance: float | None = None,
+        report: PathLike | None = None,
+    ) -> Verification:
+        """Compare the source with this model, or with a file or folder that was saved from it."""
+        from modelport.verification.entry import verify_result
+
+        def write(path: Path, target: Target) -> tuple[dict[str, int], tuple[str, ...]]:
+            summary = self.save(path, target.name)
+            return summary.operators, summary.notes
+
+        return verify_result(
+            self._opened,
+            self._request.target if converted is None else Path(converted),
+            graph=self._program,
+            write=write,
+            channels_first=self._channels_first,
+            data=data,
+            tolerance=tolerance,
+            report=None if report is None else self._checked(report),
+        )
+
+    def _lowered(self, target: Target, more: dict[str, Any] = {}) -> Program:
+        if more or target.name not in self._by_target:
+            options = self._request.options_for(target, more)
+            with self._reading_weights(), blamed_on(self._opened.named):
+                lowered = target.lower(self._program, options, target.is_native)
+            if more:
+                return lowered
+            self._by_target[target.name] = lowered
+        return self._by_target[target.name]
+
+    @contextmanager
+    def _reading_weights(self) -> Iterator[None]:
+        stored = (value.const_value for value in self._program.graph.initializers.values())
+        if not any(isinstance(tensor, ir.LazyTensor) for tensor in stored):
+            yield
+            return
+        self._opened.files.require_unchanged()
+        try:
+            yield
+        finally:
+            self._opened.files.require_unchanged()
+
+    def _checked(self, path: PathLike) -> Path:
+        """The path, unless writing there would replace a part of the source."""
+        target = Path(os.path.realpath(path))
+        for source in self._opened.files.real_paths:
+            is_part = target.is_relative_to(source) and target.is_file()
+            is_result = target.suffix in (".onnx", ".tflite") or ".onnx" in target.suffixes
+            if source.is_relative_to(target) or (is_part and not is_result):
+                raise ModelportError(f"writing {quoted(path)} would overwrite the source")
+        return Path(path)

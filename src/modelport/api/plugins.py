@@ -1,0 +1,68 @@
+"""The operators and passes that users add."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from typing import Any, TypeVar
+
+from modelport.catalog.entries import sources, targets
+from modelport.catalog.records import Source, Target
+from modelport.core.errors import ModelportError, listing
+from modelport.ir import composites
+from modelport.ir.editing import Rules, rewrite
+from modelport.ir.program import Program
+from modelport.ir.registry import registry
+from modelport.passes import decomposition
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+_passes: list[tuple[Callable[..., Any], list[str]]] = []
+
+
+def registries() -> dict[str, str]:
+    """The formats that have a table of operators, each with the module that fills it."""
+    records: list[Source | Target] = [*sources().values(), *targets().values()]
+    return {record.name: record.operators for record in records if record.operators}
+
+
+def operators(name: str) -> list[str]:
+    """What a reader or a writer can convert."""
+    import_module(registries()[name])
+    return [op for op in registry(name).names() if not op.startswith(f"{composites.DOMAIN}::")]
+
+
+def register(kind: str, *names: str | type, harmless: Iterable[str] = ()) -> Callable[[F], F]:
+    """A decorator that adds or overrides operators, layers or estimators, or adds a pass.
+
+    `kind` is a source format such as "tensorflow", or "paddle", or "pass". A class stands for its
+    name. `harmless` lists attributes that the function may ignore. See docs/extending.md.
+    """
+    spelled = [name if isinstance(name, str) else name.__name__ for name in names]
+
+    def add_pass(function: F) -> F:
+        _passes.append((function, spelled))
+        return function
+
+    if kind == "pass":
+        return add_pass
+    if kind not in registries() or not spelled:
+        kinds = listing([*registries(), "pass"])
+        raise ModelportError(f"register takes one of {kinds}, and then the names to add")
+    return registry(kind).op(*spelled, harmless=harmless, added=True)
+
+
+def unregister(function: Callable[..., Any]) -> None:
+    """Undo each `register` of this function. What it had overridden applies again."""
+    _passes[:] = [entry for entry in _passes if entry[0] is not function]
+    for name in registries():
+        registry(name).remove(function)
+
+
+def apply_passes(program: Program) -> None:
+    if _passes:  # they are promised the standard's nodes
+        rewrite(program.without_verbatim(), decomposition.rules())
+    for function, op_types in _passes:
+        rules = Rules()
+        rules.on(*op_types)(function)
+        rewrite(program, rules, again=False)

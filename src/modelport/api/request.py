@@ -1,0 +1,131 @@
+"""All options of `convert`, and which of them goes to the source, the target and the checks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from modelport.catalog.entries import sources, targets
+from modelport.catalog.records import Target
+from modelport.core.errors import ModelportError, UsageError, listing, quoted
+from modelport.core.options import (
+    Option,
+    TargetOptions,
+    flag_of,
+    option,
+    options_of,
+    parse_names,
+    parse_options,
+    parse_pairs,
+)
+
+
+@dataclass(frozen=True)
+class Interface:
+    """Changes to the inputs and outputs, for any source and target."""
+
+    rename: dict[str, str] = option(
+        "New names for inputs and outputs.",
+        "OLD=NEW,...",
+        parse=partial(parse_pairs, separator="="),
+        default={},
+    )
+    inputs_as_nchw: tuple[str, ...] = option(
+        "Inputs to make channels-first.", "NAME,...", parse=parse_names, default=()
+    )
+    outputs_as_nchw: tuple[str, ...] = option(
+        "Outputs to make channels-first.", "NAME,...", parse=parse_names, default=()
+    )
+    dynamic_batch: bool = option("Make a fixed batch size dynamic.")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a verification runs on, accepts and leaves behind."""
+
+    data: Any = option(
+        "Real inputs to calibrate or verify on: NumPy, CSV, Parquet.", "FILE", from_text=Path
+    )
+    tolerance: float | None = option(
+        "The largest relative error that is accepted.", "ERROR", from_text=float
+    )
+    report: Path | None = option(
+        "Verify, and write a page about the result.", "FILE.html", parse=Path
+    )
+
+
+@dataclass(frozen=True)
+class Goal:
+    to: str = option("The target.", "TARGET", default="onnx")
+    verify: bool = option("Run source and result, and write nothing if they differ.")
+
+
+def reading_options() -> dict[str, Option]:
+    return {k: v for source in sources().values() for k, v in options_of(source.options).items()}
+
+
+def writing_options() -> dict[str, Option]:
+    return {k: v for target in targets().values() for k, v in options_of(target.options).items()}
+
+
+def all_options() -> dict[str, Option]:
+    general = options_of(Goal) | options_of(Evidence) | options_of(Interface)
+    return general | reading_options() | writing_options()
+
+
+def chosen(keywords: Mapping[str, Any], known: Mapping[str, Option], caller: str) -> dict[str, Any]:
+    """The keywords that ask for something other than the default."""
+    if unknown := [name for name in keywords if name not in known]:
+        raise TypeError(f"{caller}() got an unexpected keyword argument {unknown[0]!r}")
+    return {name: value for name, value in keywords.items() if known[name].is_set(value)}
+
+
+def target_named(name: str) -> Target:
+    if name not in targets():
+        raise UsageError(f"the target is one of {listing(targets())}, not {quoted(name)}")
+    return targets()[name]
+
+
+class Request:
+    def __init__(self, keywords: Mapping[str, Any]) -> None:
+        given, reading, writing = (
+            chosen(keywords, all_options(), "convert"),
+            reading_options(),
+            writing_options(),
+        )
+        goal = parse_options(Goal, given)
+        self.target = target_named(goal.to)
+        self.interface = parse_options(Interface, given)
+        self.evidence = parse_options(Evidence, given)
+        self.verifies = goal.verify or self.evidence.report is not None
+        self.reading = {name: value for name, value in given.items() if name in reading}
+        self.writing = {name: value for name, value in given.items() if name in writing}
+        _require_known(self.target, self.writing)
+        self._lossy = {name: given[name] for name in self.writing if writing[name].is_lossy}
+        if not self._lossy and not self.verifies and given.keys() & {"data", "tolerance"}:
+            raise ModelportError(
+                "--data and --tolerance go with --fp16, --int8, --int4 or --verify"
+            )
+        self.options_for(self.target)
+
+    def options_for(self, target: Target, more: Mapping[str, Any] = {}) -> TargetOptions:
+        """What another target has no use for is left out, unless it would change the results."""
+        more = chosen(more, writing_options(), "save")
+        _require_known(target, self._lossy | more)
+        # A target that lowers the precision calibrates on the data, and measures its error there.
+        is_measured = self._lossy and (self.evidence.data is not None or not self.verifies)
+        own = {field.name for field in fields(target.options)}
+        evidence = {k: v for k, v in vars(self.evidence).items() if is_measured and k in own}
+        return parse_options(target.options, self.writing | more, **evidence)
+
+
+def _require_known(target: Target, keywords: Mapping[str, Any]) -> None:
+    for name in keywords:
+        if name not in options_of(target.options):
+            owners = (
+                other.name for other in targets().values() if name in options_of(other.options)
+            )
+            raise UsageError(f"{flag_of(name)} goes with --to {' or '.join(owners)}")

@@ -1,0 +1,35 @@
+"""What `save` tells of its result."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from modelport.ir.description import Port, operator_counts, ports
+from modelport.ir.program import Program
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What was written."""
+
+    files: tuple[Path, ...]
+    size: int
+    opset: int
+    inputs: tuple[Port, ...]
+    outputs: tuple[Port, ...]
+    operators: dict[str, int]
+    notes: tuple[str, ...]
+
+
+def summarize(program: Program, sizes: Mapping[Path, int], notes: Sequence[str]) -> Summary:
+    return Summary(
+        files=tuple(sizes),
+        size=sum(sizes.values()),
+        opset=program.opset_imports.get("", 0),
+        inputs=ports(program.graph.inputs),
+        outputs=ports(program.graph.outputs),
+        operators=operator_counts(program),
+        notes=(*program.notes, *notes),
+    )

@@ -1,0 +1,33 @@
+"""The known sources and targets: each package of `sources` and `targets`, and any added."""
+
+from __future__ import annotations
+
+import pkgutil
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from modelport.catalog.records import Source, Target
+
+
+@cache
+def sources() -> dict[str, Source]:
+    return _found("modelport.sources", "SOURCE")
+
+
+@cache
+def targets() -> dict[str, Target]:
+    return _found("modelport.targets", "TARGET")
+
+
+def add(record: Source | Target) -> None:
+    if isinstance(record, Source):
+        sources()[record.name] = record
+    else:
+        targets()[record.name] = record
+
+
+def _found(package: str, variable: str) -> dict[str, Any]:
+    modules = pkgutil.iter_modules(import_module(package).__path__, f"{package}.")
+    records = (getattr(import_module(module.name), variable) for module in modules)
+    return {record.name: record for record in records}

@@ -1,0 +1,126 @@
+"""The ONNX target: which passes a model goes through before it is written."""
+
+from __future__ import annotations
+
+import onnx_ir as ir
+
+from modelport.core import progress
+from modelport.core.errors import UnsupportedError, quoted
+from modelport.ir import Node, composites
+from modelport.ir.editing import rewrite
+from modelport.ir.program import Program
+from modelport.ir.schemas import ML, ML_OPSET, OPSET, versions_for
+from modelport.ir.traversal import all_nodes
+from modelport.ir.types import from_ir_shape, to_ir_shape
+from modelport.passes import decomposition
+from modelport.passes.decomposition import IsNative
+from modelport.passes.pipeline import optimize_for_inference
+from modelport.targets.onnx import OnnxOptions, native, runtime
+from modelport.targets.onnx.runtime import attention
+
+
+def prepare(source: Program, settings: OnnxOptions, may_be_native: IsNative) -> Program:
+    """A copy of the model, in the form that is written."""
+    origin = source.origin
+    if origin is None or source.verbatim is None:
+        return _converted(source, settings, may_be_native)
+    may_stay = settings.opset in (None, origin.opsets[""]) and not settings.is_reduced
+    if may_stay and not settings.optimize and not origin.has_retired_operators:
+        return _verbatim(source.verbatim, settings)
+    try:
+        model = _converted(source.require_modern(), settings, may_be_native)
+    except UnsupportedError as error:
+        if not may_stay:
+            raise
+        model, cause = _verbatim(source.verbatim, settings), error.refusals[0]
+        model.note(
+            f"The nodes stay as they are, without clean-up, because of {cause.operator} "
+            f"at {quoted(cause.layer)}: {cause.reason}."
+        )
+    else:
+        _restore_interface(model.graph, source.verbatim.graph)
+    return model
+
+
+def _verbatim(source: Program, settings: OnnxOptions) -> Program:
+    model = source.copy()
+    if settings.opset is not None and not model.functions:
+        model.ir_version = min(model.ir_version, versions_for(settings.opset)[0])
+    return model
+
+
+def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) -> Program:
+    origin = source.origin
+    model, precision = source.copy(), settings
+    own = OPSET if origin is None else origin.opsets[""]
+    opset = settings.opset or max(own, precision.least_opset)
+
+    def is_native(node: Node) -> bool:
+        return may_be_native(node) and native.is_native(node, opset)
+
+    if settings.optimize:
+        progress.stage("Optimising")
+        optimize_for_inference(model, is_native, attention.rules)
+    else:
+        rewrite(model, decomposition.rules(is_native))
+    runtime.adapt(model, is_native, is_own_format=origin is not None, fold=settings.optimize)
+    ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
+    if any(node.domain == composites.DOMAIN for node in all_nodes(model.graph)):
+        model = _at_opset(model, opset, ML_OPSET)  # which has nodes for them
+    if not precision.is_reduced:
+        return _at_opset(model, opset, ml_opset)
+
+    from modelport.targets.onnx.precision import reduction
+
+    if opset != (settings.opset or own):
+        model.note(f"The opset is {opset}, not the source's {own}, to hold this precision.")
+    return reduction.reduce(model, precision, opset, lambda m: _at_opset(m, opset, ml_opset))
+
+
+def _at_opset(source: Program, opset: int, ml_opset: int) -> Program:
+    """The model at this opset, or a refusal that names the lowest one which would work."""
+    if opset == source.opset_imports[""] and source.opset_imports.get(ML, 0) <= ml_opset:
+        source.ir_version = versions_for(opset)[0]
+        if opset >= native.SINCE:
+            rewrite(source, native.rules)
+        return source
+
+    from modelport.targets.onnx.lowering import lowered
+
+    progress.stage(f"Lowering to opset {opset}")
+    try:
+        return lowered(source, opset, ml_opset)
+    except UnsupportedError as error:
+        raise _OpsetError(error, source, opset) from error
+
+
+class _OpsetError(UnsupportedError):
+    """The search for an opset that works waits until the message is read."""
+
+    def __init__(self, error: UnsupportedError, model: Program, opset: int) -> None:
+        super().__init__(error.refusals)
+        self._model, self._opset = model, opset
+
+    def __str__(self) -> str:
+        from modelport.targets.onnx.lowering import nearest_opset
+
+        works = nearest_opset(self._model, self._opset)
+        _, *causes = super().__str__().split("\n")
+        lines = [f"the model cannot be written faithfully at opset {self._opset}:", *causes]
+        if works is not None:
+            end = "lowest" if works > self._opset else "highest"
+            lines.append(f"The {end} opset that works is {works}: use --opset {works}.")
+        return "\n".join(lines)
+
+
+def _restore_interface(graph: ir.Graph, stated: ir.Graph) -> None:
+    """Give back what the source says of its inputs and outputs, which passes must not rely on."""
+    pairs = zip([*graph.inputs, *graph.outputs], [*stated.inputs, *stated.outputs], strict=True)
+    for value, original in pairs:
+        value.doc_string = original.doc_string
+        found, said = from_ir_shape(value.shape), from_ir_shape(original.shape)
+        if found is not None and said is not None and len(found) == len(said):
+            said = tuple(a if isinstance(a, int) else z for a, z in zip(found, said, strict=True))
+        elif found is not None:
+            continue
+        value.shape = to_ir_shape(said)

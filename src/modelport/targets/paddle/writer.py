@@ -1,0 +1,47 @@
+"""Writes the folder: the code, the weights and, on request, the export."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from modelport.catalog.records import Note
+from modelport.core import progress
+from modelport.core.checksums import staged_folder
+from modelport.ir.program import Program
+from modelport.passes.decomposition import IsNative
+from modelport.passes.pipeline import optimize_for_training
+from modelport.targets.paddle import FILE, PARTS, WEIGHTS, PaddleOptions, export, module, weights
+from modelport.targets.paddle import ops as ops  # importing it registers the operators
+from modelport.targets.paddle.translation import translate
+
+
+def lower(source: Program, options: PaddleOptions, is_native: IsNative) -> Program:
+    program = source.require_modern().copy()
+    if options.inference_model:
+        export.require_exportable(program)
+    if options.optimize:
+        progress.stage("Optimising")
+        optimize_for_training(program, is_native)
+    return program
+
+
+@contextmanager
+def stage(folder: Path, note: Note) -> Iterator[Path]:
+    with staged_folder(folder / FILE, PARTS, note) as path:
+        yield path
+    # Python takes compiled code for current if its source has the same size and second.
+    for compiled in folder.glob("__pycache__/model.*.pyc"):
+        compiled.unlink(missing_ok=True)
+
+
+def write(lowered: Program, path: Path, options: PaddleOptions) -> Program:
+    progress.stage("Writing Paddle code")
+    program = lowered.copy()  # translating replaces nodes
+    listing = translate(program)
+    path.write_text(module.source(listing), "utf-8", newline="\n")
+    weights.write(listing.members.state, path.with_name(WEIGHTS))
+    if options.inference_model:
+        export.export(program, path.parent)
+    return program
