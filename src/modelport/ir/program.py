@@ -50,6 +50,9 @@ class Program(ir.Model):
         self.notes: tuple[str, ...] = ()  # for the summary
         self.source_operators: dict[tuple[str, str], None] = {}  # each layer with its operator
         self.refused_outputs: tuple[str, ...] = ()
+        # The source's tree of modules: each path, such as `encoder.layer.3`, with its class's name.
+        # A node's layer is then its module's path, "/" and its own name. The root's path is "".
+        self.modules: dict[str, str] = {}
         self.origin: Origin | None = None
         # An ONNX source's own nodes at its own opset, with the same ports as this program.
         # None once a change has been made that only this program has.
@@ -62,6 +65,7 @@ class Program(ir.Model):
     def take_facts(self, other: Program) -> None:
         self.states, self.notes, self.origin = other.states, other.notes, other.origin
         self.source_operators, self.refused_outputs = other.source_operators, other.refused_outputs
+        self.modules = other.modules
 
     def copy(self) -> Program:
         """A program that can be edited apart from this one. The two share their weights."""
