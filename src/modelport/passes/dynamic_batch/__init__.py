@@ -46,7 +46,7 @@ def free_batch(source: Program) -> Program:
     except UnsupportedError:
         # Clean-up makes loops into layers, but also hides Transposes of a batch of one: second try.
         with suppress(UnsupportedError):
-            optimize_for_training(cleaned := source.copy())
+            optimize_for_training(cleaned := source.copy(), lambda node: True)
             return _Freer(cleaned, size).build()
         raise
 
