@@ -182,6 +182,14 @@ class _Loader:
             _describe(value, info)
             if is_main and (value.type is None or not value.name):
                 raise damaged(f"the input {quoted(info.name)} has no type that can be read")
+        if is_main:  # a stored input that an output feeds back into is a state, and no weight
+            fed_back = {
+                info.name.removesuffix("_out")
+                for info in proto.output
+                if info.name.endswith("_out")
+            }
+            kept = {info.name for info in fed} | fed_back
+            inputs = [values[info.name] for info in proto.input if info.name in kept]
         nodes = self._nodes(proto, values)
         outputs: list[ir.Value] = []
         for info in proto.output:

@@ -16,14 +16,15 @@ def recognize(program: Program) -> None:
     """A state that has an initializer stays an input, and may be left out."""
     graph = program.graph
     outputs = {y.name: y for y in graph.outputs}
-    for x in graph.inputs:
+    for x in list(graph.inputs):
         name, following = x.name or "", outputs.get(f"{x.name}_out")
-        if following is None or x.dtype is None or following.type != x.type:
-            continue
         initial, default = None, x.const_value
+        may_be_fed = default is None or program.ir_version >= FREE_INITIALIZERS_SINCE
+        if following is None or x.dtype is None or following.type != x.type or not may_be_fed:
+            if default is not None:
+                graph.inputs.remove(x)
+            continue
         if default is not None:
-            if program.ir_version < FREE_INITIALIZERS_SINCE:
-                continue
             del graph.initializers[name]
             x.const_value, initial = None, to_array(default)
         elif (text := program.metadata_props.get(INITIAL_STATE + name)) is not None:
