@@ -37,7 +37,8 @@ def session_of(model):
 def run(model, *arrays, **named):
     """The outputs as a list. Inputs go by position or by name."""
     session = model if isinstance(model, onnxruntime.InferenceSession) else session_of(model)
-    feed = dict(zip((i.name for i in session.get_inputs()), arrays, strict=False)) | named
+    ports = [*session.get_inputs(), *session.get_overridable_initializers()]
+    feed = dict(zip((port.name for port in ports), arrays, strict=False)) | named
     feed = {name: x if isinstance(x, (dict, list)) else _as_input(x) for name, x in feed.items()}
     return session.run(None, feed)
 

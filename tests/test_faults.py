@@ -94,7 +94,7 @@ def test_an_unwritable_folder(tmp_path, monkeypatch, method):
 def test_a_reader_that_has_gone_away_is_no_error_message():
     reading, writing = os.pipe()
     os.close(reading)
-    result = start("--version", stdout=writing)
+    result = start("ops", "caffe", stdout=writing)
     os.close(writing)
     assert (result.returncode, result.stderr) == (1, "")
 

@@ -69,7 +69,7 @@ def torch_file(path):
         (lambda path: None, "'source' does not exist"),
         (
             lambda path: path.write_text("hello"),
-            "is in no format that modelport reads: TensorFlow, Keras",
+            "is in no format that modelport reads: Caffe, CatBoost",
         ),
         (lambda path: path.mkdir(), "the folder 'source' is no model"),
         (torch_file, "torch.onnx.export"),

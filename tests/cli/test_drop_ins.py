@@ -15,7 +15,7 @@ import pytest
 import tensorflow as tf
 
 import modelport
-from modelport.cli import app
+from modelport import cli
 from tests.support import assert_same, floats, run
 
 TESTS = Path(__file__).parents[1]
@@ -66,7 +66,7 @@ def command(sources, tmp_path, monkeypatch, capsys):
 
     def call(line, status=0):
         with pytest.raises(SystemExit) as end:
-            app(shlex.split(line))
+            sys.exit(cli.run(shlex.split(line)))
         printed = capsys.readouterr()
         assert end.value.code == status, printed.err
         return printed.err if status else printed.out
@@ -192,7 +192,7 @@ def test_refusals(command, line, message):
 
 def test_a_refusal_of_pytorch_is_json_too(capsys):
     with pytest.raises(modelport.ModelportError):
-        app(shlex.split("x2paddle -f pytorch -s out --json"))
+        cli.run(shlex.split("x2paddle -f pytorch -s out --json"))
     assert "torch.onnx.export" in json.loads(capsys.readouterr().out)["error"]
 
 

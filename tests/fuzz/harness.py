@@ -116,11 +116,11 @@ def _convert(seed, target, paddle):
         # An error that only the limit brought about would have been a swapping machine without it.
         if re.search("MemoryError|not enough memory|File too large", str(error)):
             return "memory", story
-        return (
-            ("unexplained", story)
-            if isinstance(error, UnexpectedError)
-            else ("refused", str(error))
-        )
+        # Within an operator, any error names that operator and its layer.
+        is_placed = hasattr(error.__cause__, "__notes__")
+        if isinstance(error, UnexpectedError) and not is_placed:
+            return "unexplained", story
+        return "refused", str(error)
     except BaseException:
         return "traceback", traceback.format_exc()
     return "converted", ""
@@ -137,6 +137,7 @@ def _warm_up():
         *every_reader,
     ):
         importlib.import_module(f"modelport.{name}")
+    importlib.import_module("skops.io")  # which takes seconds, in every child
 
 
 def clean_parent():

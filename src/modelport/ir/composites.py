@@ -5,6 +5,7 @@ Each has one decomposition into simpler nodes, which serves every other target.
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -32,6 +33,11 @@ class Composite:
     def op_type(self) -> str:
         """The name that rules and `Node.op_type` know it by."""
         return f"{DOMAIN}::{self.name}"
+
+    @property
+    def __signature__(self) -> inspect.Signature:
+        """So that a registry knows which attributes it takes."""
+        return inspect.signature(self.decomposition)
 
     def __call__(self, b: Emitter, *inputs: Any, **attrs: Any) -> Val:
         return b.emit(self.name, inputs, attrs, domain=DOMAIN)[0]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import modelport
-from modelport.sources.h2o import ALGORITHMS
+from modelport.sources.h2o.reader import ALGORITHMS
 from tests.sources.h2o.cases import CASES
 from tests.sources.h2o.mojos import CLASSES, LEVELS, MIXED, TITLES
 from tests.sources.recordings import feed

@@ -11,7 +11,7 @@ from modelport.core.options import Options
 from modelport.ir.serialization import to_proto
 from modelport.sources.keras import containers
 from modelport.sources.keras.interface import build
-from modelport.targets.onnx import preparation as writer
+from modelport.targets.onnx import TARGET as ONNX
 from tests.support import assert_same, run, session_of
 
 PACKAGES = {"keras3": keras, "keras2": tf_keras}
@@ -79,7 +79,7 @@ def check_with_unknown_sizes(model, arrays, path, atol=1e-5):
             *leading, last = config[key]  # a last size of 1 changes what one-hot layers do
             config[key] = [*(None for _ in leading), last if keeps_last or last == 1 else None]
         try:
-            converted = writer.prepare(build(stored, options), writer.Settings())
+            converted = ONNX.lower(build(stored, options), ONNX.options(), ONNX.is_native)
         except modelport.UnsupportedError:
             continue
         assert_same(run(to_proto(converted), *arrays), predict(model, arrays), atol=atol)

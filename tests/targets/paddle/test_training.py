@@ -6,7 +6,7 @@ import pytest
 import modelport
 from tests.support import assert_same, floats
 from tests.targets.paddle.cases import recurrent
-from tests.targets.paddle.support import kinds, paddle, ported, predict, trainable
+from tests.targets.paddle.support import kinds, paddle, ported, predict, text_of, trainable
 
 
 @pytest.fixture(scope="module")
@@ -174,4 +174,5 @@ def test_attention_keeps_its_dropout(keras, tmp_path):
     x = keras.Input((5, 4))
     y = keras.layers.MultiHeadAttention(2, 2, dropout=0.25)(x, x)
     net = converted(keras.Model(x, keras.layers.Attention(dropout=0.5)([y, y])), tmp_path)
-    assert [layer.p for layer in net.children() if type(layer).__name__ == "Dropout"] == [0.25, 0.5]
+    assert [layer.p for layer in net.children() if type(layer).__name__ == "Dropout"] == [0.5]
+    assert "dropout_p=0.25" in text_of(net)

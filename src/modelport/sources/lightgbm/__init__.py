@@ -29,7 +29,7 @@ SOURCE = Source(
     signs=(
         Live("lightgbm"),
         InText(r'\A\s*(tree\s*$|\{\s*"name"\s*:\s*"tree")'),
-        InText(r'\A\s*\{.*"(tree_info|max_feature_idx)"', Certainty.LIKELY),
+        InText(r'\A\s*\{.*"(tree_info|max_feature_idx)"', Certainty.POSSIBLE),
     ),
     read=Lazy("modelport.sources.lightgbm.reader", "read"),
     honours=TABULAR,

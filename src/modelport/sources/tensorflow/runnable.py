@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from modelport.core.errors import CannotRunError, listing
+from modelport.sources.tensorflow import ops as ops  # importing it registers the operators
 from modelport.sources.tensorflow.interpreter import OPERATORS
 
 v1 = tf.compat.v1

@@ -29,6 +29,11 @@ def exp(x: paddle.Tensor) -> paddle.Tensor:
     return x.exp() * (x > lowest).astype(x.dtype)
 
 
+def sqrt(x: paddle.Tensor) -> paddle.Tensor:
+    """Unlike `paddle.sqrt`, this takes infinity."""
+    return paddle.where(x >= math.inf, x, x.sqrt())
+
+
 def equal(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
     """For floats, `==` overlooks a difference below 1e-8."""
     return (x >= y) & (x <= y)

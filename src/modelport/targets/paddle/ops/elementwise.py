@@ -30,12 +30,13 @@ _PLAIN = "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Expm1 Floor IsN
 _FUNCTIONS = {
     **{name: f"paddle.{name.lower()}" for name in _PLAIN.split()},
     **{name: f"paddle.{name.lower()}" for name in ("Reciprocal", "Round", "Sign", "Sin", "Sinh")},
-    **{name: f"paddle.{name.lower()}" for name in ("Sqrt", "Tan", "Tanh")},
+    **{name: f"paddle.{name.lower()}" for name in ("Tan", "Tanh")},
     **{
         name: f"F.{name.lower()}"
         for name in ("HardSwish", "Mish", "Sigmoid", "Softplus", "Softsign")
     },
     "Exp": "exp",
+    "Sqrt": "sqrt",
 }
 _SIGNS = {
     "Add": "+",
