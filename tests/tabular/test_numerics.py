@@ -3,10 +3,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
-from scipy import special
 
 from modelport import Builder, Refusal
 from modelport.core.options import Options
+from modelport.ops import linalg
 from modelport.tabular import encoders, heads, missing, numerics
 from tests.support import run
 
@@ -32,26 +32,12 @@ def test_search_and_interpolation_match_numpy(seed, count, inclusive):
         np.testing.assert_allclose(curve[:, f], np.interp(x[:, f], edges[f], ys[f]), atol=1e-12)
 
 
-@pytest.mark.parametrize(
-    ("ours", "theirs"),
-    [(numerics.erf, special.erf), (numerics.log1p, np.log1p), (numerics.expm1, np.expm1)],
-)
-def test_functions_are_accurate_in_double(ours, theirs):
-    x = np.r_[np.linspace(-0.9, 9, 200), 10.0 ** np.arange(-20, 0), 0][:, None]
-    np.testing.assert_allclose(apply(ours, x), theirs(x), rtol=1e-9)
-
-
-def test_small_probabilities_survive_float32():
-    x = np.linspace(-60, 60, 50, dtype=np.float32)[:, None]
-    np.testing.assert_allclose(apply(numerics.sigmoid, x), special.expit(x), rtol=1e-5)
-
-
 def test_solve():
     rng = np.random.default_rng(0)
     a, v = rng.normal(size=(5, 4, 4)), rng.normal(size=(5, 4))
     a = a @ a.transpose(0, 2, 1)
     want = np.linalg.solve(a, v[..., None])[..., 0]
-    np.testing.assert_allclose(apply(numerics.solve, a, v), want, rtol=1e-8)
+    np.testing.assert_allclose(apply(linalg.solve, a, v), want, rtol=1e-8)
 
 
 def test_fail_where_names_its_cause():

@@ -12,7 +12,7 @@ from typing import Any
 
 from modelport.ir import traits
 from modelport.ir.traits import Trait
-from modelport.ir.types import Dim
+from modelport.ir.types import DataType, Dim
 from modelport.ir.val import Emitter, Val
 
 DOMAIN = "ai.modelport"
@@ -22,12 +22,13 @@ ShapeRule = Callable[[Sequence[Any]], Sequence[Dim | None] | None]
 
 @dataclass(frozen=True)
 class Composite:
-    """Calling it builds its node. The result has the type of the first input."""
+    """Calling it builds its node. The result has `dtype`, or the type of the first input."""
 
     name: str
     decomposition: Callable[..., Val]
     trait: Trait
     shape: ShapeRule | None  # from the inputs, if it neither broadcasts nor keeps the first's
+    dtype: DataType | None = None
 
     @property
     def op_type(self) -> str:
@@ -47,12 +48,15 @@ COMPOSITES: dict[str, Composite] = {}
 
 
 def composite(
-    name: str, trait: Trait = Trait.NONE, shape: ShapeRule | None = None
+    name: str,
+    trait: Trait = Trait.NONE,
+    shape: ShapeRule | None = None,
+    dtype: DataType | None = None,
 ) -> Callable[[Callable[..., Val]], Composite]:
     """Defines a composite by its decomposition, a function `(b, *inputs, **attributes)`."""
 
     def define(decomposition: Callable[..., Val]) -> Composite:
-        defined = COMPOSITES[name] = Composite(name, decomposition, trait, shape)
+        defined = COMPOSITES[name] = Composite(name, decomposition, trait, shape, dtype)
         traits.declare(defined.op_type, trait)
         return defined
 

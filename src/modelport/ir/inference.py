@@ -109,7 +109,8 @@ def infer_composite(composite: Composite, inputs: Sequence[Val]) -> Facts:
     if composite.trait & Trait.BROADCASTING:
         return Facts(first.value.type)
     shape = first.shape if composite.shape is None else composite.shape(inputs)
-    return Facts(first.value.type, None if shape is None else tuple(shape))
+    type_ = first.value.type if composite.dtype is None else ir.TensorType(composite.dtype)
+    return Facts(type_, None if shape is None else tuple(shape))
 
 
 def _misfit(op_type: str, inputs: Sequence[Val | None], cause: str) -> Refusal:

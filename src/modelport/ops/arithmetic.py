@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import ml_dtypes
 
-from modelport.ir import BOOL, Builder, Val, symbolic
+from modelport.ir import BOOL, DOUBLE, Builder, Val, symbolic
 from modelport.ir.composites import composite
 from modelport.ir.traits import Trait
 
@@ -143,6 +143,15 @@ def truncate_divide(b: Builder, x: Val, y: Any) -> Val:
 def trunc(b: Builder, x: Val) -> Val:
     """Round towards zero. NaN stays NaN."""
     return TRUNC(b, x) if is_float(x) else x
+
+
+def around(b: Builder, x: Val, decimals: int = 0) -> Val:
+    """Round to so many decimals, or with a negative number to tens, hundreds and so on."""
+    if decimals == 0 or (decimals > 0 and not is_float(x)):
+        return round_(b, x)
+    y, factor = x if is_float(x) else b.cast(x, DOUBLE), 10.0 ** abs(decimals)
+    y = b.Round(y * factor) / factor if decimals > 0 else b.Round(y / factor) * factor
+    return b.cast(y, x.dtype)
 
 
 def _trunc(b: Builder, x: Val) -> Val:

@@ -10,6 +10,14 @@ def det(b: Builder, matrices: Val) -> Val:
     return _eliminated(b, matrices)[1]
 
 
+def solve(b: Builder, matrices: Val, right: Val) -> Val:
+    """The `x` of `matrices @ x = right`, where `right` is a vector for each matrix, or a matrix."""
+    is_vector = right.rank < matrices.rank
+    systems = b.concat([matrices, b.unsqueeze(right, [-1]) if is_vector else right], -1)
+    reduced = _eliminated(b, systems)[0]
+    return reduced[..., -1] if is_vector else reduced[..., b.dim(matrices, -1) :]
+
+
 def _eliminated(b: Builder, systems: Val) -> tuple[Val, Val]:
     """Gauss-Jordan elimination of `[..., n, n + k]`: the reduced rows, and the determinant."""
     size, dtype = b.dim(systems, -2), systems.dtype

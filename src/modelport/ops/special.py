@@ -74,6 +74,10 @@ def expit(b: Builder, x: Val) -> Val:
     return b.Reciprocal(b.Exp(-x) + 1)
 
 
+def logit(b: Builder, x: Val) -> Val:
+    return b.Log(x / (1 - x))
+
+
 def softplus(b: Builder, x: Val) -> Val:
     return b.Relu(x) + log1p(b, b.Exp(-b.Abs(x)))
 

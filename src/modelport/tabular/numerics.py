@@ -1,15 +1,13 @@
-"""Functions of whole rows, and those that ONNX lacks or that runtimes only approximate."""
+"""Functions of the rows and the columns of a table."""
 
 from __future__ import annotations
 
-import math
 from typing import Any
 
 import numpy as np
 
-from modelport.ir import DOUBLE, INT64, Array, Builder, Val
-
-_MAX_COMPARED = 256  # above this many edges, a search is cheaper than comparing with all
+from modelport.ir import INT64, Array, Builder, Val
+from modelport.ops.searching import Side, searchsorted
 
 
 def row_sum(b: Builder, x: Val) -> Val:
@@ -44,58 +42,13 @@ def normalize(b: Builder, x: Val, norm: str = "l1", tiny: float = 0.0) -> Val:
     return x / b.Where(length <= tiny, 1, length)
 
 
-def sigmoid(b: Builder, x: Val) -> Val:
-    """In the libraries' own steps, which keep the digits of a small probability, and their ties."""
-    return b.Reciprocal(b.Exp(-x) + 1)
-
-
-def softplus(b: Builder, x: Val) -> Val:
-    return b.Relu(x) + log1p(b, b.Exp(-b.Abs(x)))
-
-
-def log1p(b: Builder, x: Val) -> Val:
-    """log(1 + x), accurate near 0."""
-    return b.Where(b.Abs(x) < _small(x), x - x * x * 0.5, b.Log(x + 1))
-
-
-def expm1(b: Builder, x: Val) -> Val:
-    """exp(x) - 1, accurate near 0."""
-    return b.Where(b.Abs(x) < _small(x), x + x * x * 0.5, b.Exp(x) - 1)
-
-
-def _small(x: Val) -> float:
-    return float(np.finfo(x.dtype.numpy()).eps ** (1 / 3))
-
-
-def erf(b: Builder, x: Val) -> Val:
-    """The error function. For doubles, which runtimes have no kernel for, it is a series."""
-    if x.dtype != DOUBLE:
-        return b.Erf(x)
-    x = b.Clip(x, -6.0, 6.0)
-    orders = np.arange(112.0)
-    weights = np.cumprod(np.r_[2 / math.sqrt(math.pi), 2 / (2 * orders[1:] + 1)])
-    series = b.Pow(b.unsqueeze(x * x, [-1]), orders) * weights
-    return x * b.Exp(-(x * x)) * b.ReduceSum(series, [x.rank], keepdims=0)
-
-
 def count_below(b: Builder, x: Val, edges: Array, *, inclusive: bool = True) -> Val:
-    """How many of the sorted `edges` lie below each value, or on it: NumPy's searchsorted.
+    """How many of the sorted `edges` lie below each value, or on it.
 
     `x` is `[N, F]`, and `edges` is `[F, E]` or, for all columns, `[1, E]`. NaN gives 0.
     """
-    passed = b.GreaterOrEqual if inclusive else b.Greater
-    rows, count = edges.shape
-    if count <= _MAX_COMPARED // rows:
-        above = passed(b.unsqueeze(x, [2]), b.const(edges, x.dtype))
-        return b.ReduceSum(b.cast(above, INT64), [2], keepdims=0)
-    size = 1 << count.bit_length()
-    padded = np.pad(edges.astype(float), [(0, 0), (1, size - count - 1)], constant_values=np.nan)
-    table, starts = b.const(padded.ravel(), x.dtype), np.arange(rows) * size
-    place = b.const(starts)
-    for bit in reversed(range(count.bit_length())):
-        further = place + (1 << bit)
-        place = b.Where(passed(x, b.Gather(table, further)), further, place)
-    return b.Sub(place, starts)
+    side: Side = "right" if inclusive else "left"
+    return searchsorted(b, b.const(edges, x.dtype), x, side, nan_first=True)
 
 
 def take_per_column(b: Builder, table: Array, index: Val, dtype: Any) -> Val:
@@ -116,21 +69,6 @@ def interpolate(b: Builder, x: Val, xs: Array, ys: Array) -> Val:
     )
     inside = b.Min(b.Max(x, b.const(xs[:, 0], x.dtype)), b.const(xs[:, -1], x.dtype))
     return b.Where(b.IsNaN(x), x, slope * (inside - left) + height)
-
-
-def solve(b: Builder, matrices: Val, vectors: Val) -> Val:
-    """Solve positive definite systems `[N, K, K]` for `[N, K]`, by Gauss-Jordan elimination."""
-    size = vectors.size(1)
-    identity = b.const(np.eye(size)[:, :, None], vectors.dtype)
-
-    def eliminate(step: Val, system: Val) -> tuple[None, list[Val], list[Val]]:
-        at = b.vector(step)
-        row, column = b.Gather(system, at, axis=1), b.Gather(system, at, axis=2)
-        pivot = row / b.Gather(row, at, axis=2)
-        return None, [system - (column - identity[step]) * pivot], []
-
-    [system] = b.loop(eliminate, [b.concat([matrices, b.unsqueeze(vectors, [2])], 2)], trips=size)
-    return system[:, :, size]
 
 
 def fail_where(b: Builder, y: Val, bad: Val, why: str) -> Val:

@@ -9,8 +9,9 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, INT64, Array, Builder, Val
+from modelport.ops.special import expit
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import row_max, row_sum, sigmoid
+from modelport.tabular.numerics import row_max, row_sum
 from modelport.tabular.pairwise import Kernel
 
 _MIN_PROBABILITY = 1e-7
@@ -66,7 +67,7 @@ def platt(b: Builder, decisions: Val, slopes: Array, offsets: Array) -> Val:
     """For each pair, the probability of its first class."""
     dtype = decisions.dtype
     logits = decisions * b.const(-slopes, dtype) - b.const(offsets, dtype)
-    return b.Clip(sigmoid(b, logits), _MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
+    return b.Clip(expit(b, logits), _MIN_PROBABILITY, 1 - _MIN_PROBABILITY)
 
 
 def couple(b: Builder, pairwise: Val, classes: int) -> Val:

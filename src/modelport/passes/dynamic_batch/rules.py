@@ -17,6 +17,7 @@ from modelport.ir.traits import DEFAULT_AXIS, Trait
 from modelport.ir.types import INT64_MAX, Dim
 from modelport.ops.attention import ATTENTION
 from modelport.ops.normalization import RMS_NORMALIZATION
+from modelport.ops.searching import SEARCH_SORTED
 from modelport.passes.dynamic_batch.step import MIXES, Step
 
 Found = int | None | list[int | None]
@@ -339,6 +340,19 @@ def _attention(s: Step) -> Found:
     batch = s.broadcast(range(len(s.inputs)), 4)
     if batch > 1:
         raise Refusal(MIXES)
+    return batch
+
+
+@_rule(SEARCH_SORTED.op_type)
+def _search(s: Step) -> Found:
+    """Each sample may have edges of its own."""
+    edges, batch = s.node.inputs[1], s.axes[0]
+    if batch is None:
+        raise Refusal(MIXES)
+    among_edges = batch - (s.rank() + 1 - edges.rank)
+    if among_edges < 0 or (s.axes[1] is None and edges.dims[among_edges] == 1):
+        return s.only_first()
+    s.place(1, among_edges)
     return batch
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import DOUBLE, FLOAT, INT64, Array, Builder, Val
+from modelport.ops.special import expit
 from modelport.sources.catboost.categories import is_integer, listed_hashes
 from modelport.sources.catboost.columns import columns_of
 from modelport.sources.catboost.document import Document
@@ -17,7 +18,7 @@ from modelport.tabular import heads
 from modelport.tabular.forest import Forest
 from modelport.tabular.heads import Prediction
 from modelport.tabular.inputs import Features
-from modelport.tabular.numerics import argmax, sigmoid
+from modelport.tabular.numerics import argmax
 from modelport.tabular.predictor import output_count
 from modelport.tabular.table import Table
 
@@ -49,7 +50,7 @@ class Booster:
         raw, loss = self._raw(b, table), self._loss
         if loss in _MULTILABEL:
             label = b.cast(raw > self._threshold, INT64)
-            return Prediction(label, sigmoid(b, raw), raw, classes=(0, 1))
+            return Prediction(label, expit(b, raw), raw, classes=(0, 1))
         if loss in _CLASSIFYING or self.classifies:
             return self._classify(b, raw)
         value = raw
@@ -97,7 +98,7 @@ class Booster:
     def _classify(self, b: Builder, raw: Val) -> Prediction:
         classes, places = self._classes(max(raw.size(1), 2))
         if raw.size(1) == 1:
-            probabilities, index = heads.both_classes(b, sigmoid(b, raw)), raw > self._threshold
+            probabilities, index = heads.both_classes(b, expit(b, raw)), raw > self._threshold
             return heads.classify(b, classes, probabilities=probabilities, scores=raw, index=index)
         if places != list(range(len(classes))):
             # Classes that training never saw have no trees.
@@ -105,7 +106,7 @@ class Booster:
             order[places] = np.arange(len(places))
             raw = b.Gather(b.pad(raw, [0, 0], [0, 1], value=-np.inf), order, axis=1)
         is_separate = self._loss == "MultiClassOneVsAll"
-        probabilities = sigmoid(b, raw) if is_separate else b.Softmax(raw, axis=1)
+        probabilities = expit(b, raw) if is_separate else b.Softmax(raw, axis=1)
         index = argmax(b, raw)
         return heads.classify(b, classes, probabilities=probabilities, scores=raw, index=index)
 

@@ -6,10 +6,11 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, Builder, Val
+from modelport.ops.special import expit
 from modelport.sources.h2o.mojo import Mojo
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
-from modelport.tabular.numerics import argmax, interpolate, sigmoid
+from modelport.tabular.numerics import argmax, interpolate
 
 Result = tuple[Prediction, dict[str, Val]]  # with the further outputs by name
 
@@ -39,7 +40,7 @@ def _calibrated(b: Builder, mojo: Mojo, probabilities: Val) -> Val:
     method = mojo.info["calib_method"]
     if method == "platt":
         slope, intercept = mojo.numbers("calib_glm_beta").tolist()
-        return sigmoid(b, probabilities[:, :1] * slope + intercept)
+        return expit(b, probabilities[:, :1] * slope + intercept)
     if method != "isotonic":
         raise Refusal(f"the calibration {quoted(method)} is not supported")
     xs, ys = (np.frombuffer(mojo.blob(f"calib/thresholds_{a}"), ">f8", offset=4) for a in "xy")

@@ -7,6 +7,7 @@ import numpy as np
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, INT64, Builder, Val
 from modelport.ops.arithmetic import trunc
+from modelport.ops.special import expit
 from modelport.sources.h2o.columns import Rows
 from modelport.sources.h2o.decisions import Result, classify
 from modelport.sources.h2o.mojo import Mojo
@@ -14,7 +15,7 @@ from modelport.sources.h2o.ties import drawn_among_ties
 from modelport.sources.h2o.trees import forest_of
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
-from modelport.tabular.numerics import normalize, sigmoid
+from modelport.tabular.numerics import normalize
 
 _BINOMIAL = ("bernoulli", "quasibinomial", "modified_huber")
 _LOGARITHMIC = ("multinomial", "poisson", "gamma", "tweedie")
@@ -29,7 +30,7 @@ def boosted(b: Builder, mojo: Mojo, rows: Rows) -> Result:
     margins = rows.shifted(b, margins if margins.size(1) == 1 else margins[:, :1])
     if family == "multinomial":
         margins = margins * -2
-        value = sigmoid(b, margins)
+        value = expit(b, margins)
     else:
         usual = "logit" if family in _BINOMIAL else "log" if family in _LOGARITHMIC else "identity"
         value = _inverse_link(b, margins, mojo.info.get("link_function", usual))
@@ -91,7 +92,7 @@ def _inverse_link(b: Builder, margins: Val, link: str) -> Val:
         case "log":
             return b.Min(b.Exp(margins), 1e19)
         case "logit" | "ologit":
-            return sigmoid(b, margins)
+            return expit(b, margins)
         case "ologlog":
             return 1 - b.Exp(-b.Exp(margins))
         case "inverse":

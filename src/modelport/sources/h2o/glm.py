@@ -6,12 +6,13 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import INT64, Array, Builder, Val
+from modelport.ops.special import expit
 from modelport.sources.h2o.columns import Rows
 from modelport.sources.h2o.decisions import Result, classify
 from modelport.sources.h2o.mojo import Mojo
 from modelport.tabular import heads
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import argmax, fail_where, sigmoid
+from modelport.tabular.numerics import argmax, fail_where
 from modelport.tabular.predictor import output_count
 
 
@@ -35,7 +36,7 @@ def predict(b: Builder, mojo: Mojo, rows: Rows) -> Result:
         return classify(b, mojo, b.Softmax(margins, axis=1), margins, argmax(b, margins))
     margins = rows.shifted(b, margins)
     if family == "ordinal":
-        below = sigmoid(b, margins)
+        below = expit(b, margins)
         shares = b.pad(below, [0, 0], [0, 1], value=1.0) - b.pad(below, [0, 1], [0, 0])
         return classify(b, mojo, shares, margins, argmax(b, shares))
     value = _inverse_link(b, mojo, margins)
@@ -70,7 +71,7 @@ def _inverse_link(b: Builder, mojo: Mojo, margins: Val) -> Val:
         case "identity":
             return margins
         case "logit":
-            return sigmoid(b, margins)
+            return expit(b, margins)
         case "log":
             return b.Exp(margins)
         case "inverse":

@@ -9,6 +9,7 @@ import numpy as np
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, INT64, Array, Builder, Val
 from modelport.ops.arithmetic import trunc
+from modelport.ops.special import expit
 from modelport.sources.h2o.columns import Rows
 from modelport.sources.h2o.decisions import Result, classify
 from modelport.sources.h2o.glm import level_starts, weighted
@@ -17,7 +18,6 @@ from modelport.sources.xgboost import binary
 from modelport.sources.xgboost.trees import forest_of
 from modelport.tabular import heads
 from modelport.tabular.forest import Forest, Split
-from modelport.tabular.numerics import sigmoid
 from modelport.tabular.predictor import output_count
 
 _LINKS = {
@@ -60,7 +60,7 @@ def predict(b: Builder, mojo: Mojo, rows: Rows) -> Result:
     if link == "softmax":
         return classify(b, mojo, b.Softmax(margins, axis=1), margins)
     if link == "logit":
-        return classify(b, mojo, heads.both_classes(b, sigmoid(b, margins)), margins)
+        return classify(b, mojo, heads.both_classes(b, expit(b, margins)), margins)
     return heads.regress(b, b.Exp(margins) if link == "log" else margins, margins), {}
 
 

@@ -8,13 +8,14 @@ from typing import Any
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, FLOAT, STRING, Builder, Val
+from modelport.ops.special import expit, softplus
 from modelport.sources.lightgbm.document import Document
 from modelport.sources.lightgbm.trees import raw_scores
 from modelport.tabular import heads
 from modelport.tabular.encoders import codes_or_nan, is_text
 from modelport.tabular.heads import Prediction
 from modelport.tabular.inputs import Features
-from modelport.tabular.numerics import argmax, sigmoid, softplus
+from modelport.tabular.numerics import argmax
 from modelport.tabular.predictor import output_count
 from modelport.tabular.table import CATEGORIES, Table
 
@@ -120,7 +121,7 @@ def _link(b: Builder, raw: Val, objective: str, settings: dict[str, str]) -> Val
             return b.Exp(raw)
         case "logit":
             slope = float(settings.get("sigmoid", 1))
-            return sigmoid(b, raw if slope == 1 else raw * slope)
+            return expit(b, raw if slope == 1 else raw * slope)
         case "softplus":
             return softplus(b, raw)
         case "softmax":

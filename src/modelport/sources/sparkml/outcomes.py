@@ -8,10 +8,11 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
+from modelport.ops.special import expit
 from modelport.sources.sparkml.columns import Column, Outcome, nominal, vector
 from modelport.sources.sparkml.stages import doubles
 from modelport.tabular import heads
-from modelport.tabular.numerics import argmax, sigmoid
+from modelport.tabular.numerics import argmax
 
 
 def classified(
@@ -44,7 +45,7 @@ def opposed(b: Builder, margin: Val) -> Val:
 
 def first_and_rest(b: Builder, margin: Val) -> Val:
     """Two probabilities, of which Spark computes the first and takes the second as the rest."""
-    first = sigmoid(b, -margin)
+    first = expit(b, -margin)
     return b.concat([first, 1 - first], 1)
 
 

@@ -11,13 +11,13 @@ import numpy as np
 from modelport.core.errors import Refusal, quoted
 from modelport.formats.releases import Release
 from modelport.ir import FLOAT, INT64, Array, Builder, Val
+from modelport.ops.special import expit, softplus
 from modelport.sources.xgboost import categories
 from modelport.sources.xgboost.trees import forest_of
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
 from modelport.tabular.inputs import Features
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import sigmoid, softplus
 from modelport.tabular.predictor import output_count
 from modelport.tabular.table import Table
 
@@ -148,7 +148,7 @@ class Booster:
         objective, link, width = self.learner["objective"]["name"], self._link, margins.size(1)
         value = margins
         if link in ("logit", "log"):
-            value = sigmoid(b, margins) if link == "logit" else b.Exp(margins)
+            value = expit(b, margins) if link == "logit" else b.Exp(margins)
         elif link == "gaps" and width > 1:
             gaps = softplus(b, margins[:, 1:]) + _LEAST_GAP
             value = b.CumSum(b.concat([margins[:, :1], gaps], 1), 1)

@@ -10,6 +10,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import Array, Builder, Val
+from modelport.ops import special
 from modelport.sources.coreml.classical.stage import matrix
 from modelport.sources.coreml.classical.trees import MAX_CELLS, forest_of
 from modelport.sources.coreml.common import op
@@ -25,9 +26,9 @@ Floats = Sequence[float]
 
 def _transformed(b: Builder, scores: Val, transform: str) -> Val:
     if transform in ("Logit", "Regression_Logistic"):
-        return numerics.sigmoid(b, scores)
+        return special.expit(b, scores)
     if transform == "Probit":
-        return (numerics.erf(b, scores * math.sqrt(0.5)) + 1) * 0.5
+        return (b.Erf(scores * math.sqrt(0.5)) + 1) * 0.5
     if transform.endswith("ZeroClassReference"):
         scores = b.pad(scores, [0, 1], [0, 0])
     return b.Softmax(scores, axis=1) if "SoftMax" in transform else scores
@@ -80,7 +81,7 @@ def glm_classifier(
     if classEncoding == "ReferenceClass":
         return _classifier(b, _transformed(b, scores, "SoftMaxWithZeroClassReference"), labels)
     # The sigmoids over their sum, in a form that survives when all of them are tiny.
-    return _classifier(b, b.Softmax(-numerics.softplus(b, -scores), axis=1), labels)
+    return _classifier(b, b.Softmax(-special.softplus(b, -scores), axis=1), labels)
 
 
 @op("treeEnsembleRegressor")

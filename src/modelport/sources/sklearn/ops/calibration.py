@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import DOUBLE, Builder, Val
+from modelport.ops.special import expit
 from modelport.sources.sklearn import steps
 from modelport.sources.sklearn.ops.ensembles import average
 from modelport.sources.sklearn.ops.linear import one_against_rest
@@ -15,7 +16,7 @@ from modelport.sources.sklearn.steps import first_method, op
 from modelport.sources.sklearn.upgrades import release_behind
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
-from modelport.tabular.numerics import fail_where, interpolate, sigmoid
+from modelport.tabular.numerics import fail_where, interpolate
 from modelport.tabular.table import Table
 
 
@@ -72,7 +73,7 @@ def _calibrated(b: Builder, fold: Any, x: Val) -> Val:
         return b.Softmax(x * float(fold.calibrators[0].beta_), axis=1)
     if fold.method == "sigmoid":
         slopes, offsets = np.array([(each.a_, each.b_) for each in fold.calibrators], float).T
-        shares = sigmoid(b, x[:, : len(slopes)] * -slopes - offsets)
+        shares = expit(b, x[:, : len(slopes)] * -slopes - offsets)
     else:
         curves = enumerate(fold.calibrators)
         shares = b.concat([isotonic(b, curve, x[:, i : i + 1]) for i, curve in curves], 1)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -12,10 +11,9 @@ import numpy as np
 
 from modelport.core.errors import Refusal, listing
 from modelport.ir import Builder, Val
-from modelport.ops.arithmetic import trunc
+from modelport.ops import arithmetic, special
 from modelport.sources.sklearn.ops.scaling import floats
 from modelport.sources.sklearn.steps import not_callable, op
-from modelport.tabular.numerics import expm1, log1p, sigmoid
 from modelport.tabular.table import Table
 
 _OPERATORS = {
@@ -33,6 +31,7 @@ _OPERATORS = {
     "sign": "Sign",
     "sin": "Sin",
     "sqrt": "Sqrt",
+    "tan": "Tan",
     "tanh": "Tanh",
 }
 _RESHAPING = ("array", "asarray", "copy", "ravel", "squeeze")
@@ -51,30 +50,22 @@ def _clip(b: Builder, x: Val, **limits: Any) -> Val:
     return b.Where(b.IsNaN(x), x, y)
 
 
-def _nan_to_num(b: Builder, x: Val, nan: float = 0, posinf: Any = None, neginf: Any = None) -> Val:
-    most = float(np.finfo(x.dtype.numpy()).max)
-    y = b.Where(x > most, most if posinf is None else float(posinf), x)
-    y = b.Where(x < -most, -most if neginf is None else float(neginf), y)
-    return b.Where(b.IsNaN(x), float(nan), y)
-
-
 FUNCTIONS: dict[str, Callable[..., Val]] = {
-    "arcsinh": lambda b, x: b.Sign(x) * log1p(b, b.Abs(x) + x * x / (b.Sqrt(x * x + 1) + 1)),
-    "cbrt": lambda b, x: b.Sign(x) * b.Pow(b.Abs(x), np.float64(1 / 3)),
+    "arcsinh": special.arcsinh,
+    "cbrt": arithmetic.cbrt,
     "clip": _clip,
-    "exp2": lambda b, x: b.Pow(np.float64(2), x),
-    "expit": sigmoid,
-    "expm1": expm1,
-    "log10": lambda b, x: b.Log(x) / math.log(10),
-    "log1p": log1p,
-    "log2": lambda b, x: b.Log(x) / math.log(2),
-    "logit": lambda b, x: b.Log(x / (1 - x)),
-    "nan_to_num": _nan_to_num,
-    "round": lambda b, x, decimals=0: b.Round(x * 10.0**decimals) / 10.0**decimals,
-    "sinh": lambda b, x: (expm1(b, x) - expm1(b, -x)) * 0.5,
-    "square": lambda b, x: x * x,
-    "tan": lambda b, x: b.Sin(x) / b.Cos(x),
-    "trunc": trunc,
+    "exp2": special.exp2,
+    "expit": special.expit,
+    "expm1": special.expm1,
+    "log10": special.log10,
+    "log1p": special.log1p,
+    "log2": special.log2,
+    "logit": special.logit,
+    "nan_to_num": arithmetic.nan_to_num,
+    "round": arithmetic.around,
+    "sinh": special.sinh,
+    "square": arithmetic.square,
+    "trunc": arithmetic.trunc,
     **{name: partial(_operator, kind) for name, kind in _OPERATORS.items()},
 }
 

@@ -14,7 +14,7 @@ from modelport.sources.sklearn.steps import PARTS, op
 from modelport.tabular import heads, pairwise
 from modelport.tabular.heads import Prediction
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import erf, row_sum
+from modelport.tabular.numerics import row_sum
 
 _MATERN: dict[float, list[float]] = {
     0.5: [1],
@@ -107,6 +107,6 @@ def binary_classifier(b: Builder, model: Any, x: Val) -> Prediction:
     explained = Linear(np.linalg.solve(model.L_, np.diag(model.W_sr_))).scores(b, across)
     variance = own - row_sum(b, explained * explained)
     slopes, weights = LAMBDAS.ravel(), COEFS.ravel() / 2
-    curves = erf(b, mean * slopes / b.Sqrt(variance * (2 * slopes**2) + 1))
+    curves = b.Erf(mean * slopes / b.Sqrt(variance * (2 * slopes**2) + 1))
     probabilities = heads.both_classes(b, row_sum(b, curves * weights) + float(weights.sum()))
     return heads.classify(b, model.classes_, probabilities=probabilities, index=mean > 0)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import Builder, Val
+from modelport.ops.special import expit
 from modelport.sources.sklearn import distances
 from modelport.sources.sklearn.steps import dense, detected, indicators, op
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import row_sum, sigmoid
+from modelport.tabular.numerics import row_sum
 
 
 def _scores(b: Builder, model: Any, x: Val) -> Val:
@@ -22,7 +23,7 @@ def _scores(b: Builder, model: Any, x: Val) -> Val:
 def logistic(b: Builder, scores: Val) -> Val:
     """Probabilities from one score for two classes, or from a score for each class."""
     if scores.size(1) == 1:
-        return heads.both_classes(b, sigmoid(b, scores))
+        return heads.both_classes(b, expit(b, scores))
     return b.Softmax(scores, axis=1)
 
 
@@ -60,7 +61,7 @@ def logistic_regression(b: Builder, model: Any, x: Val) -> Prediction:
     # Before version 1.8, the solver or `multi_class` could choose between two models.
     mode = getattr(model, "multi_class", "auto")
     if mode == "ovr" or (mode != "multinomial" and model.solver == "liblinear"):
-        probabilities = one_against_rest(b, sigmoid(b, scores))
+        probabilities = one_against_rest(b, expit(b, scores))
     else:
         is_opposed = mode == "multinomial" and scores.size(1) == 1
         probabilities = logistic(b, b.concat([-scores, scores], 1) if is_opposed else scores)
@@ -72,7 +73,7 @@ def margin_classifier(b: Builder, model: Any, x: Val) -> Prediction:
     scores, probabilities = _scores(b, model, x), None
     if hasattr(model, "predict_proba"):
         is_huber = model.loss == "modified_huber"
-        each = (b.Clip(scores, -1.0, 1.0) + 1) / 2 if is_huber else sigmoid(b, scores)
+        each = (b.Clip(scores, -1.0, 1.0) + 1) / 2 if is_huber else expit(b, scores)
         probabilities = one_against_rest(b, each)
     return heads.classify(b, model.classes_, probabilities=probabilities, scores=scores)
 

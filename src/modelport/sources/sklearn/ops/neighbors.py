@@ -9,12 +9,13 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, Array, Builder, Val
+from modelport.ops.linalg import solve
 from modelport.sources.sklearn import steps
 from modelport.sources.sklearn.distances import EUCLIDEAN, distances, kernel
 from modelport.sources.sklearn.steps import dense, detected, not_callable, op
 from modelport.tabular import heads, pairwise
 from modelport.tabular.heads import Prediction
-from modelport.tabular.numerics import argmax, fail_where, nonzero, row_any, row_sum, solve
+from modelport.tabular.numerics import argmax, fail_where, nonzero, row_any, row_sum
 from modelport.tabular.table import Table
 
 Total = Callable[[Array], Val]  # the weighted sum of one row of values for each neighbour

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import DOUBLE, FLOAT, Builder, Val
+from modelport.ops.special import expit
 from modelport.sources.sklearn.steps import indicators, op
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import sigmoid
 from modelport.tabular.table import Table
 
 
 def _activated(b: Builder, x: Val, name: str) -> Val:
     if name in ("identity", "logistic"):
-        return x if name == "identity" else sigmoid(b, x)
+        return x if name == "identity" else expit(b, x)
     return {"relu": b.Relu, "tanh": b.Tanh, "exp": b.Exp, "softmax": b.Softmax}[name](x)
 
 
@@ -41,4 +41,4 @@ def perceptron(b: Builder, model: Any, *, table: Table) -> Prediction:
 
 @op("BernoulliRBM")
 def boltzmann_machine(b: Builder, model: Any, x: Val) -> Val:
-    return sigmoid(b, Linear(model.components_, model.intercept_hidden_).scores(b, x))
+    return expit(b, Linear(model.components_, model.intercept_hidden_).scores(b, x))

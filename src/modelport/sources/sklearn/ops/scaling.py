@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import DOUBLE, FLOAT, Builder, Val
+from modelport.ops.special import expm1, log1p
 from modelport.sources.sklearn.steps import op
-from modelport.tabular.numerics import erf, expm1, interpolate, log1p, normalize
+from modelport.tabular.numerics import interpolate, normalize
 from modelport.tabular.table import Table
 
 _BOUND = 1e-7  # of QuantileTransformer's normal output
@@ -147,7 +148,7 @@ def _normal_quantile(b: Builder, p: Val) -> Val:
 def unranked(b: Builder, model: Any, y: Val) -> Val:
     quantiles, ranks = model.quantiles_.T.astype(float), model.references_[None]
     if model.output_distribution == "normal":
-        y = (erf(b, y * 0.5**0.5) + 1) * 0.5
+        y = (b.Erf(y * 0.5**0.5) + 1) * 0.5
         y = b.Where(y - _BOUND < 0, 0, b.Where(y + _BOUND > 1, 1, y))
     return interpolate(b, y, ranks, quantiles)
 

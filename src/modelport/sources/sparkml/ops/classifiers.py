@@ -9,6 +9,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import Builder, Val
+from modelport.ops.special import expit
 from modelport.sources.sparkml.columns import Column, Outcome, Rows
 from modelport.sources.sparkml.ops.regressors import factorized_margin, margin
 from modelport.sources.sparkml.outcomes import classified, first_and_rest, opposed
@@ -16,7 +17,7 @@ from modelport.sources.sparkml.saved import Stage
 from modelport.sources.sparkml.stages import Step, op
 from modelport.tabular.heads import both_classes
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import row_any, sigmoid
+from modelport.tabular.numerics import row_any
 from modelport.tabular.predictor import output_count
 
 
@@ -47,7 +48,7 @@ def factorization_classifier(
     b: Builder, x: Column, *, stage: Stage, thresholds: Sequence[float] = ()
 ) -> Outcome:
     raw = factorized_margin(b, x, stage)
-    return classified(b, opposed(b, raw), both_classes(b, sigmoid(b, raw)), thresholds)
+    return classified(b, opposed(b, raw), both_classes(b, expit(b, raw)), thresholds)
 
 
 @op("NaiveBayesModel")
@@ -88,7 +89,7 @@ def perceptron(
         weights, bias, rest = np.split(rest, [before * after, (before + 1) * after])
         with b.layer(b.scoped(f"layer{index}")):
             layer = Linear(weights.reshape(before, after).T, bias.reshape(after))
-            y = layer.scores(b, sigmoid(b, y) if index else y)
+            y = layer.scores(b, expit(b, y) if index else y)
     return classified(b, y, b.Softmax(y, axis=1), thresholds)
 
 

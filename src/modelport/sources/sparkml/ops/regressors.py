@@ -8,12 +8,13 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, Builder, Val
+from modelport.ops.special import expit, expm1
 from modelport.sources.sparkml.columns import Column, Outcome, vector
 from modelport.sources.sparkml.outcomes import regressed
 from modelport.sources.sparkml.saved import Stage
 from modelport.sources.sparkml.stages import doubles, op
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import erf, expm1, interpolate, row_sum, sigmoid
+from modelport.tabular.numerics import interpolate, row_sum
 from modelport.tabular.pairwise import dot
 from modelport.tabular.table import Table
 
@@ -100,9 +101,9 @@ def _inverse_link(b: Builder, raw: Val, link: str) -> Val:
         case "sqrt":
             return raw * raw
         case "logit":
-            return sigmoid(b, raw)
+            return expit(b, raw)
         case "probit":
-            return (erf(b, raw * 0.5**0.5) + 1) * 0.5
+            return (b.Erf(raw * 0.5**0.5) + 1) * 0.5
         case "cloglog":
             return -expm1(b, -b.Exp(raw))
     raise Refusal(f"the link {quoted(link)} is not supported")
