@@ -170,6 +170,38 @@ def test_a_layer_takes_the_same_step_as_in_keras(keras, name, tmp_path):
     assert_same(predict(net, x), [np.asarray(model(x))])
 
 
+@pytest.mark.parametrize(
+    "name", ["lstm", "lstm_without_bias", "bidirectional", "gru_with_two_biases"]
+)
+def test_a_recurrent_layer_that_is_called_twice_stays_tied(keras, name, tmp_path):
+    x, layer = keras.Input((5, 3)), LAYERS[name](keras.layers)
+    model = keras.Model(x, keras.layers.Add()([layer(x), layer(keras.layers.ReLU()(x))]))
+    net = converted(model, tmp_path)
+    assert count(net) == model.count_params()
+
+
+@pytest.mark.parametrize("is_frozen", [False, True])
+@pytest.mark.parametrize("name", ["lstm", "bidirectional"])
+def test_a_traced_recurrent_layer_stays_tied_and_frozen(keras, name, is_frozen, tmp_path):
+    import tensorflow as tf
+
+    layer, spec = LAYERS[name](keras.layers), tf.TensorSpec([None, 5, 3])
+    layer(floats(1, 5, 3))
+    layer.trainable = not is_frozen
+    module = tf.Module()
+    module.weights = [tf.Variable(w.numpy(), not is_frozen, name=w.path) for w in layer.weights]
+
+    def twice(x):
+        with keras.StatelessScope(zip(layer.weights, module.weights, strict=True)):
+            return layer(x) + layer(tf.nn.relu(x))
+
+    module.serve = tf.function(twice, input_signature=[spec])
+    tf.saved_model.save(module, tmp_path / "saved", module.serve)
+    net = ported(tmp_path / "saved", tmp_path)
+    assert len(kinds(net)) == 1
+    assert count(net) == (0 if is_frozen else layer.count_params())
+
+
 def test_attention_keeps_its_dropout(keras, tmp_path):
     x = keras.Input((5, 4))
     y = keras.layers.MultiHeadAttention(2, 2, dropout=0.25)(x, x)

@@ -8,9 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-import numpy as np
-
-from modelport.ir import Array, Val
+from modelport.ir import Builder, Val
 from modelport.ops.recurrence import Cell, CellKind
 from modelport.passes.matching import either_way, made_by, number
 from modelport.passes.recurrent.sums import (
@@ -48,9 +46,9 @@ class Match:
     attrs: dict[str, Any] = field(default_factory=dict)
 
 
-def _stacked(sums: Sequence[Sum], hidden: Slot) -> tuple[Val, Cell]:
+def _stacked(b: Builder, sums: Sequence[Sum], hidden: Slot) -> tuple[Val, Cell]:
     """The input and the weights, if each gate reads that input and the hidden state alone."""
-    inputs, kernels, recurrent = set[Val](), list[Array](), list[Array]()
+    inputs, kernels, recurrent = set[Val](), list[Val](), list[Val]()
     for total in sums:
         own = [m for x, m in total.matrices.items() if identity(x) == hidden.key]
         other = {x: m for x, m in total.matrices.items() if identity(x) != hidden.key}
@@ -60,19 +58,20 @@ def _stacked(sums: Sequence[Sum], hidden: Slot) -> tuple[Val, Cell]:
         recurrent += own
     require(len(inputs) == 1)
     return inputs.pop(), Cell(
-        np.hstack(kernels).T, np.hstack(recurrent).T, _joined([s.bias for s in sums], sums[0].size)
+        b.transpose(b.concat(kernels, 1), [1, 0]),
+        b.transpose(b.concat(recurrent, 1), [1, 0]),
+        _joined(b, [s.bias for s in sums], sums[0].size),
     )
 
 
-def _joined(rows: Sequence[Array | None], size: int) -> Array | None:
-    if all(row is None for row in rows):
-        return None
-    return np.concatenate([np.zeros(size) if row is None else row for row in rows])
+def _joined(b: Builder, rows: Sequence[Val | None], size: int) -> Val | None:
+    like = next(filter(None, rows), None)
+    return like and b.concat([row or b.full([size], 0, like.dtype) for row in rows])
 
 
-def _simple(hidden: Slot) -> Match:
-    function, total = gate(hidden.following)
-    x, cell = _stacked([total], hidden)
+def _simple(b: Builder, hidden: Slot) -> Match:
+    function, total = gate(b, hidden.following)
+    x, cell = _stacked(b, [total], hidden)
     return Match("RNN", x, replace(cell, activations=[function]), [hidden])
 
 
@@ -86,45 +85,48 @@ def _blends(y: Val, slot: Slot) -> Iterator[tuple[Val, Val, Val]]:
                 yield kept, *pair
 
 
-def _lstms(hidden: Slot, memory: Slot) -> Iterator[Match]:
-    for show, squashed in either_way(made_by(hidden.following, "Mul")):
+def _lstms(b: Builder, hidden: Slot, memory: Slot) -> Iterator[Match]:
+    for output_gate, squashed in either_way(made_by(hidden.following, "Mul")):
         squash, argument = activated(squashed)
-        for forget, admit, candidate in (
+        for forget_gate, input_gate, candidate in (
             _blends(argument, memory) if argument == memory.following else ()
         ):
             with suppress(MismatchError):
-                functions, sums = zip(*map(gate, (admit, show, forget, candidate)), strict=True)
+                functions, sums = zip(
+                    *(gate(b, y) for y in (input_gate, output_gate, forget_gate, candidate)),
+                    strict=True,
+                )
                 require(functions[0] == functions[1] == functions[2])
                 peeped = [memory.key, identity(memory.following), memory.key]
                 peepholes = [
                     _take_peephole(total, key) for total, key in zip(sums, peeped, strict=False)
                 ]
-                x, cell = _stacked(sums, hidden)
+                x, cell = _stacked(b, sums, hidden)
                 cell = replace(
                     cell,
-                    peepholes=_joined(peepholes, width(show)),
+                    peepholes=_joined(b, peepholes, width(output_gate)),
                     activations=[functions[0], functions[3], squash],
                 )
                 yield Match("LSTM", x, cell, [hidden, memory])
 
 
-def _take_peephole(total: Sum, key: Hashable) -> Array | None:
+def _take_peephole(total: Sum, key: Hashable) -> Val | None:
     source = next((x for x in total.diagonals if identity(x) == key), None)
     return None if source is None else total.diagonals.pop(source)
 
 
-def _grus(hidden: Slot) -> Iterator[Match]:
-    for keep, rest, candidate in _blends(hidden.following, hidden):
+def _grus(b: Builder, hidden: Slot) -> Iterator[Match]:
+    for update_gate, rest, candidate in _blends(hidden.following, hidden):
         with suppress(MismatchError):
             complement = require(made_by(rest, "Sub"))
-            require(number(complement.inputs[0]) == 1 and complement.inputs[1] == keep)
-            function, total = gate(candidate)
-            for reset, whole, recurrent_bias in _resets(total, hidden):
+            require(number(complement.inputs[0]) == 1 and complement.inputs[1] == update_gate)
+            function, total = gate(b, candidate)
+            for reset, whole, recurrent_bias in _resets(b, total, hidden):
                 with suppress(MismatchError):
-                    (squash, update), (same, resetting) = gate(keep), gate(reset)
+                    (squash, update), (same, resetting) = gate(b, update_gate), gate(b, reset)
                     require(squash == same)
-                    x, cell = _stacked([update, resetting, whole], hidden)
-                    bias = _joined([None, None, recurrent_bias], total.size)
+                    x, cell = _stacked(b, [update, resetting, whole], hidden)
+                    bias = _joined(b, [None, None, recurrent_bias], total.size)
                     attrs = {"linear_before_reset": 1} if total.gated else {}
                     yield Match(
                         "GRU",
@@ -135,12 +137,12 @@ def _grus(hidden: Slot) -> Iterator[Match]:
                     )
 
 
-def _resets(total: Sum, hidden: Slot) -> Iterator[tuple[Val, Sum, Array | None]]:
+def _resets(b: Builder, total: Sum, hidden: Slot) -> Iterator[tuple[Val, Sum, Val | None]]:
     """The reset gate, the candidate's sum as if nothing were reset, and the bias that is reset."""
     if len(total.gated) == 1:
         for reset, inner in (total.gated[0], total.gated[0][::-1]):
             with suppress(MismatchError):
-                part = sum_of(inner, total.size)
+                part = sum_of(b, inner, total.size)
                 require([identity(x) for x in part.matrices] == [hidden.key])
                 require(all(identity(x) != hidden.key for x in total.matrices))
                 yield reset, replace(total, gated=[]) + replace(part, bias=None), part.bias
@@ -155,12 +157,12 @@ def _resets(total: Sum, hidden: Slot) -> Iterator[tuple[Val, Sum, Array | None]]
                 yield reset, replace(total, matrices=others | {state: matrix}), None
 
 
-def matches(hidden: Slot, others: Sequence[Slot]) -> Iterator[Match]:
+def matches(b: Builder, hidden: Slot, others: Sequence[Slot]) -> Iterator[Match]:
     """Every cell that has this hidden state."""
     for memory in others:
         with suppress(MismatchError):
-            yield from _lstms(hidden, memory)
+            yield from _lstms(b, hidden, memory)
     with suppress(MismatchError):
-        yield from _grus(hidden)
+        yield from _grus(b, hidden)
     with suppress(MismatchError):
-        yield _simple(hidden)
+        yield _simple(b, hidden)

@@ -5,11 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from modelport.ir import INT64, Builder, Node, Val, symbolic
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.traversal import is_used, remove_node
+from modelport.ops import weights
 from modelport.ops.recurrence import join_directions
 from modelport.ops.reduction import flip
 from modelport.passes.matching import const_axes, made_by, number, perm_of, private
@@ -138,13 +137,17 @@ def merging() -> tuple[Rules, list[Node]]:
             x,
             _lengths_key(node.input(4), x.dims[0]),
             settings,
+            node.inputs[1].kind,  # a frozen direction stays apart from one that trains
         )
         other = waiting.pop((*key, "forward" if direction == "reverse" else "reverse"), None)
         if other is None or other.node.graph is None or _depends_on(node, other):
             waiting[*key, direction] = node
             return None
         pair = (other, node) if direction == "reverse" else (node, other)
-        inputs = [x if i == 0 else node.input(4) if i == 4 else _both(b, pair, i) for i in range(8)]
+        inputs = [
+            x if i == 0 else node.input(4) if i == 4 else _both(b, [half.input(i) for half in pair])
+            for i in range(8)
+        ]
         attrs |= {name: attrs[name] * 2 for name in _LISTS if name in attrs} | {
             "direction": "bidirectional"
         }
@@ -164,16 +167,24 @@ def merging() -> tuple[Rules, list[Node]]:
     return rules, merged
 
 
-def _both(b: Builder, pair: tuple[Node, Node], position: int) -> Val | None:
+def _both(b: Builder, given: list[Val | None]) -> Val | None:
     """An input of both directions. If only one has it, the other gets zeros."""
-    given = [half.input(position) for half in pair]
     like = given[0] or given[1]
     if like is None:
         return None
     parts = [x or b.full(b.shape(like), 0, like.dtype) for x in given]
-    if like.kind == "parameter" and all(x.is_const for x in parts):
-        return b.parameter(like.name, np.concatenate([x.require_const("") for x in parts]))
-    return b.concat(parts)
+    joins = [node for x in parts if x.is_const and (node := made_by(x, "Concat"))]
+    if len(joins) == 2 and all(_joins_two_biases(node) for node in joins):
+        return b.concat([_both(b, [node.inputs[i] for node in joins]) for i in (0, 1)], 1)
+    both = b.concat(parts)
+    if {x.kind for x in given if x} not in ({"parameter"}, {"buffer"}):
+        return both
+    return weights.stored(b, like.name, both, is_trainable=like.kind == "parameter")
+
+
+def _joins_two_biases(node: Node) -> bool:
+    shapes = [x.shape for x in node.inputs]
+    return node.attrs["axis"] == 1 and len(shapes) == 2 and shapes[0] == shapes[1]
 
 
 def _depends_on(node: Node, other: Node) -> bool:

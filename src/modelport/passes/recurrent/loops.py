@@ -82,7 +82,9 @@ class _Recurrence:
         layers: list[Match] = []
         left = list(self.slots)
         while left:
-            found = (m for slot in left for m in matches(slot, [s for s in left if s != slot]))
+            found = (
+                m for slot in left for m in matches(self.b, slot, [s for s in left if s != slot])
+            )
             fed = (
                 m
                 for m in found

@@ -6,19 +6,21 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
-from modelport.ir import Array, Node, Val
-from modelport.ops.recurrence import LINEAR, Activation
+from modelport.ir import Builder, Node, Val
+from modelport.ops.recurrence import FACTORS, LINEAR, Activation
 from modelport.passes.matching import const_axes, either_way, made_by
 
 MAX_DEPTH = 12
-_ACTIVATIONS = {
-    **dict.fromkeys(("Relu", "Sigmoid", "Softplus", "Softsign", "Tanh"), (None, None)),
-    "Elu": (1.0, None),
-    "HardSigmoid": (0.2, 0.5),
-    "LeakyRelu": (0.01, None),
-}
+_ACTIVATIONS = (
+    "Elu",
+    "HardSigmoid",
+    "LeakyRelu",
+    "Relu",
+    "Sigmoid",
+    "Softplus",
+    "Softsign",
+    "Tanh",
+)
 
 
 class MismatchError(Exception):
@@ -66,9 +68,9 @@ class Sum:
     """`bias + x @ matrices[x] + x * diagonals[x] + gate * gated[gate]`, summed over the keys."""
 
     size: int
-    bias: Array | None = None
-    matrices: dict[Val, Array] = field(default_factory=dict)
-    diagonals: dict[Val, Array] = field(default_factory=dict)
+    bias: Val | None = None
+    matrices: dict[Val, Val] = field(default_factory=dict)
+    diagonals: dict[Val, Val] = field(default_factory=dict)
     gated: list[tuple[Val, Val]] = field(default_factory=list)
 
     def __add__(self, other: Sum) -> Sum:
@@ -76,7 +78,7 @@ class Sum:
         require(self.matrices.keys().isdisjoint(other.matrices))
         require(self.diagonals.keys().isdisjoint(other.diagonals))
         biases = [part.bias for part in (self, other) if part.bias is not None]
-        bias = np.sum(biases, 0) if biases else None
+        bias = sum(biases[1:], biases[0]) if biases else None
         return Sum(
             self.size,
             bias,
@@ -91,13 +93,14 @@ class Sum:
         return Sum(stop - start, None if self.bias is None else self.bias[start:stop], matrices)
 
 
-def _row(constant: Val, size: int) -> Array:
+def _row(b: Builder, constant: Val, size: int) -> Val:
     require(constant.dims in ((), (1,), (size,), (1, size)))
-    return np.broadcast_to(np.ravel(constant.require_const("")), size)
+    row = b.reshape(constant, -1)
+    return row if row.dims == (size,) else b.Expand(row, [size])
 
 
-def _product(x: Val, matrix: Array) -> Sum:
-    joined, total, start = made_by(x, "Concat"), Sum(matrix.shape[1]), 0
+def _product(x: Val, matrix: Val) -> Sum:
+    joined, total, start = made_by(x, "Concat"), Sum(matrix.size(1)), 0
     if joined is None:
         return Sum(total.size, matrices={x: matrix})
     require(joined.attrs["axis"] in (1, -1))
@@ -106,27 +109,26 @@ def _product(x: Val, matrix: Array) -> Sum:
     return total
 
 
-def sum_of(y: Val, size: int, depth: int = MAX_DEPTH) -> Sum:
+def sum_of(b: Builder, y: Val, size: int, depth: int = MAX_DEPTH) -> Sum:
     if y.is_const:
-        return Sum(size, _row(y, size))
+        return Sum(size, _row(b, y, size))
     require(depth > 0 and width(y) == size)
     if cut := columns(y):
-        return sum_of(cut[0], width(cut[0]), depth - 1).cut(*cut[1:])
+        return sum_of(b, cut[0], width(cut[0]), depth - 1).cut(*cut[1:])
     node: Node = require(made_by(y, "Add", "MatMul", "Gemm", "Mul"))
     first, second, *rest = node.inputs
     if node.op_type == "Add":
-        return sum_of(first, size, depth - 1) + sum_of(second, size, depth - 1)
+        return sum_of(b, first, size, depth - 1) + sum_of(b, second, size, depth - 1)
     if node.op_type == "Mul":
         for x, constant in either_way(node):
             if constant.is_const:
-                return Sum(size, diagonals={x: _row(constant, size)})
+                return Sum(size, diagonals={x: _row(b, constant, size)})
         return Sum(size, gated=[(first, second)])
     attrs = node.attrs
     require(second.is_const and second.rank == 2 and not attrs.get("transA"))
     require(attrs.get("alpha", 1) == attrs.get("beta", 1) == 1)
-    matrix = second.require_const("")
-    total = _product(first, matrix.T if attrs.get("transB") else matrix)
-    return total + sum_of(rest[0], size, depth - 1) if rest else total
+    total = _product(first, b.transpose(second, [1, 0]) if attrs.get("transB") else second)
+    return total + sum_of(b, rest[0], size, depth - 1) if rest else total
 
 
 def activated(y: Val) -> tuple[Activation, Val]:
@@ -134,17 +136,17 @@ def activated(y: Val) -> tuple[Activation, Val]:
     node = made_by(y, *_ACTIVATIONS)
     if node is None:
         return LINEAR, y
-    alpha, beta = _ACTIVATIONS[node.op_type]
+    alpha, beta = FACTORS[node.op_type]
     return Activation(
         node.op_type, node.attrs.get("alpha", alpha), node.attrs.get("beta", beta)
     ), node.inputs[0]
 
 
-def gate(y: Val) -> tuple[Activation, Sum]:
+def gate(b: Builder, y: Val) -> tuple[Activation, Sum]:
     """A gate's function and sum. Several gates may be activated together and then split."""
     cut = columns(y)
     if cut and made_by(cut[0], *_ACTIVATIONS):
         function, total = activated(cut[0])
-        return function, sum_of(total, width(total)).cut(*cut[1:])
+        return function, sum_of(b, total, width(total)).cut(*cut[1:])
     function, total = activated(y)
-    return function, sum_of(total, width(y))
+    return function, sum_of(b, total, width(y))

@@ -5,20 +5,15 @@ from __future__ import annotations
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, Val
 from modelport.ops.axes import fixed_count, merge_axes
+from modelport.ops.cells import lstm_step, rnn_step, scan, split_gates
 from modelport.sources.caffe.ops.common import op
 from modelport.sources.caffe.weights import Blobs
 
 
 @op("LSTMUnit")
 def lstm_unit(b: Builder, cell: Val, gates: Val, going_on: Val) -> list[Val]:
-    return _lstm_step(b, cell, gates, b.unsqueeze(going_on, [-1]))
-
-
-def _lstm_step(b: Builder, cell: Val, gates: Val, going_on: Val) -> list[Val]:
-    """The next cell and hidden state."""
-    enter, forget, leave, update = b.split(gates, 4, -1)
-    cell = going_on * b.Sigmoid(forget) * cell + b.Sigmoid(enter) * b.Tanh(update)
-    return [cell, b.Sigmoid(leave) * b.Tanh(cell)]
+    step = lstm_step(b, split_gates(b, gates, "ifoc", -1), cell * b.unsqueeze(going_on, [-1]))
+    return [step.cell, step.hidden]
 
 
 @op("LSTM", "RNN", harmless=["debug_info"])
@@ -55,13 +50,15 @@ def recurrent(
     else:
         initial = [b.full([b.dim(x, 1), num_output], 0, FLOAT)] * states
 
-    def step(time: Val, hidden: Val, *cell: Val) -> tuple[None, list[Val], list[Val]]:
+    def step(time: Val, *states: Val) -> list[Val]:
         marker = markers[time]
-        gates = fed[time] + (marker * hidden) @ recurrent_weight
-        following = _lstm_step(b, cell[0], gates, marker)[::-1] if cell else [b.Tanh(gates)]
-        return None, following, following[:1]
+        hidden, *cell = (state * marker for state in states)
+        if not is_lstm:
+            return [rnn_step(fed[time], hidden, recurrent_weight, b.Tanh)]
+        lstm = lstm_step(b, split_gates(b, fed[time] + hidden @ recurrent_weight, "ifoc"), cell[0])
+        return [lstm.hidden, lstm.cell]
 
-    *final, y = b.loop(step, initial, trips=b.dim(x, 0))
+    y, final = scan(b, step, fed, initial)
     if not is_lstm:
         y @= matrix(3 + statics, "output_weight", width, width)
         y = b.Tanh(y + blobs.take(4 + statics, "output_bias", [width]))

@@ -74,9 +74,9 @@ def _run(b: Builder, layer: Recurrence, x: Val, states: Sequence[Val]) -> list[V
     if len(states) not in (0, kinds * directions):
         raise Refusal(f"it takes {kinds * directions} states, or none")
     x, *given = (merge_last(b, with_sequence(b, y), 3) for y in (x, *states))
-    x = b.declare(x, shape=[None, None, layer.cells[0].kernel.shape[1]])
+    x = b.declare(x, shape=[None, None, layer.cells[0].input_size])
     # coremltools also writes a state as [batch, hidden, 1, 1, 1].
-    hidden = layer.cells[0].recurrent_kernel.shape[1]
+    hidden = layer.cells[0].hidden_size
     given = [y if y.dims[::2] == (1, hidden) else b.reshape(y, 1, -1, hidden) for y in given]
     initial = [b.concat(given[kind::kinds]) if given else None for kind in range(kinds)]
     y, *final = layer.run(b, x, initial)

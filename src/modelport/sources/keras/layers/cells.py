@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
+from modelport.ops.cells import gru_step, lstm_step, rnn_step, split_gates
 from modelport.ops.convolution import conv, kernel_from_channels_last
 from modelport.ops.recurrence import LINEAR, Activation, Cell, CellKind, reorder_gates
 from modelport.sources.keras.context import Context
@@ -64,26 +64,26 @@ class KerasCell:
             return Activation("HardSigmoid", 0.2 if self.layer.version < (3, 0) else 1 / 6, 0.5)
         return _NATIVE.get(name or "")
 
-    def native(self) -> Cell | None:
+    def native(self, b: Builder) -> Cell | None:
         """The weights for ONNX's node, or None if it has no such cell."""
         gate, output = self._function("recurrent_activation"), self._function("activation")
         if self.is_convolutional or gate is None or output is None:
             return None
         functions = {"RNN": [output], "GRU": [gate, output], "LSTM": [gate, output, output]}
 
-        def arranged(name: str) -> Any:
-            order = KINDS[self.layer.source.kind][1]
-            return reorder_gates(self.layer.array(name).T, order, self.kind)
-
-        bias = arranged("bias") if self.layer.has("bias") else None
-        biases = bias.T if bias is not None and self.resets_after else (bias, None)
-        kernels = arranged("kernel"), arranged("recurrent_kernel")
+        layer, order = self.layer, KINDS[self.layer.source.kind][1]
+        kernels = [b.transpose(layer.weight(key), [1, 0]) for key in ("kernel", "recurrent_kernel")]
+        bias = layer.optional("bias")
+        biases = [] if bias is None else list(bias) if self.resets_after else [bias]
+        kernel, recurrent_kernel, *biases = (
+            reorder_gates(weight, order, self.kind, b) for weight in (*kernels, *biases)
+        )
         return Cell(
-            *kernels,
-            biases[0],
-            biases[1],
+            kernel,
+            recurrent_kernel,
+            bias=biases[0] if biases else None,
+            recurrent_bias=biases[1] if len(biases) == 2 else None,
             activations=functions[self.kind],
-            is_trainable=self.layer.source.is_trainable,
         )
 
     def project(self, b: Builder, x: Val) -> Val:
@@ -113,23 +113,36 @@ class KerasCell:
             return activate(b, x, layer.config.get("activation"), layer)
 
         def lstm(x: Val, states: list[Val]) -> list[Val]:
-            h, c = states
-            x = x + (conv(b, h, weights, padding="same") if self.is_convolutional else h @ weights)
-            i, f, g, o = b.split(x, 4, 1)
-            c = gate(f) * c + gate(i) * output(g)
-            return [gate(o) * output(c), c]
+            hidden, cell = states
+            own = (
+                conv(b, hidden, weights, padding="same")
+                if self.is_convolutional
+                else hidden @ weights
+            )
+            step = lstm_step(
+                b,
+                split_gates(b, x + own, "ifco"),
+                cell,
+                gate_activation=gate,
+                candidate_activation=output,
+                cell_activation=output,
+            )
+            return [step.hidden, step.cell]
 
         def gru(x: Val, states: list[Val]) -> list[Val]:
-            [h], (z, r, g) = states, b.split(x, 3, 1)
-            inner = h @ weights
-            if self.resets_after and layer.has("bias"):
-                inner = inner + layer.weight("bias")[1]
-            inner_z, inner_r, inner_g = b.split(inner, 3, 1)
-            z, r = gate(z + inner_z), gate(r + inner_r)
-            reset = r * inner_g if self.resets_after else (r * h) @ weights[:, 2 * self.units :]
-            return [z * h + (1 - z) * output(g + reset)]
+            step = gru_step(
+                b,
+                x,
+                states[0],
+                weights,
+                layer.weight("bias")[1] if self.resets_after and layer.has("bias") else None,
+                reset_after=self.resets_after,
+                gate_activation=gate,
+                candidate_activation=output,
+            )
+            return [step.hidden]
 
         def simple(x: Val, states: list[Val]) -> list[Val]:
-            return [output(x + states[0] @ weights)]
+            return [rnn_step(x, states[0], weights, output)]
 
         return {"LSTM": lstm, "GRU": gru, "RNN": simple}[self.kind]

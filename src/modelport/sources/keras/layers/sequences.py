@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from modelport.ir import INT64, Builder, Val
-from modelport.ops.recurrence import Direction, join_directions, recur
+from modelport.ops.cells import scan
+from modelport.ops.recurrence import Cell, Direction, join_directions, recur
 from modelport.sources.keras.layers.cells import KerasCell
 
 
@@ -32,18 +32,20 @@ def walk(
     b: Builder, x: Val, mask: Val | None, walks: Sequence[Walk]
 ) -> tuple[list[Walked], Val | None]:
     """The result of each walk; and their sequences side by side, if one node gave them so."""
-    cells = [one.cell.native() for one in walks]
+    cells = [cell for one in walks if (cell := one.cell.native(b))]
+    is_native = len(cells) == len(walks)
     shapes = {(w.cell.kind, w.cell.units, w.cell.resets_after, w.zeroes_masked) for w in walks}
-    is_pair = [one.is_backward for one in walks] == [False, True] and len(shapes) == 1
-    if len(walks) > 1 and not (is_pair and all(cells)):
+    is_alike = len(shapes) == 1 and len({w.cell.layer.source.is_trainable for w in walks}) == 1
+    is_pair = is_alike and [one.is_backward for one in walks] == [False, True]
+    if len(walks) > 1 and not (is_pair and is_native):
         return [walk(b, x, mask, [one])[0][0] for one in walks], None
-    if not all(cells):
+    if not is_native:
         return [_looped(b, x, mask, walks[0])], None
     return _native(b, x, mask, walks, cells)
 
 
 def _native(
-    b: Builder, x: Val, mask: Val | None, walks: Sequence[Walk], cells: Any
+    b: Builder, x: Val, mask: Val | None, walks: Sequence[Walk], cells: Sequence[Cell]
 ) -> tuple[list[Walked], Val | None]:
     """ONNX's nodes know only lengths, so the kept steps move to the front, and back afterwards."""
     first = walks[0]
@@ -111,23 +113,21 @@ def _looped(b: Builder, x: Val, mask: Val | None, one: Walk) -> Walked:
     inputs = cell.project(b, b.move_axis(b.move_axis(x, -1, 2) if moves else x, 1, 0))
     zeros = b.full([b.dim(inputs, 1), cell.units, b.shape(inputs, 3)], 0, x.dtype)
     initial = [zeros if s is None else b.move_axis(s, -1, 1) if moves else s for s in one.initial]
-    step, count = cell.step(b), b.scalar(b.dim(x, 1))
+    step = cell.step(b)
     kept = mask and b.unsqueeze(b.transpose(mask, [1, 0]), list(range(2, inputs.rank)))
 
-    def body(index: Val, last: Val, *states: Val) -> tuple[None, list[Val], list[Val]]:
-        index = count - 1 - index if one.is_backward else index
+    def masked_step(index: Val, last: Val, *states: Val) -> list[Val]:
         following = step(inputs[index], list(states))
         y = following[0]
         if kept is not None:
             is_kept = kept[index]
             y = b.Where(is_kept, y, 0 if one.zeroes_masked else last)
             following = [b.Where(is_kept, *pair) for pair in zip(following, states, strict=True)]
-        return None, [y, *following], [y]
+        return [y, *following]
 
-    *finals, sequence = b.loop(body, [zeros, *initial], trips=count)
+    sequence, finals = scan(b, masked_step, inputs, [zeros, *initial], reverse=one.is_backward)
     finals = [b.declare(y, shape=zeros.dims) for y in finals]
-    sequence = b.declare(sequence, shape=[x.dims[1], *zeros.dims])
-    sequence = b.move_axis(sequence[::-1] if one.is_backward else sequence, 0, 1)
+    sequence = b.move_axis(b.declare(sequence, shape=[x.dims[1], *zeros.dims]), 0, 1)
     if moves:
         sequence, finals = b.move_axis(sequence, 2, -1), [b.move_axis(y, 1, -1) for y in finals]
     return Walked(sequence, finals[0], finals[1:])

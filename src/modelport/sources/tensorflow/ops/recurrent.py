@@ -5,11 +5,12 @@ The block kernels are written out as their cells; a pass then finds the loops ar
 
 from __future__ import annotations
 
-import numpy as np
+from itertools import accumulate
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ops import recurrence
+from modelport.ops.cells import clipped, gru_step, lstm_step, split_gates
 from modelport.ops.layout import with_rank
 from modelport.sources.tensorflow.interpreter import op
 
@@ -21,9 +22,9 @@ def lstm_cell(
     cell: Val,
     hidden: Val,
     kernel: Val,
-    peep_i: Val,
-    peep_f: Val,
-    peep_o: Val,
+    input_peephole: Val,
+    forget_peephole: Val,
+    output_peephole: Val,
     bias: Val,
     order: str = "icfo",
     *,
@@ -31,17 +32,26 @@ def lstm_cell(
     cell_clip: float = 3.0,
     use_peephole: bool = False,
 ) -> list[Val]:
-    gates = dict(zip(order, b.split(b.concat([x, hidden], 1) @ kernel + bias, 4, 1), strict=True))
-
-    def gate(total: Val, state: Val, peephole: Val) -> Val:
-        return b.Sigmoid(total + state * peephole if use_peephole else total)
-
-    admit, forget = gate(gates["i"], cell, peep_i), gate(gates["f"] + forget_bias, cell, peep_f)
-    candidate = b.Tanh(gates["c"])
-    cell = candidate * admit + cell * forget
-    cell = b.Clip(cell, -cell_clip, cell_clip) if cell_clip > 0 else cell
-    show, squashed = gate(gates["o"], cell, peep_o), b.Tanh(cell)
-    return [admit, cell, forget, show, candidate, squashed, squashed * show]
+    sums = split_gates(b, b.concat([x, hidden], 1) @ kernel + bias, order)
+    sums["f"] += forget_bias
+    step = lstm_step(
+        b,
+        sums,
+        cell,
+        peepholes={"i": input_peephole, "f": forget_peephole, "o": output_peephole}
+        if use_peephole
+        else None,
+        limit_cell=lambda state: clipped(b, state, cell_clip if cell_clip > 0 else None),
+    )
+    return [
+        step.input_gate,
+        step.cell,
+        step.forget_gate,
+        step.output_gate,
+        step.candidate,
+        step.activated_cell,
+        step.hidden,
+    ]
 
 
 @op("BlockLSTM", "BlockLSTMV2")
@@ -59,10 +69,22 @@ def block_lstm(
 ) -> list[Val]:
     is_first = op_type == "BlockLSTM"
     clip = 3.0 * is_first if cell_clip is None else cell_clip
-    x, (kernel, peep_i, peep_f, peep_o, bias) = with_rank(b, x, 3), weights
+    x, (kernel, input_peephole, forget_peephole, output_peephole, bias) = (
+        with_rank(b, x, 3),
+        weights,
+    )
 
     def advance(step: Val, cell: Val, hidden: Val) -> tuple[None, list[Val], list[Val]]:
-        operands = (x[step], cell, hidden, kernel, peep_i, peep_f, peep_o, bias)
+        operands = (
+            x[step],
+            cell,
+            hidden,
+            kernel,
+            input_peephole,
+            forget_peephole,
+            output_peephole,
+            bias,
+        )
         results = lstm_cell(
             b,
             *operands,
@@ -81,9 +103,11 @@ def block_lstm(
 def gru_cell(
     b: Builder, x: Val, hidden: Val, gate_kernel: Val, kernel: Val, gate_bias: Val, bias: Val
 ) -> list[Val]:
-    reset, keep = b.split(b.Sigmoid(b.concat([x, hidden], 1) @ gate_kernel + gate_bias), 2, 1)
-    candidate = b.Tanh(b.concat([x, hidden * reset], 1) @ kernel + bias)
-    return [reset, keep, candidate, keep * hidden + (1 - keep) * candidate]
+    """Each kernel has rows for the input, and then for the hidden state."""
+    kernels, border = b.concat([gate_kernel, kernel], 1), -b.dim(bias, 0)
+    projected = x @ kernels[:border] + b.concat([gate_bias, bias])
+    step = gru_step(b, projected, hidden, kernels[border:], order="rzh")
+    return [step.reset_gate, step.update_gate, step.candidate, step.hidden]
 
 
 _CUDNN: dict[str, tuple[recurrence.CellKind, str]] = {
@@ -127,15 +151,12 @@ def cudnn(
     widths = [
         width for i in range(count) for width in (x.size(2) if i < ways else ways * units, units)
     ]
-    sizes, weights = (
-        [rows * width for width in widths] + [rows] * 2 * count,
-        packed.require_const("its weights"),
-    )
-    if sum(sizes) != weights.size:
-        raise Refusal(f"it needs {sum(sizes)} weights and has {weights.size}")
+    sizes = [rows * width for width in widths] + [rows] * 2 * count
+    if sum(sizes) != packed.size(0):
+        raise Refusal(f"it needs {sum(sizes)} weights and has {packed.size(0)}")
     parts = [
-        recurrence.reorder_gates(p.reshape(rows, -1), order, kind)
-        for p in np.split(weights, np.cumsum(sizes)[:-1])
+        recurrence.reorder_gates(b.reshape(packed[end - size : end], rows, -1), order, kind, b)
+        for size, end in zip(sizes, accumulate(sizes), strict=True)
     ]
     functions = [recurrence.Activation("Relu")] * (rnn_mode == "rnn_relu")
     cells = [

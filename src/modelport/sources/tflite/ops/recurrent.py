@@ -6,12 +6,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ir.types import Dim
-from modelport.ops.recurrence import LINEAR, Activation, Cell, CellKind, join_directions, recur
+from modelport.ops.cells import clipped, lstm_step, rnn_step, scan, split_gates
+from modelport.ops.recurrence import (
+    GATES,
+    LINEAR,
+    Activation,
+    Cell,
+    CellKind,
+    Direction,
+    join_directions,
+    recur,
+)
 from modelport.sources.tflite.interpreter import Site, op
 from modelport.sources.tflite.ops.elementwise import activate
 from modelport.sources.tflite.quantization import linear
@@ -51,10 +59,10 @@ class Pass:
         return sequence
 
     def native(self, kind: CellKind, cell: Cell) -> Val:
-        b, size = self.b, cell.recurrent_kernel.shape[1]
+        b, size = self.b, cell.hidden_size
         starts = zip(self.state_inputs, self.initial([size] * len(self.state_inputs)), strict=True)
         initial = [None if self.node.is_zero(index) else state[None] for index, state in starts]
-        direction: Any = "reverse" if self.is_backward else "forward"
+        direction: Direction = "reverse" if self.is_backward else "forward"
         sequence, *states = recur(b, kind, self.x, [cell], direction, initial=initial)
         return self.finish(join_directions(b, sequence, batch_first=False), [s[0] for s in states])
 
@@ -64,15 +72,17 @@ class Pass:
         if projected.dims[0] == 1:
             states = step(projected[0], *initial)
             return self.finish(states[0][None], states)
-        count = b.scalar(b.dim(projected, 0))
+        sequence, states = scan(
+            b,
+            lambda time, *states: step(projected[time], *states),
+            projected,
+            initial,
+            reverse=self.is_backward,
+        )
+        return self.finish(b.declare(sequence, shape=[*projected.dims[:2], sizes[0]]), states)
 
-        def body(index: Val, *states: Val) -> tuple[None, list[Val], list[Val]]:
-            following = step(projected[count - 1 - index if self.is_backward else index], *states)
-            return None, following, following[:1]
-
-        *states, sequence = b.loop(body, initial, trips=count)
-        sequence = b.declare(sequence, shape=[*projected.dims[:2], sizes[0]])
-        return self.finish(sequence[::-1] if self.is_backward else sequence, states)
+    def activate(self, x: Val) -> Val:
+        return activate(self.b, x, self.activation)
 
 
 def _require_same_batch(state_rows: Dim, input_rows: Dim) -> None:
@@ -90,14 +100,13 @@ def _are_plain(weights: Weights) -> bool:
 def _rnn(run: Pass, kernel: Val, recurrent: Val, bias: Val) -> Val:
     b = run.b
     if run.activation in _NATIVE and _are_plain([kernel, recurrent, bias]):
-        arrays = [part.require_const("") for part in (kernel, recurrent, bias)]
-        cell = Cell(arrays[0], arrays[1], arrays[2], activations=[_NATIVE[run.activation]])
+        cell = Cell(kernel, recurrent, bias, activations=[_NATIVE[run.activation]])
         return run.native("RNN", cell)
     recurrent = b.transpose(recurrent, [1, 0])
     return run.looped(
         linear(b, run.x, kernel, bias),
         [recurrent.size(0)],
-        lambda x, h: [activate(b, x + h @ recurrent, run.activation)],
+        lambda x, h: [rnn_step(x, h, recurrent, run.activate)],
     )
 
 
@@ -106,9 +115,10 @@ def _lstm(run: Pass, weights: Weights, norms: Weights, cell_clip: float, proj_cl
     the peepholes (without the cell gate) and the biases; and then the projection and its bias.
     """
     b, node, (first, second) = run.b, run.node, run.state_inputs
-    kernels, recurrents, biases = weights[0:4], weights[4:8], weights[11:15]
-    peepholes, (projection, offset) = weights[8:11], weights[15:17]
-    units, steps, is_diagonal = kernels[3].size(0), run.x.dims[0], recurrents[3].rank == 1
+    kernels, recurrents = _by_gate(weights[0:4]), _by_gate(weights[4:8])
+    peepholes, biases = _by_gate(weights[8:11], "ifo"), _by_gate(weights[11:15])
+    scales, (projection, offset) = _by_gate(norms), weights[15:17]
+    units, steps, is_diagonal = kernels["o"].size(0), run.x.dims[0], recurrents["o"].rank == 1
     # With tanh the cell changes by at most 1 a step, so a short sequence never meets the clip.
     is_short = (
         run.activation == "TANH"
@@ -116,48 +126,59 @@ def _lstm(run: Pass, weights: Weights, norms: Weights, cell_clip: float, proj_cl
         and isinstance(steps, int)
         and steps <= cell_clip
     )
-    is_usual = all([*kernels, *biases]) and not (projection or any(norms) or is_diagonal)
+    is_usual = len(kernels) == len(biases) == 4 and not (projection or scales or is_diagonal)
     if (
         is_usual
         and (cell_clip <= 0 or is_short)
         and run.activation in _NATIVE
         and _are_plain(weights)
     ):
-
-        def stacked(parts: Weights, order: Sequence[int] = (0, 3, 1, 2)) -> Any:
-            return np.concatenate([parts[i].const for i in order]) if any(parts) else None
-
+        kernel, recurrent, bias, peeping = (
+            b.concat([parts[gate] for gate in GATES["LSTM"] if gate in parts]) if parts else None
+            for parts in (kernels, recurrents, biases, peepholes)
+        )
+        assert kernel is not None and recurrent is not None
         functions = [_SIGMOID, *[_NATIVE[run.activation]] * 2]
-        arrays = stacked(kernels), stacked(recurrents), stacked(biases)
-        return run.native("LSTM", Cell(*arrays, None, stacked(peepholes, (0, 2, 1)), functions))
-    gates = [gate for gate in range(4) if kernels[gate] is not None]
-    bias = None if any(norms) else b.concat([biases[gate] for gate in gates])
+        return run.native("LSTM", Cell(kernel, recurrent, bias, None, peeping, functions))
+    gates = "".join(kernels)
+    bias = None if scales else b.concat([biases[gate] for gate in gates])
     projected = linear(b, run.x, b.concat([kernels[gate] for gate in gates]), bias)
     recurrent = b.concat([recurrents[gate] for gate in gates])
     recurrent = recurrent if is_diagonal else b.transpose(recurrent, [1, 0])
     projection = projection and b.transpose(projection, [1, 0])
 
-    def step(x: Val, h: Val, c: Val) -> list[Val]:
-        inner = b.Tile(h, [1, len(gates)]) * recurrent if is_diagonal else h @ recurrent
-        sums = dict(zip(gates, b.split(x + inner, len(gates), 1), strict=True))
+    def normalize(gate: str, total: Val) -> Val:
+        if not scales:
+            return total
+        return b.LayerNormalization(total, scales[gate], biases.get(gate), epsilon=1e-8)
 
-        def gate(index: int, peephole: Val | None, cell: Val) -> Val:
-            y = sums[index] if peephole is None else sums[index] + cell * peephole
-            if any(norms):
-                y = b.LayerNormalization(y, norms[index], biases[index], epsilon=1e-8)
-            return activate(b, y, run.activation) if index == 2 else b.Sigmoid(y)
-
-        forget = gate(1, peepholes[1], c)
-        admit = gate(0, peepholes[0], c) if 0 in gates else 1 - forget
-        c = forget * c + admit * gate(2, None, c)
-        c = node.rounded(second, b.Clip(c, -cell_clip, cell_clip) if cell_clip > 0 else c)
-        h = gate(3, peepholes[2], c) * activate(b, c, run.activation)
+    def step(x: Val, hidden: Val, cell: Val) -> list[Val]:
+        own = b.Tile(hidden, [1, len(gates)]) * recurrent if is_diagonal else hidden @ recurrent
+        following = lstm_step(
+            b,
+            split_gates(b, x + own, gates),
+            cell,
+            candidate_activation=run.activate,
+            cell_activation=run.activate,
+            peepholes=peepholes,
+            normalize=normalize,
+            limit_cell=lambda state: node.rounded(second, _limited(b, state, cell_clip)),
+        )
+        hidden = following.hidden
         if projection is not None:
-            h = h @ projection if offset is None else h @ projection + offset
-            h = b.Clip(h, -proj_clip, proj_clip) if proj_clip > 0 else h
-        return [node.rounded(first, h), c]
+            hidden = hidden @ projection
+            hidden = _limited(b, hidden if offset is None else hidden + offset, proj_clip)
+        return [node.rounded(first, hidden), following.cell]
 
     return run.looped(projected, [projection.size(1) if projection else units, units], step)
+
+
+def _by_gate(parts: Weights, order: str = "ifco") -> dict[str, Val]:
+    return {gate: part for gate, part in zip(order, parts, strict=False) if part is not None}
+
+
+def _limited(b: Builder, x: Val, limit: float) -> Val:
+    return clipped(b, x, limit if limit > 0 else None)
 
 
 def _padded(inputs: Weights, count: int) -> list[Any]:
@@ -212,9 +233,8 @@ def _basic_lstm(
 ) -> list[Val]:
     joined = b.concat([x, h], -1)
     sums = linear(b, joined, weights, bias)
-    admit, candidate, forget, emit = b.split(sums, 4, -1)
-    c = b.Sigmoid(admit) * b.Tanh(candidate) + b.Sigmoid(forget) * c
-    h = b.Sigmoid(emit) * b.Tanh(c)
+    step = lstm_step(b, split_gates(b, sums, "icfo", -1), c)
+    h, c = step.hidden, step.cell
     node.write(1, node.rounded(1, h))
     node.write(4, node.rounded(4, c))
     return [h, c, joined, sums]

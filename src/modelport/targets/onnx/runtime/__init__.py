@@ -13,6 +13,7 @@ from modelport.targets.onnx.runtime import (
     integers,
     kernels,
     quantized_moves,
+    recurrent,
 )
 
 
@@ -29,8 +30,10 @@ def adapt(
     """
     editor = Editor(model)
     if not is_own_format:
-        editor.apply(Rules(accuracy.rules, integers.rules), again=False)
-    lacking = Rules(quantized_moves.rules, float64.rules, gaps.rules, kernels.rules)
+        editor.apply(Rules(accuracy.rules, recurrent.factors, integers.rules), again=False)
+    lacking = Rules(
+        quantized_moves.rules, float64.rules, recurrent.float64, gaps.rules, kernels.rules
+    )
     editor.apply(Rules(decomposition.rules(is_native), lacking))
     if editor.changes and fold:
         editor.apply(constants.for_inference)

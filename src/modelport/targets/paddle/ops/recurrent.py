@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import chain
+from typing import Any, cast
 
 import numpy as np
 
-from modelport.core.errors import Refusal, quoted
-from modelport.ir import Array, Val
+from modelport.ir import FLOAT, Array, Val
+from modelport.ops.recurrence import CellKind, activations_of
+from modelport.ops.weights import shared_zeros
 from modelport.passes.matching import const_axes, made_by, perm_of
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.layers import mended_sublayer
@@ -19,19 +21,19 @@ from modelport.targets.paddle.spelling import Source, call, literal, single
 # For each of Paddle's gates, its place among ONNX's.
 _GATES = {"LSTM": [0, 2, 3, 1], "GRU": [1, 0, 2], "RNN": [0]}
 _USUAL = {"LSTM": ["sigmoid", "tanh", "tanh"], "GRU": ["sigmoid", "tanh"], "RNN": ["tanh"]}
-# The source of each activation, and the defaults of the alpha and beta that it takes.
-_ACTIVATIONS: dict[str, tuple[str, tuple[float, ...]]] = {
-    "relu": ("relu({x})", ()),
-    "tanh": ("paddle.tanh({x})", ()),
-    "sigmoid": ("F.sigmoid({x})", ()),
-    "softsign": ("F.softsign({x})", ()),
-    "softplus": ("F.softplus({x})", ()),
-    "affine": ("{x} * {0} + {1}", (1.0, 0.0)),
-    "leakyrelu": ("F.leaky_relu({x}, {0})", (0.01,)),
-    "thresholdedrelu": ("F.thresholded_relu({x}, {0})", (1.0,)),
-    "scaledtanh": ("paddle.tanh({x} * {1}) * {0}", (1.0, 1.0)),
-    "hardsigmoid": ("F.hardsigmoid({x}, {0}, {1})", (0.2, 0.5)),
-    "elu": ("F.elu({x}, {0})", (1.0,)),
+# The source of each activation, with places for its alpha and beta.
+_ACTIVATIONS = {
+    "relu": "relu({x})",
+    "tanh": "paddle.tanh({x})",
+    "sigmoid": "F.sigmoid({x})",
+    "softsign": "F.softsign({x})",
+    "softplus": "F.softplus({x})",
+    "affine": "{x} * {0} + {1}",
+    "leakyrelu": "F.leaky_relu({x}, {0})",
+    "thresholdedrelu": "F.thresholded_relu({x}, {0})",
+    "scaledtanh": "paddle.tanh({x} * {1}) * {0}",
+    "hardsigmoid": "F.hardsigmoid({x}, {0}, {1})",
+    "elu": "F.elu({x}, {0})",
 }
 
 
@@ -50,7 +52,7 @@ class _Layer:
         return 2 if self.direction == "bidirectional" else 1
 
 
-@op("LSTM", "GRU", "RNN", harmless=["hidden_size"])
+@op("LSTM", "GRU", "RNN", harmless=["hidden_size", "activation_alpha", "activation_beta"])
 def recurrent(
     c: Code,
     x: Operand,
@@ -63,8 +65,6 @@ def recurrent(
     peepholes: Operand | None = None,
     *,
     op_type: str,
-    activation_alpha: Any = (),
-    activation_beta: Any = (),
     activations: Any = (),
     clip: float | None = None,
     direction: str = "forward",
@@ -88,7 +88,7 @@ def recurrent(
     is_plain = clip is None and not input_forget and (op_type != "GRU" or linear_before_reset)
     finals = _native(c, layer) if is_plain else None
     if finals is None:
-        functions = list(_functions(layer, activation_alpha, activation_beta, clip))
+        functions = list(_functions(layer, c.node.attrs, clip))
         flags = {"reset_after": linear_before_reset, "coupled": input_forget}
         finals = _looped(c, layer, functions, {key: True for key, on in flags.items() if on})
     if lengths and any(layer.states):  # a row without steps ends in zeros, not as it began
@@ -166,7 +166,7 @@ def bias_halves(bias: Val) -> list[Val] | None:
 def _weights(c: Code, layer: _Layer) -> dict[str, Weight]:
     kernel, recurrent_kernel, bias, _ = layer.weights
     gates = _GATES[layer.kind]
-    bias = bias or c.b.const(np.zeros((layer.count, 2 * kernel.size(1)), np.float32))
+    bias = bias or shared_zeros(c.b, (layer.count, 2 * kernel.size(1)), FLOAT)
 
     def taking(direction: int, half: int | None) -> Callable[[Array], Array]:
         def arrange(stacked: Array) -> Array:
@@ -220,18 +220,10 @@ def _give_sequence(c: Code, y: str, batch_first: bool, count: int, size: int) ->
     c.give(c.result, f"{split}.transpose({order})")
 
 
-def _functions(layer: _Layer, alphas: Any, betas: Any, clip: float | None) -> Iterator[Source]:
-    settings = [list(alphas), list(betas)]
-    for index, name in enumerate(layer.activations):
-        if name not in _ACTIVATIONS:
-            raise Refusal(f"the activation {quoted(name)} is not supported")
-        template, defaults = _ACTIVATIONS[name]
-        if layer.kind == "RNN":  # it lists an alpha and a beta for each direction, used or not
-            settings = [list(alphas[index:]), list(betas[index:])]
-        values = [
-            literal(single(given.pop(0) if given else default))
-            for given, default in zip(settings, defaults, strict=False)
-        ]
+def _functions(layer: _Layer, attrs: dict[str, Any], clip: float | None) -> Iterator[Source]:
+    for index, function in enumerate(chain(*activations_of(cast(CellKind, layer.kind), attrs))):
+        template = _ACTIVATIONS[function.name.lower()]
+        values = [literal(single(v)) for v in (function.alpha, function.beta) if v is not None]
         # The cell's state is not clipped on its way out.
         is_clipped = clip is not None and not (layer.kind == "LSTM" and index % 3 == 2)
         limit = literal(single(clip or 0))
