@@ -310,3 +310,15 @@ SHAPE_RULES: dict[str, Callable[[Inputs, dict[str, Any]], Partial | None]] = {
     "Slice": _slice,
     "Tile": _tile,
 }
+
+
+def counts_through(indices: Val, x: Val, axis: int = 0) -> bool:
+    """Whether the indices are known to be 0, 1 and so on, one for each place on an axis of `x`."""
+    if not x.shape or indices.shape != (x.dims[axis],):
+        return False
+    if indices.is_const:
+        return indices.ints("") == list(range(indices.size(0)))
+    steps = indices.producer
+    if steps is None or steps.op_type != "Range":
+        return False
+    return bool(steps.inputs[0].const == 0 and steps.inputs[2].const == 1)

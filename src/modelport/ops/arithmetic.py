@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import Any, Literal
+from functools import reduce
+from typing import Literal
 
 import ml_dtypes
 
@@ -37,6 +38,10 @@ def square(b: Builder, x: Val) -> Val:
 
 def squared_difference(b: Builder, x: Val, y: Val) -> Val:
     return square(b, x - y)
+
+
+def add_n(b: Builder, *terms: Val) -> Val:
+    return reduce(b.Add, terms)
 
 
 def reciprocal(b: Builder, x: Val) -> Val:
@@ -89,12 +94,12 @@ def zero_where_zero(b: Builder, factor: Val, product: Val) -> Val:
     return b.Where(b.Equal(factor, 0), 0, product)
 
 
-def fmod(b: Builder, x: Val, y: Any) -> Val:
+def fmod(b: Builder, x: Val, y: Val | float) -> Val:
     """The remainder with the sign of `x`."""
     return b.Mod(x, y, fmod=1)
 
 
-def remainder(b: Builder, x: Val, y: Any) -> Val:
+def remainder(b: Builder, x: Val, y: Val | float) -> Val:
     """The remainder with the sign of `y`, as Python's `%`."""
     return REMAINDER(b, x, y) if is_float(x) else b.Mod(x, y)
 
@@ -104,14 +109,14 @@ def _remainder(b: Builder, x: Val, y: Val) -> Val:
     return b.Where(b.Sign(rest) * b.Sign(y) < 0, rest + y, rest)
 
 
-def floor_divide(b: Builder, x: Val, y: Any, *, divide_first: bool = False) -> Val:
+def floor_divide(b: Builder, x: Val, y: Val | float, *, divide_first: bool = False) -> Val:
     """The quotient rounded down, as Python's `//`.
 
     With `divide_first` it is the floor of the rounded quotient, so that 1 // 0.1 is 10 and not 9.
     """
     if is_float(x) and divide_first:
         return b.Floor(x / y)
-    if not is_float(x) and (not x.dtype.is_signed() or (_is_size(x) and _is_size(b.const(y)))):
+    if not is_float(x) and (not x.dtype.is_signed() or (is_size(x) and is_size(b.const(y)))):
         return b.Div(x, y)
     return FLOOR_DIVIDE(b, x, y)
 
@@ -125,14 +130,15 @@ def _floor_divide(b: Builder, x: Val, y: Val) -> Val:
     return b.Where(b.Equal(y, 0), x / y, quotient)
 
 
-def _is_size(x: Val) -> bool:
+def is_size(x: Val) -> bool:
+    """Whether it is known to hold only sizes of axes and numbers from 0 up."""
     known = symbolic.elements(x)
     return known is not None and all(
         e is not None and (isinstance(e, str) or e >= 0) for e in known.flat
     )
 
 
-def truncate_divide(b: Builder, x: Val, y: Any) -> Val:
+def truncate_divide(b: Builder, x: Val, y: Val | float) -> Val:
     """The quotient rounded towards zero."""
     return trunc(b, x / y)
 
@@ -174,7 +180,7 @@ def round_(b: Builder, x: Val, *, halves: Literal["even", "away", "up"] = "even"
 # Comparisons
 
 
-def not_equal(b: Builder, x: Any, y: Any) -> Val:
+def not_equal(b: Builder, x: Val, y: Val | float) -> Val:
     return ~b.Equal(x, y)
 
 
@@ -190,7 +196,12 @@ def isclose(
 
 
 def nan_to_num(
-    b: Builder, x: Val, *, nan: float = 0.0, posinf: Any = None, neginf: Any = None
+    b: Builder,
+    x: Val,
+    *,
+    nan: float = 0.0,
+    posinf: float | None = None,
+    neginf: float | None = None,
 ) -> Val:
     if not is_float(x):
         return x

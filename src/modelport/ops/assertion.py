@@ -5,10 +5,6 @@ from __future__ import annotations
 from modelport.ir import INT64, Builder, Val
 
 
-def any_true(b: Builder, flags: Val) -> Val:
-    return b.ReduceSum(b.cast(b.reshape(flags, -1), INT64), keepdims=0) > 0
-
-
 def unless(b: Builder, has_failed: Val, x: Val) -> Val:
     """`x`, or else an index out of range, which the standard defines as an error."""
     if has_failed.is_const and not has_failed.const:

@@ -1,4 +1,4 @@
-"""Matrix products. An einsum of two operands becomes a MatMul, which runtimes do far faster."""
+"""Matrix products. An einsum of two operands becomes a MatMul, which is far faster."""
 
 from __future__ import annotations
 

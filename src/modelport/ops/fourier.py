@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from modelport.ir import Builder, Val
-from modelport.ops.reduction import flip
+from modelport.ops.rearranging import flip
 from modelport.ops.slicing import fit
 
 # Up to this length, a matrix product beats the runtime's transform unless it is a power of two.

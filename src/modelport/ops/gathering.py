@@ -1,16 +1,12 @@
-"""Reading and writing by index: gather, one-hot, scatter and segments."""
+"""Reading by index, and making indices."""
 
 from __future__ import annotations
 
-from typing import Any, Literal
-
-import numpy as np
+from typing import Any
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, INT64, Builder, Val
-from modelport.ops.arithmetic import is_float
-
-Reduction = Literal["add", "mul", "min", "max"]
+from modelport.ir import INT64, Builder, Val
+from modelport.ops.axes import axis_of
 
 
 def gather(b: Builder, x: Val, indices: Val, axis: int = 0, batch_dims: int = 0) -> Val:
@@ -33,7 +29,30 @@ def gather(b: Builder, x: Val, indices: Val, axis: int = 0, batch_dims: int = 0)
     return b.transpose(picked, order)
 
 
-def one_hot(b: Builder, indices: Val, depth: Any, on: Val, off: Val, axis: int = -1) -> Val:
+def take_along_axis(b: Builder, x: Val, indices: Val, axis: int) -> Val:
+    """The two broadcast on all other axes."""
+
+    def widened(one: Val, other: Val) -> Val:
+        pairs = enumerate(zip(one.dims, other.dims, strict=True))
+        grown = [i for i, (own, others) in pairs if i != axis % x.rank and own == 1 and others != 1]
+        sizes = [b.dim(other, i) if i in grown else 1 for i in range(x.rank)]
+        return b.Expand(one, b.vector(sizes)) if grown else one
+
+    return b.GatherElements(widened(x, indices), widened(indices, x), axis=axis)
+
+
+def select_rows(b: Builder, condition: Val, x: Val, y: Val) -> Val:
+    """`where`, except that a vector as the condition picks whole rows."""
+    if condition.shape == () or (condition.shape is not None and condition.rank > 1):
+        return b.Where(condition, x, y)
+    like = y if x.shape is None else x
+    if condition.shape is not None and like.shape is not None:
+        return b.Where(b.unsqueeze(condition, range(1, like.rank)), x, y)
+    ones = b.full(b.Size(b.shape(like)) - b.Size(b.shape(condition)), 1, INT64)
+    return b.Where(b.reshape(condition, b.shape(condition), ones), x, y)
+
+
+def one_hot(b: Builder, indices: Val, depth: int | Val, on: Val, off: Val, axis: int = -1) -> Val:
     """An index outside 0 to `depth` gives a row of `off`. ONNX's OneHot wraps negative ones."""
     classes = b.arange(depth)
     if axis != -1:
@@ -56,61 +75,31 @@ def row_major_strides(b: Builder, sizes: Val) -> Val:
     return b.ReduceProd(b.Where(b.unsqueeze(axes, [1]) < axes, sizes, 1), [1], keepdims=0)
 
 
-def scatter_rows(b: Builder, target: Val, rows: Val, updates: Val, reduction: Reduction) -> Val:
-    """Combine `updates[i]` into `target[rows[i]]`. A row may come more than once."""
-    # ONNX Runtime's ScatterND splits its work among threads, which race on a repeated index.
-    places = b.unsqueeze(b.cast(rows, INT64), range(1, updates.rank))
-    places = places if updates.rank == 1 else b.Expand(places, b.shape(updates))
-    if target.dtype == BOOL and reduction in ("min", "max"):
-        reduction = "mul" if reduction == "min" else "add"
-    return b.ScatterElements(target, places, updates, reduction=reduction)
-
-
-def scatter_nd(
-    b: Builder, target: Val, indices: Val, updates: Val, reduction: Reduction | None
-) -> Val:
-    """Write or combine `updates` at the places that the last axis of `indices` spells."""
-    indices = b.cast(indices, INT64)
-    if indices.rank == 1:
-        indices = b.unsqueeze(indices, [1]) if updates.rank == target.rank else indices
-    if reduction is None:
-        return b.ScatterND(target, indices, updates)
-    depth = indices.size(-1)
-    outer, inner = b.shape(target, 0, depth), b.shape(target, depth)
-    rows = b.reshape(b.ReduceSum(indices * row_major_strides(b, outer), [-1], keepdims=0), -1)
-    flat = b.reshape(target, b.ReduceProd(outer), inner)
-    result = scatter_rows(b, flat, rows, b.reshape(updates, b.dim(rows, 0), inner), reduction)
-    return b.reshape(result, b.shape(target))
-
-
-def segment_reduce(b: Builder, x: Val, ids: Val, count: Any, reduction: Reduction) -> Val:
-    """Reduce the rows of each id. Negative ids are dropped, and an empty segment is neutral."""
-    count, inner = b.vector(count), b.shape(x, ids.rank)
-    rows = b.reshape(b.cast(ids, INT64), -1)
-    limits = (np.finfo if is_float(x) else np.iinfo)(x.dtype.numpy())
-    neutral = {"add": 0, "mul": 1, "min": limits.max, "max": limits.min}[reduction]
-    target = b.full([count + 1, inner], neutral, x.dtype)
-    updates = b.reshape(x, b.dim(rows, 0), inner)
-    return scatter_rows(b, target, b.Where(rows < 0, count, rows), updates, reduction)[:count]
-
-
 def true_places(b: Builder, mask: Val) -> Val:
     """The indices at which a vector is true."""
     return b.squeeze(b.NonZero(mask), [0])
 
 
-def sort_order(b: Builder, keys: Val) -> Val:
-    """The indices that sort a vector, with equal keys in their first order."""
-    return b.node("TopK", keys, b.dim(keys, 0), outputs=2, largest=0)[1]
+def argwhere(b: Builder, x: Val) -> Val:
+    """One row for each element that is not zero, with its index on each axis."""
+    return b.transpose(b.NonZero(x), [1, 0])
 
 
-def unique(b: Builder, x: Val, axis: int | None = None) -> list[Val]:
-    """The distinct values in order of first appearance, each element's index, and the counts."""
-    values, _, inverse, counts = b.node("Unique", x, outputs=4, sorted=0, axis=axis)
-    return [values, inverse, counts]
+def ravel_multi_index(b: Builder, indices: Val, sizes: Val) -> Val:
+    """The flat position of each index, whose parts lie along the last axis."""
+    return b.ReduceSum(b.cast(indices, INT64) * row_major_strides(b, sizes), [-1], keepdims=0)
 
 
-def sparse_to_dense(b: Builder, indices: Val, sizes: Val, values: Val, default: Val) -> Val:
-    places = b.cast(indices, INT64)
-    places = places if places.rank == 2 else b.reshape(places, -1, 1)
-    return b.ScatterND(b.full(sizes, default), places, b.Expand(values, b.dim(places, 0)))
+def unravel_index(b: Builder, indices: Val, sizes: Val) -> Val:
+    """The parts of each flat index, along a new first axis."""
+    spread = range(1, indices.rank + 1)
+    strides = b.cast(row_major_strides(b, b.vector(sizes)), indices.dtype)
+    return b.Mod(indices / b.unsqueeze(strides, spread), b.unsqueeze(sizes, spread))
+
+
+def sliding_windows(b: Builder, x: Val, axis: int, size: int, stride: int = 1) -> Val:
+    """The axis becomes two: the windows, and the places in each."""
+    if min(size, stride) < 1:
+        raise Refusal("its size and its stride must be positive")
+    starts = b.Range(0, b.scalar(b.dim(x, axis)) - (size - 1), stride)
+    return b.Gather(x, starts[:, None] + b.arange(size), axis=axis_of(x, axis))

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import chain
 
 from modelport.ir import Builder, Val
-from modelport.ops.assertion import any_true
+from modelport.ops.reduction import any_
 from modelport.ops.strings import replace
 
 _SIGMA, _FINAL_SIGMA, _DOTTED_I = "\u03a3", "\u03c2", "\u0130"
@@ -33,7 +33,7 @@ def _where_found(
     b: Builder, texts: Val, letters: str, rewrite: Callable[[Builder, Val], Val]
 ) -> Val:
     """Most batches hold none of the special letters, and skip the work."""
-    is_found = any_true(b, b.RegexFullMatch(texts, pattern=f"(?s).*[{letters}].*"))
+    is_found = any_(b, b.RegexFullMatch(texts, pattern=f"(?s).*[{letters}].*"), None)
     return b.if_(is_found, lambda: [rewrite(b, texts)], lambda: [texts])[0]
 
 

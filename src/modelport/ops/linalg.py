@@ -1,8 +1,40 @@
-"""Linear algebra on the last two axes, by elimination with partial pivoting."""
+"""Products of tensors, and linear systems on the last two axes."""
 
 from __future__ import annotations
 
+import string
+from collections.abc import Sequence
+
 from modelport.ir import Builder, Val
+from modelport.ops.einsum import einsum
+
+
+def tensordot(b: Builder, x: Val, y: Val, x_axes: Sequence[int], y_axes: Sequence[int]) -> Val:
+    """The sum of products over these pairs of axes."""
+    left, right = list(string.ascii_lowercase[: x.rank]), list(string.ascii_uppercase[: y.rank])
+    for one, other in zip(x_axes, y_axes, strict=True):
+        right[other] = left[one]
+    kept = [letter for letter in left + right if (letter in left) != (letter in right)]
+    return einsum(b, f"{''.join(left)},{''.join(right)}->{''.join(kept)}", [x, y])
+
+
+def dot(b: Builder, x: Val, y: Val) -> Val:
+    return inner(b, x, y) if x.rank == 0 or y.rank < 2 else tensordot(b, x, y, [-1], [-2])
+
+
+def inner(b: Builder, x: Val, y: Val) -> Val:
+    return x * y if 0 in (x.rank, y.rank) else tensordot(b, x, y, [-1], [-1])
+
+
+def outer(b: Builder, x: Val, y: Val) -> Val:
+    return b.reshape(x, -1, 1) * b.reshape(y, -1)
+
+
+def cross(b: Builder, x: Val, y: Val, axis: int = -1) -> Val:
+    def turned(vectors: Val, by: int) -> Val:
+        return b.Gather(vectors, [(i + by) % 3 for i in range(3)], axis=axis)
+
+    return turned(x, 1) * turned(y, 2) - turned(x, 2) * turned(y, 1)
 
 
 def det(b: Builder, matrices: Val) -> Val:
@@ -19,7 +51,7 @@ def solve(b: Builder, matrices: Val, right: Val) -> Val:
 
 
 def _eliminated(b: Builder, systems: Val) -> tuple[Val, Val]:
-    """Gauss-Jordan elimination of `[..., n, n + k]`: the reduced rows, and the determinant."""
+    """Gauss-Jordan elimination of `[..., n, n + k]` with pivoting: its rows and determinant."""
     size, dtype = b.dim(systems, -2), systems.dtype
     rows = b.unsqueeze(b.arange(size), [1])
 

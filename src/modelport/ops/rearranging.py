@@ -2,13 +2,21 @@
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Sequence
 
 from modelport.ir import BOOL, INT64, Builder, Val
 from modelport.ops.axes import axis_of, in_order
 
 
-def roll(b: Builder, x: Val, shift: Any, axis: int) -> Val:
+def flip(b: Builder, x: Val, axes: Sequence[int] | Val) -> Val:
+    chosen = b.vector(axes)
+    if chosen.shape == (0,):
+        return x
+    back = chosen * 0 - 1
+    return b.declare(b.Slice(x, back, back * (2**63 - 1), chosen, back), shape=x.shape)
+
+
+def roll(b: Builder, x: Val, shift: int | Val, axis: int) -> Val:
     """Move the elements along an axis. Those that leave at the end come back at the start."""
     length = b.dim(x, axis)
     cut = length - b.Mod(shift, b.Max(length, 1))
@@ -40,3 +48,18 @@ def overwrite(b: Builder, x: Val, block: Val, start: Val) -> Val:
     after = b.shape(x) - start - b.shape(block)
     inside = b.pad(b.full(b.shape(block), True, BOOL), start, after)
     return b.declare(b.Where(inside, b.pad(block, start, after), x), shape=x.shape)
+
+
+def dynamic_update_slice(b: Builder, x: Val, update: Val, start: Val) -> Val:
+    """As `overwrite`, but a start that would let the update stick out is moved back."""
+    sizes = b.shape(update)
+    first = b.Max(b.Min(b.vector(start), b.shape(x) - sizes), 0)
+    partial = [i for i in range(x.rank) if x.dims[i] != update.dims[i]]
+    if not partial:
+        return update
+    if len(partial) == 1:  # as in a cache of keys and values
+        [axis] = partial
+        before = b.slice(x, 0, first[axis], axis)
+        after = b.slice(x, (first + sizes)[axis], 2**62, axis)
+        return b.declare(b.concat([before, update, after], axis), shape=x.shape)
+    return overwrite(b, x, update, first)

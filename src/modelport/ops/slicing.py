@@ -33,22 +33,12 @@ def strided_slice(
         elif new_axis_mask >> i & 1:
             key.append(None)
         elif shrink_axis_mask >> i & 1:
-            key.append(0 if begin_mask >> i & 1 else element(b, begin, i))
+            key.append(0 if begin_mask >> i & 1 else begin[i])
         else:
-            start = None if begin_mask >> i & 1 else element(b, begin, i)
-            stop = None if end_mask >> i & 1 else element(b, end, i)
-            key.append(slice(start, stop, element(b, strides, i)))
+            start = None if begin_mask >> i & 1 else begin[i]
+            stop = None if end_mask >> i & 1 else end[i]
+            key.append(slice(start, stop, strides[i]))
     return x[tuple(key)]
-
-
-def element(b: Builder, vector: Val, index: int) -> Val:
-    """One element of a vector. If the vector was packed from scalars, it is that scalar itself."""
-    pack = vector.producer
-    if pack and pack.op_type == "Concat" and all(part.shape == (1,) for part in pack.inputs):
-        source = pack.inputs[index].producer
-        if source and source.op_type == "Unsqueeze":
-            return b.const(source.inputs[0])
-    return vector[index]
 
 
 def slice_sized(b: Builder, x: Val, begin: Val, size: Val) -> Val:
@@ -87,7 +77,7 @@ def unstack(b: Builder, x: Val, axis: int, count: int) -> list[Val]:
     return [b.squeeze(part, [axis]) for part in b.split(x, count, axis)]
 
 
-def fit(b: Builder, x: Val, length: Any, axis: int) -> Val:
+def fit(b: Builder, x: Val, length: int | Val, axis: int) -> Val:
     """Cut an axis to `length`, or fill it up with zeros."""
     extra = b.vector(length) - b.dim(x, axis)
     y = b.pad(x, [0], extra, axes=[axis])

@@ -15,6 +15,7 @@ from modelport.ir.traits import Trait
 from modelport.ir.traversal import is_used, remove_dead
 from modelport.ir.types import Dim
 from modelport.ir.widening import WIDER
+from modelport.passes import indexing
 from modelport.passes.matching import (
     const_axes,
     is_all,
@@ -25,7 +26,7 @@ from modelport.passes.matching import (
     same_shape,
 )
 
-rules, for_inference, last = Rules(), Rules(), Rules()
+rules, for_inference, last = Rules(indexing.rules), Rules(), Rules()
 
 _RESHAPES = traits.standard(Trait.RESHAPING)
 

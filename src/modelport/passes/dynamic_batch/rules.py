@@ -16,8 +16,10 @@ from modelport.ir.schemas import ML
 from modelport.ir.traits import DEFAULT_AXIS, Trait
 from modelport.ir.types import INT64_MAX, Dim
 from modelport.ops.attention import ATTENTION
+from modelport.ops.cumulative import CUMPROD
 from modelport.ops.normalization import RMS_NORMALIZATION
 from modelport.ops.searching import SEARCH_SORTED
+from modelport.ops.sorting import ARGSORT, SORT
 from modelport.passes.dynamic_batch.step import MIXES, Step
 
 Found = int | None | list[int | None]
@@ -63,7 +65,7 @@ def _batch_first(s: Step) -> Found:
     "MeanVarianceNormalization QuantizeLinear RMSNormalization Softmax Split SplitToSequence "
     "TopK Trilu"
 )
-@_rule(RMS_NORMALIZATION.op_type)
+@_rule(f"{ARGSORT.op_type} {CUMPROD.op_type} {RMS_NORMALIZATION.op_type} {SORT.op_type}")
 def _along_other_axes(s: Step) -> Found:
     name, batch = s.node.op_type, s.only_first()
     axis = s.attrs.get("axis", DEFAULT_AXIS.get(name, -1))
@@ -353,7 +355,7 @@ def _search(s: Step) -> Found:
     if among_edges < 0 or (s.axes[1] is None and edges.dims[among_edges] == 1):
         return s.only_first()
     s.place(1, among_edges)
-    return batch
+    return int(batch)
 
 
 def rule_for(op_type: str) -> Callable[[Step], Found] | None:

@@ -9,8 +9,8 @@ from modelport.ir import INT64, Builder, Node, Val, symbolic
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.traversal import is_used, remove_node
 from modelport.ops import weights
+from modelport.ops.rearranging import flip
 from modelport.ops.recurrence import join_directions
-from modelport.ops.reduction import flip
 from modelport.passes.matching import const_axes, made_by, number, perm_of, private
 from modelport.passes.recurrent.loops import uncast
 

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from modelport.ir import BOOL, FLOAT, INT32, Builder, DataType, Val
+from modelport.ir import BOOL, FLOAT, INT32, Array, Builder, DataType, Val
 from modelport.ir.types import STRING, data_type
 from modelport.sources.keras.structure import leaves
+
+Operand = Val | Array | float | list[Any]  # a list may nest, and may hold Vals
+Axis = int | Sequence[int] | None
 
 _NARROWED = {"float64": "float32", "int64": "int32"}
 

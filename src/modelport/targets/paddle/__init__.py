@@ -29,6 +29,7 @@ TARGET = Target(
     native=(
         *("Atan2", "Attention", "Expm1", "FloorDivide", "LeftShift", "Lgamma", "Log1p"),
         *("Remainder", "RightShift", "RMSNormalization", "Trunc"),
+        *("ArgSort", "CumProd", "SearchSorted", "Sort"),
     ),
     stage=Lazy("modelport.targets.paddle.writer", "stage"),
     is_folder=True,

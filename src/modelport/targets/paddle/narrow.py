@@ -6,11 +6,13 @@ import onnx_ir as ir
 
 from modelport.ir import Val
 from modelport.ir.types import type_name
+from modelport.ops.cumulative import CUMPROD
 from modelport.targets.paddle.spelling import call, is_narrow, literal
 
 _OVERFLOWING = {
     *("Abs", "Add", "BitShift", "BitwiseNot", "Cast", "CumProd", "CumSum", "Div", "MatMul", "Mul"),
     *("Neg", "Pow", "ReduceProd", "ReduceSum", "ScatterElements", "ScatterND", "Sub"),
+    CUMPROD.op_type,
 }
 # Each of their results is a value of the narrow type already.
 _EXACT = {

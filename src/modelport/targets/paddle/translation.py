@@ -26,9 +26,7 @@ from modelport.targets.paddle.spelling import NATIVE, call, held, is_narrow, lit
 from modelport.targets.paddle.statements import Statement, live
 
 _SHIFT = re.compile(r"[\w.]+ [+-] \d[\d.e+-]*|-?\d[\d.e+-]* \+ [\w.]+")
-_NOT_FOR_BOOL = {
-    *("GatherElements", "Pad", "ReduceMax", "ReduceMin", "ScatterElements", "ScatterND", "Unique"),
-}
+_NOT_FOR_BOOL = {"GatherElements", "Pad", "ScatterElements", "ScatterND", "Unique"}
 _NOT_FOR_INTEGERS = {"Einsum", "Erf", "Gemm", "MaxPool", "Shrink"}
 
 

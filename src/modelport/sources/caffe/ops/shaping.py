@@ -8,8 +8,8 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, FLOAT, INT64, Builder, Val
+from modelport.ops import sorting
 from modelport.ops.axes import along, axis_of, merge_axes
-from modelport.ops.reduction import flip
 from modelport.sources.caffe.ops.common import Sizes, op
 from modelport.sources.caffe.prototxt import DATA
 from modelport.sources.caffe.weights import Blobs
@@ -176,8 +176,9 @@ def argmax(
         values = b.ReduceMax(rows, [inner])
         places = b.ArgMax(rows, axis=inner, select_last_index=1)
     else:
-        values, places = b.node("TopK", flip(b, rows, [inner]), [top_k], outputs=2, axis=inner)
-        places = b.dim(rows, inner) - 1 - places
+        values, places = sorting.top_k(
+            b, rows, top_k, inner, last_leads=True, nan_is_unordered=True
+        )
     places = b.cast(places, FLOAT)
     if axis is not None:
         return values if out_max_val else places

@@ -10,16 +10,36 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, Val
-from modelport.ops import arithmetic
+from modelport.ops import arithmetic, special
 from modelport.ops.arithmetic import affine
 from modelport.ops.axes import axis_of
 from modelport.ops.layout import per_channel
-from modelport.sources.coreml.common import Ints, op, truth
+from modelport.sources.coreml.common import Ints, op, pick, truth
 from modelport.sources.coreml.ops import elementwise as ops
 from modelport.sources.coreml.schema import fields
 from modelport.sources.coreml.weights import vector, weight
 
-_UNARY = "ceil floor sign round sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh erf"
+_UNARY = {
+    "acos": "Acos",
+    "acosh": "Acosh",
+    "asin": "Asin",
+    "asinh": "Asinh",
+    "atan": "Atan",
+    "atanh": "Atanh",
+    "ceil": "Ceil",
+    "cos": "Cos",
+    "cosh": "Cosh",
+    "erf": "Erf",
+    "floor": "Floor",
+    "round": "Round",
+    "sign": "Sign",
+    "sin": "Sin",
+    "sinh": "Sinh",
+    "tan": "Tan",
+    "tanh": "Tanh",
+}
+_PLAIN_FUNCTIONS = {"ABS": "Abs", "EXP": "Exp", "SQRT": "Sqrt"}
+_LOGICAL = {"logicalAnd": "And", "logicalNot": "Not", "logicalOr": "Or", "logicalXor": "Xor"}
 _BINARY = {
     "addBroadcastable": "add",
     "subtractBroadcastable": "sub",
@@ -49,7 +69,7 @@ _ACTIVATIONS: dict[str, Callable[..., Val]] = {
     "ELU": ops.elu,
 }
 
-op("exp2")(ops.exp2)
+op("exp2")(special.exp2)
 op("gelu")(ops.gelu)
 op("clampedReLU")(ops.clamped_relu)
 
@@ -70,9 +90,9 @@ def activation(b: Builder, x: Val, **function: Any) -> Val:
     return ops.scaled_softplus(b, x, alpha, vector(b, "beta", params.beta, channels), -3)
 
 
-@op(*_UNARY.split())
+@op(*_UNARY)
 def plain(b: Builder, x: Val, *, op_type: str) -> Val:
-    return b.node(op_type.capitalize(), x)[0]
+    return b.node(_UNARY[op_type], x)[0]
 
 
 @op("copy")
@@ -105,7 +125,9 @@ def unary(
         return b.Log(x + (epsilon or 1e-6))
     if type == "POWER":
         return b.Pow(x, np.float32(alpha))
-    return b.Clip(x, alpha) if type == "THRESHOLD" else b.node(type.capitalize(), x)[0]
+    if type == "THRESHOLD":
+        return b.Clip(x, alpha)
+    return b.node(pick(_PLAIN_FUNCTIONS, type, "function"), x)[0]
 
 
 @op(*_BINARY)
@@ -118,9 +140,9 @@ def compare(b: Builder, x: Val, y: Val | None = None, *, op_type: str, alpha: fl
     return ops.binary(b, x, y or b.const(alpha, FLOAT), op_type=_COMPARISONS[op_type])
 
 
-@op("logicalAnd", "logicalOr", "logicalXor", "logicalNot")
+@op(*_LOGICAL)
 def logical(b: Builder, *inputs: Val, op_type: str) -> Val:
-    return b.node(op_type.removeprefix("logical"), *(truth(b, x) for x in inputs))[0]
+    return b.node(_LOGICAL[op_type], *(truth(b, x) for x in inputs))[0]
 
 
 @op("whereBroadcastable")
@@ -130,7 +152,7 @@ def where(b: Builder, condition: Val, x: Val, y: Val) -> Val:
 
 @op("add")
 def add(b: Builder, x: Val, *others: Val, alpha: float = 0.0) -> Val:
-    return reduce(b.Add, others, x) if others else affine(x, 1, alpha)
+    return arithmetic.add_n(b, x, *others) if others else affine(x, 1, alpha)
 
 
 @op("multiply")
@@ -140,12 +162,12 @@ def multiply(b: Builder, x: Val, *others: Val, alpha: float = 0.0) -> Val:
 
 @op("average")
 def average(b: Builder, x: Val, *others: Val) -> Val:
-    return reduce(b.Add, others, x) / float(1 + len(others))
+    return arithmetic.add_n(b, x, *others) / float(1 + len(others))
 
 
 @op("max", "min")
 def extreme(b: Builder, x: Val, *others: Val, op_type: str) -> Val:
-    return b.node(op_type.capitalize(), x, *others)[0]
+    return (b.Max if op_type == "max" else b.Min)(x, *others)
 
 
 def _operand(b: Builder, name: str, params: Any, shape: Sequence[int]) -> Val:

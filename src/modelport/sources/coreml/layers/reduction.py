@@ -5,15 +5,36 @@ from __future__ import annotations
 from typing import Any
 
 from modelport.ir import Builder, Val
-from modelport.ops import reduction
+from modelport.ops import cumulative, reduction
 from modelport.ops.axes import axis_of
 from modelport.ops.layout import per_channel
 from modelport.ops.normalization import standardize
-from modelport.sources.coreml.common import Ints, expanded_from, integers, on_images, op
+from modelport.sources.coreml.common import Ints, expanded_from, integers, on_images, op, pick
 from modelport.sources.coreml.ops import reduction as ops
 from modelport.sources.coreml.weights import weight
 
-_MODES = {"AVG": "Mean", "SUMSQUARE": "SumSquare"}
+_MODES = {
+    "AVG": "ReduceMean",
+    "L1": "ReduceL1",
+    "L2": "ReduceL2",
+    "MAX": "ReduceMax",
+    "MIN": "ReduceMin",
+    "PROD": "ReduceProd",
+    "SUM": "ReduceSum",
+    "SUMSQUARE": "ReduceSumSquare",
+}
+_REDUCTIONS = {
+    "reduceL1": "ReduceL1",
+    "reduceL2": "ReduceL2",
+    "reduceLogSum": "ReduceLogSum",
+    "reduceLogSumExp": "ReduceLogSumExp",
+    "reduceMax": "ReduceMax",
+    "reduceMean": "ReduceMean",
+    "reduceMin": "ReduceMin",
+    "reduceProd": "ReduceProd",
+    "reduceSum": "ReduceSum",
+    "reduceSumSquare": "ReduceSumSquare",
+}
 _AXES = {"C": -3, "H": -2, "W": -1}
 
 
@@ -27,10 +48,10 @@ def reduce(
         return b.ArgMax(x, axis=only)
     if mode == "LOGSUM":  # unlike reduceLogSum, the sum of the logarithms
         return b.ReduceSum(b.Log(x + (epsilon or 1e-6)), axes)
-    return b.node("Reduce" + _MODES.get(mode, mode.capitalize()), x, axes)[0]
+    return reduction.reduce(b, pick(_MODES, mode, "mode"), x, axes, keep_dims=True)
 
 
-@op(*(name.replace("R", "r") for name in ops.REDUCTIONS.values()))
+@op(*_REDUCTIONS)
 def reduce_nd(
     b: Builder,
     x: Val,
@@ -41,12 +62,13 @@ def reduce_nd(
     reduceAll: bool = False,
 ) -> Val:
     chosen = range(x.rank) if reduceAll or not axes else axes
-    return reduction.reduce(b, "R" + op_type[1:], x, chosen, keepDims)
+    return reduction.reduce(b, _REDUCTIONS[op_type], x, chosen, keepDims)
 
 
 @op("argMax", "argMin")
 def reduce_arg(b: Builder, x: Val, *, op_type: str, axis: int = 0, removeDim: bool = False) -> Val:
-    return ops.reduce_arg(b, x, op_type=op_type, axis=axis, keep_dims=not removeDim)
+    function = ops.reduce_argmax if op_type == "argMax" else ops.reduce_argmin
+    return function(b, x, axis=axis, keep_dims=not removeDim)
 
 
 @op("topK")
@@ -71,8 +93,8 @@ def cum_sum(
     excludeFinalSum: bool = False,
     reverse: bool = False,
 ) -> Val:
-    along = b.scalar(integers(b, given_axis or b.const(axis)))
-    return b.CumSum(x, along, exclusive=int(excludeFinalSum) or None, reverse=int(reverse) or None)
+    along = integers(b, given_axis or b.const(axis))
+    return cumulative.cumsum(b, x, along, exclusive=excludeFinalSum, reverse=reverse)
 
 
 @op("softmax")

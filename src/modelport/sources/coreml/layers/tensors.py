@@ -11,8 +11,6 @@ from modelport.ops.axes import along, axis_of, fixed_count
 from modelport.sources.coreml.common import Ints, integers, op
 from modelport.sources.coreml.ops import detection, indexing, random, shaping
 
-_FORMS = ("Like", "Static", "Dynamic")
-
 op("getShape")(shaping.shape_of)
 op("expandDims")(shaping.expand_dims)
 op("whereNonZero")(indexing.non_zero)
@@ -21,10 +19,6 @@ op("gatherAlongAxis")(indexing.gather_along_axis)
 op("gatherND")(indexing.gather_nd)
 op("concatND")(shaping.concat)
 op("stack")(shaping.stack)
-
-
-def _forms(name: str) -> list[str]:
-    return [name + form for form in _FORMS]
 
 
 def _shape(b: Builder, op_type: str, source: Val | None, stated: Ints) -> Val:
@@ -36,7 +30,7 @@ def _shape(b: Builder, op_type: str, source: Val | None, stated: Ints) -> Val:
     return b.shape(source) if op_type.endswith("Like") else b.vector(integers(b, source))
 
 
-@op(*_forms("fill"))
+@op("fillLike", "fillStatic", "fillDynamic")
 def fill(
     b: Builder,
     source: Val | None = None,
@@ -48,7 +42,14 @@ def fill(
     return b.full(_shape(b, op_type, source, targetShape), value, FLOAT)
 
 
-@op(*_forms("broadcastTo"), *_forms("reshape"))
+@op(
+    "broadcastToLike",
+    "broadcastToStatic",
+    "broadcastToDynamic",
+    "reshapeLike",
+    "reshapeStatic",
+    "reshapeDynamic",
+)
 def reshape(
     b: Builder, x: Val, source: Val | None = None, *, op_type: str, targetShape: Ints = ()
 ) -> Val:
@@ -58,7 +59,17 @@ def reshape(
     return y if y.shape is not None or rank is None else b.declare(y, shape=[None] * rank)
 
 
-@op(*_forms("randomNormal"), *_forms("randomUniform"), *_forms("randomBernoulli"))
+@op(
+    "randomNormalLike",
+    "randomNormalStatic",
+    "randomNormalDynamic",
+    "randomUniformLike",
+    "randomUniformStatic",
+    "randomUniformDynamic",
+    "randomBernoulliLike",
+    "randomBernoulliStatic",
+    "randomBernoulliDynamic",
+)
 def draw(
     b: Builder,
     source: Val | None = None,
@@ -161,7 +172,7 @@ def split(b: Builder, x: Val, *, outputs: int, axis: int = 0, splitSizes: Ints =
 
 @op("tile")
 def tile(b: Builder, x: Val, given: Val | None = None, *, reps: Ints = ()) -> Val:
-    return shaping.tile(b, x, integers(b, given or b.vector(reps)))
+    return shaping.tile_(b, x, integers(b, given or b.vector(reps)))
 
 
 @op("constantPad")

@@ -5,18 +5,39 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-import numpy as np
-
 from modelport.ir import FLOAT, Builder, DataType, Val
 from modelport.ir.types import data_type
-from modelport.ops import arithmetic
+from modelport.ops import arithmetic, special
 from modelport.ops.arithmetic import affine
 from modelport.ops.layout import per_channel
 from modelport.sources.coreml.common import MIL, mil, pick
 
-_SAME_NAME = "Abs Acos Asin Atan Atanh Ceil Cos Cosh Erf Exp Floor Identity Relu Round Sigmoid "
-_SAME_NAME += "Sign Sin Sinh Softplus Softsign Sqrt Tan Tanh"
-_UNARY = {name.lower(): name for name in _SAME_NAME.split()} | {"logical_not": "Not"}
+_UNARY = {
+    "abs": "Abs",
+    "acos": "Acos",
+    "asin": "Asin",
+    "atan": "Atan",
+    "atanh": "Atanh",
+    "ceil": "Ceil",
+    "cos": "Cos",
+    "cosh": "Cosh",
+    "erf": "Erf",
+    "exp": "Exp",
+    "floor": "Floor",
+    "identity": "Identity",
+    "logical_not": "Not",
+    "relu": "Relu",
+    "round": "Round",
+    "sigmoid": "Sigmoid",
+    "sign": "Sign",
+    "sin": "Sin",
+    "sinh": "Sinh",
+    "softplus": "Softplus",
+    "softsign": "Softsign",
+    "sqrt": "Sqrt",
+    "tan": "Tan",
+    "tanh": "Tanh",
+}
 _BINARY = {
     "add": "Add",
     "sub": "Sub",
@@ -80,14 +101,8 @@ def threshold(b: Builder, x: Val, *, alpha: float) -> Val:
     return b.Clip(x, alpha)
 
 
-@mil("square")
-def square(b: Builder, x: Val) -> Val:
-    return x * x
-
-
-@mil("exp2")
-def exp2(b: Builder, x: Val) -> Val:
-    return b.Pow(np.float32(2), x)
+mil("exp2")(special.exp2)
+mil("square")(arithmetic.square)
 
 
 @mil("inverse")

@@ -1,4 +1,4 @@
-"""Random numbers. They follow the same distributions as Core ML's, and are other numbers."""
+"""Random numbers."""
 
 from __future__ import annotations
 
@@ -7,8 +7,7 @@ from modelport.ops import random
 from modelport.sources.coreml.common import mil, pick
 
 
-def _seed(b: Builder, seed: int) -> float | None:
-    b.note("The model draws random numbers, which will not be those that Core ML draws.")
+def _seed(seed: int) -> float | None:
     return None if seed < 0 else float(seed)
 
 
@@ -16,12 +15,12 @@ def _seed(b: Builder, seed: int) -> float | None:
 def normal(
     b: Builder, shape: Val, *, mean: float = 0.0, stddev: float = 1.0, seed: int = -1
 ) -> Val:
-    return random.normal(b, b.full(shape, 0.0), mean, stddev, _seed(b, seed))
+    return random.normal(b, shape, mean=mean, deviation=stddev, seed=_seed(seed))
 
 
 @mil("random_uniform")
 def uniform(b: Builder, shape: Val, *, low: float = 0.0, high: float = 1.0, seed: int = -1) -> Val:
-    return random.uniform(b, b.full(shape, 0.0), low, high, _seed(b, seed))
+    return random.uniform(b, shape, low=low, high=high, seed=_seed(seed))
 
 
 @mil("random_bernoulli")
@@ -32,5 +31,5 @@ def bernoulli(b: Builder, shape: Val, *, prob: float = 0.5, seed: int = -1) -> V
 @mil("random_categorical")
 def categorical(b: Builder, x: Val, *, mode: str = "logits", size: int = 1, seed: int = -1) -> Val:
     logits = b.Log(x) if pick({"logits": False, "probs": True}, mode, "mode") else x
-    drawn = b.Multinomial(b.Flatten(logits, axis=-1), sample_size=size, seed=_seed(b, seed))
+    drawn = random.categorical(b, b.Flatten(logits, axis=-1), b.const(size), seed=_seed(seed))
     return b.reshape(drawn, b.shape(x, 0, -1), size)

@@ -8,6 +8,7 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
+from modelport.ops.rearranging import flip
 from modelport.ops.recurrence import (
     LINEAR,
     Activation,
@@ -18,7 +19,6 @@ from modelport.ops.recurrence import (
     recur,
     reorder_gates,
 )
-from modelport.ops.reduction import flip
 from modelport.sources.coreml.common import mil, pick
 
 HARD_SIGMOID = Activation("HardSigmoid", 0.2, 0.5)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from modelport.ir import Builder, Val
-from modelport.ops import normalization, reduction
+from modelport.ops import cumulative, normalization, reduction, sorting
 from modelport.ops.axes import axis_of
 from modelport.ops.normalization import normalize_axes
 from modelport.sources.coreml.common import MIL, Ints, mil, on_images
 
-REDUCTIONS = {
+_REDUCTIONS = {
     "reduce_l1_norm": "ReduceL1",
     "reduce_l2_norm": "ReduceL2",
     "reduce_log_sum": "ReduceLogSum",
@@ -22,22 +22,25 @@ REDUCTIONS = {
 }
 
 
-@mil(*REDUCTIONS)
+@mil(*_REDUCTIONS)
 def reduce(
     b: Builder, x: Val, *, op_type: str, axes: Ints | None = None, keep_dims: bool = False
 ) -> Val:
-    name = REDUCTIONS[op_type.removeprefix(MIL)]
-    chosen = range(x.rank) if axes is None else axes
+    name = _REDUCTIONS[op_type.removeprefix(MIL)]
     if name == "ReduceMean":
-        return reduction.mean(b, x, chosen, keep_dims)
-    return reduction.reduce(b, name, x, chosen, keep_dims)
+        return reduction.mean(b, x, axes, keep_dims)
+    return reduction.reduce(b, name, x, axes, keep_dims)
 
 
 # Each result is cast to the type that the program states for it.
-@mil("reduce_argmax", "reduce_argmin", harmless=["output_dtype"])
-def reduce_arg(b: Builder, x: Val, *, op_type: str, axis: int = -1, keep_dims: bool = False) -> Val:
-    name = "ArgMax" if op_type.endswith("ax") else "ArgMin"
-    return b.node(name, x, axis=axis, keepdims=int(keep_dims))[0]
+@mil("reduce_argmax", harmless=["output_dtype"])
+def reduce_argmax(b: Builder, x: Val, *, axis: int = -1, keep_dims: bool = False) -> Val:
+    return sorting.argmax(b, x, axis, keep_dims, nan="wins_if_first")
+
+
+@mil("reduce_argmin", harmless=["output_dtype"])
+def reduce_argmin(b: Builder, x: Val, *, axis: int = -1, keep_dims: bool = False) -> Val:
+    return sorting.argmin(b, x, axis, keep_dims, nan="wins_if_first")
 
 
 @mil("topk", harmless=["sort", "return_indices", "output_indices_dtype"])
@@ -46,19 +49,19 @@ def topk(
 ) -> list[Val]:
     count = b.vector(k or 1)
     count = b.dim(x, axis) if count.is_const and count.ints("") == [-1] else count
-    return b.node("TopK", x, count, outputs=2, axis=axis, largest=0 if ascending else None)
+    return sorting.top_k(b, x, count, axis, largest=not ascending, nan_is_unordered=True)
 
 
 @mil("argsort")
 def argsort(b: Builder, x: Val, *, axis: int = -1, ascending: bool = False) -> Val:
-    return topk(b, x, b.dim(x, axis), axis=axis, ascending=ascending)[1]
+    return sorting.argsort(b, x, axis, descending=not ascending, nan_is_unordered=True)
 
 
 @mil("cumsum")
 def cumsum(
     b: Builder, x: Val, *, axis: int = 0, exclusive: bool = False, reverse: bool = False
 ) -> Val:
-    return b.CumSum(x, axis, exclusive=int(exclusive) or None, reverse=int(reverse) or None)
+    return cumulative.cumsum(b, x, axis, exclusive=exclusive, reverse=reverse)
 
 
 def _scale_and_shift(b: Builder, sizes: Val, gamma: Val | None, beta: Val | None) -> list[Val]:

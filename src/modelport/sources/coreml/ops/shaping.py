@@ -11,7 +11,8 @@ from modelport.ir import INT32, Builder, Val, symbolic
 from modelport.ops import blocks, gathering, ranges, rearranging
 from modelport.ops.axes import axis_of
 from modelport.ops.layout import to_channels_first, to_channels_last
-from modelport.ops.reduction import flip
+from modelport.ops.rearranging import flip
+from modelport.ops.shapes import tile
 from modelport.sources.coreml.common import Ints, drop_axes, mil, pick
 
 
@@ -132,8 +133,8 @@ def split(
 
 
 @mil("tile")
-def tile(b: Builder, x: Val, reps: Val) -> Val:
-    return b.Tile(x, b.vector([1] * (x.rank - reps.size(0)), reps))
+def tile_(b: Builder, x: Val, reps: Val) -> Val:
+    return tile(b, x, reps)
 
 
 @mil("pad")

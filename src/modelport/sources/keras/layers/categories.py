@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal, quoted
-from modelport.ir import DOUBLE, FLOAT, INT32, INT64, STRING, Builder, DataType, Val
-from modelport.ops.assertion import any_true, unless
+from modelport.ir import FLOAT, INT32, INT64, STRING, Builder, DataType, Val
+from modelport.ops.assertion import unless
 from modelport.ops.hashing import cross_buckets, integer_buckets
 from modelport.ops.lookup import find, lookup
+from modelport.ops.reduction import any_
+from modelport.ops.searching import bucketize
 from modelport.sources.keras.context import Context, keras_type, op
 from modelport.sources.keras.parts import policy
 
@@ -76,12 +78,10 @@ def discretization(
     if bin_boundaries is None:
         raise Refusal("its file does not hold the boundaries of its bins")
     _dense(b, sparse)
-    x = x if x.dtype == DOUBLE else b.cast(x, FLOAT)
-    edges = np.array(bin_boundaries, np.float32).astype(x.dtype.numpy())
-    bins = len(edges) - b.ReduceSum(b.cast(b.unsqueeze(x, [-1]) < edges, INT64), [-1], keepdims=0)
+    bins = bucketize(b, x, bin_boundaries)
     is_narrow = output_mode == "int" and layer.version >= (3, 12)
     dtype = INT32 if is_narrow else _binned_type(layer, output_mode)
-    return encode(b, bins, output_mode, len(edges) + 1, dtype)
+    return encode(b, bins, output_mode, len(bin_boundaries) + 1, dtype)
 
 
 def _binned_type(layer: Context, mode: str) -> DataType:
@@ -205,7 +205,7 @@ def index_lookup(
         return lookup(b, b.cast(x, INT64), places, keys, default)
     if num_oov_indices == 0:  # Keras raises an error for an unknown term
         ids = find(b, x, keys, places, -2)
-        ids = unless(b, any_true(b, b.Equal(ids, -2)), ids)
+        ids = unless(b, any_(b, b.Equal(ids, -2), None), ids)
     elif num_oov_indices == 1:
         ids = find(b, x, keys, places, int(has_mask))
     else:

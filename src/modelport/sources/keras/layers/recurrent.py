@@ -10,7 +10,7 @@ from modelport.core.errors import Refusal, listing, quoted
 from modelport.ir import Builder, Val
 from modelport.ir.registry import registry
 from modelport.ops.arithmetic import not_equal
-from modelport.ops.assertion import any_true
+from modelport.ops.reduction import any_
 from modelport.sources.keras import masks
 from modelport.sources.keras.context import WAYS_OUT, Context, Masked, as_mask, mask_of, op
 from modelport.sources.keras.layers.cells import KINDS, KerasCell
@@ -78,7 +78,7 @@ def _initial(
     )
     kept = {name: layer.run.states[name] for name in leaves(names)}
     if given:
-        has_begun = reduce(b.Or, [any_true(b, not_equal(b, state, 0)) for state in kept.values()])
+        has_begun = reduce(b.Or, [any_(b, not_equal(b, state, 0), None) for state in kept.values()])
         kept = {name: b.Where(has_begun, state, starts[name]) for name, state in kept.items()}
     return [[kept[name] for name in own] for own in names]
 

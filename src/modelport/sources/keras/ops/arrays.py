@@ -8,13 +8,12 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import INT32, Builder, Val
-from modelport.ops import ranges, rearranging
+from modelport.ops import random, ranges, rearranging, shapes
 from modelport.ops.padding import pad_symmetric
-from modelport.ops.reduction import flip
+from modelport.ops.rearranging import flip
 from modelport.ops.slicing import split_sized, unstack
 from modelport.sources.keras.context import keras_type, op
-from modelport.sources.keras.operands import promoted, tensor
-from modelport.sources.keras.ops.elementwise import names
+from modelport.sources.keras.operands import Operand, promoted, tensor
 
 
 @op("ops.Reshape")
@@ -43,17 +42,17 @@ def ensure_shape(b: Builder, x: Val, *, shape: list[int | None] | None) -> Val:
     return b.declare(x, shape=shape)
 
 
-@op(*names("ExpandDims expand_dims"))
+@op("ops.ExpandDims", "tf.expand_dims")
 def expand_dims(b: Builder, x: Val, axis: Any) -> Val:
     return b.unsqueeze(x, axis)
 
 
-@op(*names("Squeeze squeeze"))
+@op("ops.Squeeze", "tf.squeeze")
 def squeeze(b: Builder, x: Val, axis: Any = None) -> Val:
-    return b.squeeze(x, None if axis == [] else axis)
+    return shapes.squeeze(b, x, None if axis in (None, []) else np.ravel(axis).tolist())
 
 
-@op(*names("Transpose transpose"), harmless=["conjugate"])
+@op("ops.Transpose", "tf.transpose", harmless=["conjugate"])
 def transpose(b: Builder, x: Val, *, axes: Any = None, perm: Any = None) -> Val:
     return b.transpose(x, axes or perm or list(reversed(range(x.rank))))
 
@@ -71,14 +70,14 @@ def move_axes(b: Builder, x: Val, *, source: Any, destination: Any) -> Val:
     return b.transpose(x, np.moveaxis(np.empty(range(x.rank)), source, destination).shape)
 
 
-@op(*names("BroadcastTo broadcast_to"))
+@op("ops.BroadcastTo", "tf.broadcast_to")
 def broadcast_to(b: Builder, x: Any, shape: Any) -> Val:
     sizes = [1 if size is None else size for size in shape] if isinstance(shape, list) else shape
     return b.Expand(tensor(b, x), b.vector(sizes))
 
 
-@op(*names("Concatenate concat"))
-def concatenate(b: Builder, xs: list[Any], axis: int = 0) -> Val:
+@op("ops.Concatenate", "tf.concat")
+def concatenate(b: Builder, xs: list[Operand], axis: int = 0) -> Val:
     return b.concat(promoted(b, *xs), axis)
 
 
@@ -89,19 +88,19 @@ def append(b: Builder, x: Any, y: Any, *, axis: int | None = None) -> Val:
 
 
 @op("ops.Hstack", "ops.Vstack")
-def join(b: Builder, xs: list[Any], *, op_type: str) -> Val:
+def join(b: Builder, xs: list[Operand], *, op_type: str) -> Val:
     parts = promoted(b, *xs)
     if op_type == "ops.Hstack":
         return b.concat(parts, min(parts[0].rank - 1, 1))
     return b.concat([x if x.rank > 1 else x[None] for x in parts], 0)
 
 
-@op(*names("Stack stack"))
-def stack(b: Builder, xs: list[Any], axis: int = 0) -> Val:
+@op("ops.Stack", "tf.stack")
+def stack(b: Builder, xs: list[Operand], axis: int = 0) -> Val:
     return b.stack(promoted(b, *xs), axis)
 
 
-@op(*names("Unstack unstack"))
+@op("ops.Unstack", "tf.unstack")
 def unstack_(b: Builder, x: Val, *, num: int | None = None, axis: int = 0) -> list[Val]:
     return unstack(b, x, axis, num or x.size(axis))
 
@@ -122,34 +121,24 @@ def tf_split(b: Builder, x: Val, num_or_size_splits: Any, axis: int = 0) -> list
     return split_sized(b, x, sizes, axis, sizes.size(0))
 
 
-@op(*names("Tile tile"))
-def tile(b: Builder, x: Any, *, repeats: Any = None, multiples: Any = None) -> Val:
-    x, counts = tensor(b, x), b.vector(multiples if repeats is None else repeats)
-    x = b.unsqueeze(x, range(counts.size(0) - x.rank))
-    return b.Tile(x, b.vector([1] * (x.rank - counts.size(0)), counts))
+@op("ops.Tile", "tf.tile")
+def tile(
+    b: Builder, x: Operand, *, repeats: Operand | None = None, multiples: Operand | None = None
+) -> Val:
+    return shapes.tile(b, tensor(b, x), b.vector(multiples if repeats is None else repeats))
 
 
-@op(*names("Repeat repeat"))
-def repeat(b: Builder, x: Any, repeats: Any, axis: int | None = None) -> Val:
-    x = tensor(b, x)
-    x, axis = (b.reshape(x, -1), 0) if axis is None else (x, axis % x.rank)
-    counts = b.vector(repeats)
-    if counts.shape != (1,):
-        places = np.repeat(np.arange(counts.size(0)), counts.ints("its list of repeats"))
-        return b.Gather(x, places, axis=axis)
-    y = b.Tile(
-        b.unsqueeze(x, [axis + 1]), b.vector([1] * (axis + 1), counts, [1] * (x.rank - axis - 1))
-    )
-    sizes = [b.dim(x, i) * counts if i == axis else b.dim(x, i) for i in range(x.rank)]
-    return b.reshape(y, sizes)
+@op("ops.Repeat", "tf.repeat")
+def repeat(b: Builder, x: Operand, repeats: Operand, axis: int | None = None) -> Val:
+    return shapes.repeat(b, tensor(b, x), b.vector(repeats), axis)
 
 
-@op(*names("Flip reverse"))
+@op("ops.Flip", "tf.reverse")
 def flip_(b: Builder, x: Val, axis: Any = None) -> Val:
     return flip(b, x, range(x.rank) if axis is None else axis)
 
 
-@op(*names("Roll roll"))
+@op("ops.Roll", "tf.roll")
 def roll(b: Builder, x: Val, shift: Any, axis: Any = None) -> Val:
     if axis is None:
         return b.reshape(roll(b, b.reshape(x, -1), shift, 0), b.shape(x))
@@ -158,7 +147,7 @@ def roll(b: Builder, x: Val, shift: Any, axis: Any = None) -> Val:
     return x
 
 
-@op(*names("Pad pad"))
+@op("ops.Pad", "tf.pad")
 def pad(
     b: Builder,
     x: Val,
@@ -188,13 +177,18 @@ def band_part(b: Builder, x: Val, num_lower: Any, num_upper: Any) -> Val:
     return rearranging.keep_band(b, x, b.const(num_lower), b.const(num_upper))
 
 
-@op(*names("ZerosLike OnesLike zeros_like ones_like"), harmless=["optimize", "layout"])
-def zeros_like(b: Builder, x: Val, *, op_type: str, dtype: Any = None) -> Val:
-    return full_like(b, x, int("ones" in op_type.lower()), dtype=dtype)
+@op("ops.ZerosLike", "tf.zeros_like", harmless=["optimize", "layout"])
+def zeros_like(b: Builder, x: Val, *, dtype: str | None = None) -> Val:
+    return full_like(b, x, 0, dtype=dtype)
+
+
+@op("ops.OnesLike", "tf.ones_like", harmless=["optimize", "layout"])
+def ones_like(b: Builder, x: Val, *, dtype: str | None = None) -> Val:
+    return full_like(b, x, 1, dtype=dtype)
 
 
 @op("ops.FullLike")
-def full_like(b: Builder, x: Val, fill_value: Any, *, dtype: Any = None) -> Val:
+def full_like(b: Builder, x: Val, fill_value: Any, *, dtype: str | None = None) -> Val:
     return b.full(b.shape(x), tensor(b, fill_value, keras_type(dtype) if dtype else x.dtype))
 
 
@@ -209,7 +203,9 @@ def fill(b: Builder, dims: Any, value: Any) -> Val:
 
 
 @op("tf.range")
-def range_(b: Builder, start: Any, limit: Any = None, delta: Any = 1, *, dtype: Any = None) -> Val:
+def range_(
+    b: Builder, start: Any, limit: Any = None, delta: Any = 1, *, dtype: str | None = None
+) -> Val:
     bounds = promoted(b, *((0, start) if limit is None else (start, limit)), delta)
     return ranges.arange(b, *(b.cast(v, keras_type(dtype)) if dtype else v for v in bounds))
 
@@ -219,3 +215,16 @@ def sequence_mask(b: Builder, lengths: Val, maxlen: Any = None, *, dtype: str = 
     count = b.ReduceMax(lengths, keepdims=0) if maxlen is None else maxlen
     steps = b.cast(b.arange(count), INT32)
     return b.cast(steps < b.unsqueeze(b.cast(lengths, INT32), [-1]), keras_type(dtype))
+
+
+@op("tf.random.normal")
+def normal(
+    b: Builder,
+    shape: Operand,
+    mean: Operand = 0.0,
+    stddev: Operand = 1.0,
+    *,
+    dtype: str = "float32",
+) -> Val:
+    noise = random.normal(b, b.vector(shape), keras_type(dtype))
+    return noise * tensor(b, stddev, noise.dtype) + tensor(b, mean, noise.dtype)

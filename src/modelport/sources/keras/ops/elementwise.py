@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, INT32, Builder, DataType, Val
-from modelport.ops import arithmetic, bits, special
+from modelport.ops import arithmetic, bits, gathering, special
 from modelport.ops.arithmetic import is_float, not_equal
 from modelport.sources.keras.context import WAYS_OUT, keras_type, op
-from modelport.sources.keras.operands import floating, promoted, tensor
+from modelport.sources.keras.operands import Operand, floating, promoted, tensor
 
 Function = str | Callable[..., Val]  # an ONNX operator, or `(b, *operands)`
 
@@ -147,7 +147,7 @@ for _table, _arity, _convert in (
         op(*names(_key))(_arity(_function, _convert))
 
 
-@op(*names("math.truediv realdiv"))
+@op("tf.math.truediv", "tf.realdiv")
 def true_divide(b: Builder, x: Any, y: Any) -> Val:
     x, y = promoted(b, x, y)
     dtype = x.dtype if is_float(x) else np.float64 if x.dtype.bitwidth > 16 else np.float32
@@ -156,29 +156,28 @@ def true_divide(b: Builder, x: Any, y: Any) -> Val:
 
 @op("tf.math.add_n")
 def add_n(b: Builder, inputs: list[Any]) -> Val:
-    return reduce(b.Add, promoted(b, *inputs))
+    return arithmetic.add_n(b, *promoted(b, *inputs))
 
 
-@op(*names("Cast cast"))
+@op("ops.Cast", "tf.cast")
 def cast(b: Builder, x: Any, dtype: str) -> Val:
     x = tensor(b, x)
     return b.cast(b.cast(x, DataType.BFLOAT16) if dtype == "bfloat16" else x, keras_type(dtype))
 
 
-@op(*names("Array ConvertToTensor convert_to_tensor"), harmless=["sparse", "ragged", "dtype_hint"])
+@op(
+    "ops.Array",
+    "ops.ConvertToTensor",
+    "tf.convert_to_tensor",
+    harmless=["sparse", "ragged", "dtype_hint"],
+)
 def convert_to_tensor(b: Builder, x: Any, dtype: str | None = None) -> Val:
     return tensor(b, x, keras_type(dtype) if dtype else None)
 
 
 @op("ops.Round")
 def round_(b: Builder, x: Val, *, decimals: int = 0) -> Val:
-    factor = 10.0 ** abs(decimals)
-    if not decimals or (decimals > 0 and not is_float(x)):
-        return b.Round(x) if is_float(x) else x
-    y = floating(b, x)
-    return b.cast(
-        b.Round(y * factor) / factor if decimals > 0 else b.Round(y / factor) * factor, x.dtype
-    )
+    return arithmetic.around(b, x, decimals)
 
 
 @op("ops.Clip")
@@ -193,12 +192,17 @@ def clip_by_value(b: Builder, x: Any, clip_value_min: Any, clip_value_max: Any) 
     return clip(b, x, clip_value_min, clip_value_max)
 
 
-@op(*names("Where where"))
+@op("ops.Where", "tf.where")
 def where(b: Builder, condition: Any, x: Any = None, y: Any = None) -> Val:
     if x is None or y is None:
         raise Refusal("a list of the true places is not supported. " + WAYS_OUT)
     condition = b.cast(tensor(b, condition), BOOL)
     return b.Where(condition, *promoted(b, x, y))
+
+
+@op("tf.compat.v1.where")
+def select(b: Builder, condition: Operand, x: Operand, y: Operand) -> Val:
+    return gathering.select_rows(b, tensor(b, condition), *promoted(b, x, y))
 
 
 @op("ops.Isclose")

@@ -8,16 +8,16 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, FLOAT, INT64, Builder, Val
-from modelport.ops.gathering import gather, one_hot, scatter_nd
+from modelport.ops import gathering
 from modelport.ops.rearranging import overwrite
+from modelport.ops.scattering import scatter_nd
 from modelport.ops.slicing import slice_sized
 from modelport.sources.keras.context import WAYS_OUT, keras_type, op
 from modelport.sources.keras.operands import promoted, tensor
-from modelport.sources.keras.ops.elementwise import names
 from modelport.sources.keras.values import as_slice
 
 
-@op(*names("GetItem __operators__.getitem"), harmless=["var"])
+@op("ops.GetItem", "tf.__operators__.getitem", harmless=["var"])
 def get_item(b: Builder, x: Val, key: Any = None, *, slice_spec: Any = None) -> Val:
     key = key if slice_spec is None else slice_spec
     items = [
@@ -42,7 +42,7 @@ def take(b: Builder, x: Any, indices: Any, *, axis: int | None = None) -> Val:
 def tf_gather(
     b: Builder, x: Any, indices: Any, axis: int | None = None, batch_dims: int = 0
 ) -> Val:
-    return gather(
+    return gathering.gather(
         b, tensor(b, x), tensor(b, indices), batch_dims if axis is None else axis, batch_dims
     )
 
@@ -61,15 +61,7 @@ def take_along_axis(b: Builder, x: Any, indices: Any, *, axis: int | None = None
     x, indices = tensor(b, x), tensor(b, indices)
     if axis is None:
         return b.Gather(b.reshape(x, -1), b.reshape(indices, -1))
-
-    def widened(one: Val, other: Val) -> Val:
-        pairs = enumerate(zip(one.dims, other.dims, strict=True))
-        sizes = [
-            b.dim(other, i) if i != axis % x.rank and a == 1 != z else 1 for i, (a, z) in pairs
-        ]
-        return b.Expand(one, b.vector(sizes)) if any(isinstance(n, Val) for n in sizes) else one
-
-    return b.GatherElements(widened(x, indices), widened(indices, x), axis=axis)
+    return gathering.take_along_axis(b, x, indices, axis)
 
 
 @op("ops.Slice")
@@ -95,7 +87,9 @@ def scatter_update(b: Builder, x: Any, indices: Any, updates: Any, *, reduction:
 
 
 @op("ops.OneHot", harmless=["sparse"])
-def one_hot_(b: Builder, x: Val, *, num_classes: int, axis: int = -1, dtype: Any = None) -> Val:
+def one_hot_(
+    b: Builder, x: Val, *, num_classes: int, axis: int = -1, dtype: str | None = None
+) -> Val:
     return tf_one_hot(b, x, num_classes, axis=axis, dtype=dtype)
 
 
@@ -108,11 +102,11 @@ def tf_one_hot(
     off_value: Any = None,
     *,
     axis: int | None = None,
-    dtype: Any = None,
+    dtype: str | None = None,
 ) -> Val:
     given = [value for value in (on_value, off_value) if value is not None]
     kind = keras_type(dtype) if dtype else tensor(b, given[0]).dtype if given else FLOAT
     on, off = (
         tensor(b, usual if v is None else v, kind) for v, usual in ((on_value, 1), (off_value, 0))
     )
-    return one_hot(b, x, depth, on, off, -1 if axis is None else axis)
+    return gathering.one_hot(b, x, depth, on, off, -1 if axis is None else axis)

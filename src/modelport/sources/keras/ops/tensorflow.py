@@ -8,7 +8,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
-from modelport.sources.keras.context import WAYS_OUT, Context, keras_type, op
+from modelport.sources.keras.context import WAYS_OUT, Context, op
 from modelport.sources.keras.layers.convolution import per_axis
 from modelport.sources.keras.operands import promoted, tensor
 
@@ -18,12 +18,6 @@ def bias_add(
     b: Builder, x: Val, bias: Any, *, layer: Context, data_format: str | None = None
 ) -> Val:
     return layer.tensorflow("BiasAdd", *promoted(b, x, bias), data_format=data_format or "NHWC")
-
-
-@op("tf.compat.v1.where")
-def select(b: Builder, condition: Any, x: Any, y: Any, *, layer: Context) -> Val:
-    """Unlike in `tf.where`, a vector as the condition picks whole rows."""
-    return layer.tensorflow("Select", condition, *promoted(b, x, y))
 
 
 @op("tf.nn.max_pool2d", "tf.nn.avg_pool2d", "tf.nn.avg_pool")
@@ -70,20 +64,6 @@ def patches(b: Builder, x: Val, *, layer: Context, sizes: list[int], **settings:
 def resize(b: Builder, x: Val, size: Any, *, layer: Context, op_type: str, **settings: Any) -> Val:
     name = "ResizeBilinear" if op_type.endswith("bilinear") else "ResizeNearestNeighbor"
     return layer.tensorflow(name, x, tensor(b, size), **settings)
-
-
-@op("tf.random.normal")
-def normal(
-    b: Builder,
-    shape: Any,
-    mean: Any = 0.0,
-    stddev: Any = 1.0,
-    *,
-    layer: Context,
-    dtype: str = "float32",
-) -> Val:
-    noise = layer.tensorflow("RandomStandardNormal", b.vector(shape), dtype=keras_type(dtype))
-    return noise * tensor(b, stddev, noise.dtype) + tensor(b, mean, noise.dtype)
 
 
 @op("TensorFlowOpLayer")

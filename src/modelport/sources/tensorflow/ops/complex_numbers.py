@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
-
-import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, DataType, Val
-from modelport.ops import einsum, fourier
+from modelport.ops import complex_numbers, fourier
 from modelport.ops.fourier import Complex
-from modelport.ops.special import arctan2
 from modelport.sources.tensorflow.interpreter import COMPLEX, OPERATORS, Interpreter, handle_op, op
 from modelport.sources.tensorflow.planning import Step
 
@@ -25,19 +21,11 @@ def complex_(b: Builder, real: Val, imag: Val) -> Complex:
     return Complex(real, imag)
 
 
-def _abs(b: Builder, z: Complex) -> Val:
-    return b.Sqrt(z.real * z.real + z.imag * z.imag)
-
-
-def _conjugate(b: Builder, z: Complex) -> Complex:
-    return Complex(z.real, -z.imag)
-
-
-handle_op("Real", harmless=["Tout"])(lambda b, z: z.real)
-handle_op("Imag", harmless=["Tout"])(lambda b, z: z.imag)
-handle_op("Angle", harmless=["Tout"])(lambda b, z: arctan2(b, z.imag, z.real))
-handle_op("ComplexAbs", harmless=["Tout"])(_abs)
-handle_op("Conj")(_conjugate)
+handle_op("Real", harmless=["Tout"])(complex_numbers.real)
+handle_op("Imag", harmless=["Tout"])(complex_numbers.imag)
+handle_op("Angle", harmless=["Tout"])(complex_numbers.angle)
+handle_op("ComplexAbs", harmless=["Tout"])(complex_numbers.absolute)
+handle_op("Conj")(complex_numbers.conjugate)
 
 
 @handle_op(*(f"{kind}{rank}" for kind in ("FFT", "IFFT") for rank in _RANKS))
@@ -83,32 +71,10 @@ def on_either_part(b: Builder, z: Complex, *, op_type: str, **attrs: Any) -> Any
     return OPERATORS.apply(b, op_type, [z.real], attrs)
 
 
-def _product(times: Callable[[Val, Val], Val], z: Complex, w: Complex) -> Complex:
-    return Complex(
-        times(z.real, w.real) - times(z.imag, w.imag), times(z.real, w.imag) + times(z.imag, w.real)
-    )
-
-
-@COMPLEX.op("Mul")
-def multiply(b: Builder, z: Complex, w: Complex) -> Complex:
-    return _product(b.Mul, z, w)
-
-
-@COMPLEX.op("Square")
-def square(b: Builder, z: Complex) -> Complex:
-    return multiply(b, z, z)
-
-
-@COMPLEX.op("RealDiv", "Div")
-def divide(b: Builder, z: Complex, w: Complex) -> Complex:
-    top, norm = multiply(b, z, _conjugate(b, w)), w.real * w.real + w.imag * w.imag
-    return Complex(top.real / norm, top.imag / norm)
-
-
-@COMPLEX.op("Exp")
-def exp(b: Builder, z: Complex) -> Complex:
-    size = b.Exp(z.real)
-    return Complex(size * b.Cos(z.imag), size * b.Sin(z.imag))
+COMPLEX.op("Exp")(complex_numbers.exp)
+COMPLEX.op("Mul")(complex_numbers.multiply)
+COMPLEX.op("RealDiv", "Div")(complex_numbers.divide)
+COMPLEX.op("Square")(complex_numbers.square)
 
 
 @COMPLEX.op("MatMul", "BatchMatMulV2", harmless=("grad_a", "grad_b", "grad_x", "grad_y"))
@@ -122,17 +88,13 @@ def matmul(
     adj_x: bool = False,
     adj_y: bool = False,
 ) -> Complex:
-    z, w = _conjugate(b, z) if adj_x else z, _conjugate(b, w) if adj_y else w
-    return _product(
-        lambda x, y: einsum.matmul(b, x, y, transpose_a or adj_x, transpose_b or adj_y), z, w
-    )
+    z = complex_numbers.conjugate(b, z) if adj_x else z
+    w = complex_numbers.conjugate(b, w) if adj_y else w
+    return complex_numbers.matmul(b, z, w, transpose_a or adj_x, transpose_b or adj_y)
 
 
 @COMPLEX.op("Cast")
 def cast(b: Builder, z: Complex, *, DstT: DataType, Truncate: bool = False) -> Val | Complex:
     if Truncate or DstT == DataType.BOOL:
         raise Refusal("this cast of a complex tensor is not supported")
-    if DstT not in (DataType.COMPLEX64, DataType.COMPLEX128):
-        return b.cast(z.real, DstT)
-    part = np.finfo(DstT.numpy()).dtype
-    return Complex(b.cast(z.real, part), b.cast(z.imag, part))
+    return complex_numbers.astype(b, z, DstT)

@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial, reduce
-from typing import Any
-
-import numpy as np
+from functools import partial
 
 from modelport.core.errors import Refusal
-from modelport.ir import INT64, Builder, DataType, Val
-from modelport.ops import arithmetic, bits, special
+from modelport.ir import Builder, DataType, Val
+from modelport.ops import arithmetic, bits, complex_numbers, gathering, special
 from modelport.ops.arithmetic import is_float, not_equal
 from modelport.ops.fourier import Complex
 from modelport.ops.layout import per_channel
@@ -66,6 +63,7 @@ _FUNCTIONS: dict[str, Callable[..., Val]] = {
     "Rint": arithmetic.round_,
     "Round": arithmetic.round_,
     "Rsqrt": arithmetic.rsqrt,
+    "Select": gathering.select_rows,
     "Square": arithmetic.square,
     "SquaredDifference": arithmetic.squared_difference,
     "TruncateDiv": arithmetic.truncate_divide,
@@ -78,9 +76,7 @@ for _name, _function in _FUNCTIONS.items():
     op(_name)(_function)
 
 
-@op("AddN", "AccumulateNV2", harmless=["shape"])
-def add_all(b: Builder, *inputs: Val) -> Val:
-    return reduce(b.Add, inputs)
+op("AddN", "AccumulateNV2", harmless=["shape"])(arithmetic.add_n)
 
 
 @op("BiasAdd")
@@ -120,26 +116,11 @@ def clip(b: Builder, x: Val, low: Val, high: Val) -> Val:
     return arithmetic.clip(b, x, low, high, low_wins=True)
 
 
-@op("Select")
-def select(b: Builder, condition: Val, x: Val, y: Val) -> Val:
-    """A vector as the condition picks whole rows."""
-    if condition.shape == () or (condition.shape is not None and condition.rank > 1):
-        return b.Where(condition, x, y)
-    like = y if x.shape is None else x
-    if condition.shape is not None and like.shape is not None:
-        return b.Where(b.unsqueeze(condition, range(1, like.rank)), x, y)
-    ones = b.full(b.Size(b.shape(like)) - b.Size(b.shape(condition)), 1, INT64)
-    return b.Where(b.reshape(condition, b.shape(condition), ones), x, y)
-
-
 @op("Cast")
-def cast(b: Builder, x: Val, *, DstT: DataType, Truncate: bool = False) -> Any:
-    if DstT in (DataType.COMPLEX64, DataType.COMPLEX128):
-        real = b.cast(x, np.finfo(DstT.numpy()).dtype)
-        return Complex(real, b.full(b.shape(real), 0, real.dtype))
+def cast(b: Builder, x: Val, *, DstT: DataType, Truncate: bool = False) -> Val | Complex:
     if Truncate and is_float(x) and DstT.is_floating_point() and DstT.bitwidth < x.dtype.bitwidth:
         raise Refusal("Truncate=True is not supported: ONNX rounds to the nearest value")
-    return b.cast(x, DstT)
+    return complex_numbers.astype(b, x, DstT)
 
 
 @op("Bitcast")

@@ -9,12 +9,13 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, Val
-from modelport.ops import gathering
+from modelport.ops import gathering, scattering
 from modelport.ops.convolution import conv, conv_transpose
 from modelport.ops.einsum import einsum
 from modelport.ops.layout import per_channel
 from modelport.ops.padding import Window
 from modelport.ops.patches import taps
+from modelport.ops.shapes import aligned
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops import resizing, shapes
 from modelport.sources.tensorflow.ops.indexing import sliced_places
@@ -57,7 +58,7 @@ def bias_add(b: Builder, dy: Val, *, data_format: str = "NHWC") -> Val:
 @op("BroadcastGradientArgs")
 def broadcast_axes(b: Builder, one: Val, other: Val) -> list[Val]:
     """For each operand, the axes along which it was broadcast."""
-    pair = shapes.aligned(b, one, other)
+    pair = aligned(b, one, other)
     differ = (
         b.ReduceSum(b.Abs(pair[0] - pair[1]))
         + b.cast(b.Abs(b.Size(one) - b.Size(other)), one.dtype)
@@ -72,7 +73,7 @@ def _sent_back(b: Builder, dy: Val, places: Val, sizes: Val) -> Val:
     """The gradient of any operator that only picks elements, given the flat place of each pick."""
     blank = b.full(b.ReduceProd(b.vector(sizes)), 0, dy.dtype)
     return b.reshape(
-        gathering.scatter_rows(b, blank, b.reshape(places, -1), b.reshape(dy, -1), "add"), sizes
+        scattering.scatter_rows(b, blank, b.reshape(places, -1), b.reshape(dy, -1), "add"), sizes
     )
 
 

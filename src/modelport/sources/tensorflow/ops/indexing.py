@@ -6,12 +6,14 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import INT32, INT64, Builder, Val
-from modelport.ops import gathering, slicing
+from modelport.ops import gathering, scattering, slicing
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.lists import zeros
 
 op("Slice")(slicing.slice_sized)
 op("StridedSlice")(slicing.strided_slice)
+op("UnravelIndex")(gathering.unravel_index)
+op("Where")(gathering.argwhere)
 
 
 def sliced_places(b: Builder, sizes: Val, bounds: tuple[Val, ...], masks: dict[str, Any]) -> Val:
@@ -63,32 +65,24 @@ def scatter_nd(
     b: Builder, indices: Val, updates: Val, sizes: Val, *, bad_indices_policy: str = ""
 ) -> Val:
     _check_policy(bad_indices_policy)
-    return gathering.scatter_nd(b, zeros(b, sizes, updates.dtype), indices, updates, "add")
+    return scattering.scatter_nd(b, zeros(b, sizes, updates.dtype), indices, updates, "add")
 
 
-_SCATTERS: dict[str, gathering.Reduction | None] = {
-    "Update": None,
-    "Add": "add",
-    "Sub": "add",
-    "Max": "max",
-    "Min": "min",
+_SCATTERS: dict[str, scattering.Reduction | None] = {
+    "TensorScatterAdd": "add",
+    "TensorScatterMax": "max",
+    "TensorScatterMin": "min",
+    "TensorScatterSub": "sub",
+    "TensorScatterUpdate": None,
 }
 
 
-@op(*(f"TensorScatter{kind}" for kind in _SCATTERS))
+@op(*_SCATTERS)
 def tensor_scatter(
     b: Builder, x: Val, indices: Val, updates: Val, *, bad_indices_policy: str = "", op_type: str
 ) -> Val:
     _check_policy(bad_indices_policy)
-    kind = op_type.removeprefix("TensorScatter")
-    return gathering.scatter_nd(
-        b, x, indices, -updates if kind == "Sub" else updates, _SCATTERS[kind]
-    )
-
-
-@op("Where")
-def where(b: Builder, x: Val) -> Val:
-    return b.Transpose(b.NonZero(x), perm=[1, 0])
+    return scattering.scatter_nd(b, x, indices, updates, _SCATTERS[op_type])
 
 
 @op("InvertPermutation")
@@ -96,13 +90,6 @@ def invert_permutation(b: Builder, x: Val) -> Val:
     if (known := x.const) is not None:
         return b.const(known.argsort(), x.dtype)
     return b.ScatterElements(x, x, b.cast(b.arange(b.dim(x, 0)), x.dtype))
-
-
-@op("UnravelIndex")
-def unravel_index(b: Builder, indices: Val, sizes: Val) -> Val:
-    spread = range(1, indices.rank + 1)
-    strides = b.cast(gathering.row_major_strides(b, b.vector(sizes)), indices.dtype)
-    return b.Mod(indices / b.unsqueeze(strides, spread), b.unsqueeze(sizes, spread))
 
 
 def _rows(b: Builder, x: Val, like: Val) -> Val:
@@ -131,7 +118,7 @@ def dynamic_stitch(b: Builder, *inputs: Val) -> Val:
         last = dict(zip(places.ints(""), range(places.size(0)), strict=True))
         if set(last) == set(range(len(last))):
             return b.Gather(rows, b.vector([last[place] for place in sorted(last)]))
-    sources = gathering.scatter_rows(
+    sources = scattering.scatter_rows(
         b, b.full(count, -1, INT64), places, b.arange(b.dim(places, 0)), "max"
     )
     return b.Gather(b.concat([rows, zeros(b, [1, b.shape(rows, 1)], rows.dtype)]), sources)

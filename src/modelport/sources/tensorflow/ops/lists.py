@@ -108,23 +108,7 @@ def gather(b: Builder, items: TensorList, indices: Val, shape: Val | None = None
         return b.loop(
             lambda i: (None, [], [items.get(b, indices[i], shape)]), trips=b.dim(indices, 0)
         )[0]
-    rows = items.stack(b, shape)
-    return rows if _is_range(indices, b.dim(rows, 0)) else b.Gather(rows, indices)
-
-
-def _is_range(indices: Val, count: Val) -> bool:
-    """Whether the indices are known to be 0 up to `count`."""
-    if indices.is_const:
-        return count.is_const and indices.ints("") == list(range(count.ints("")[0]))
-    node = indices.producer
-    counts_up = (
-        node is not None
-        and node.op_type == "Range"
-        and node.inputs[0].const == 0
-        and node.inputs[2].const == 1
-    )
-    known = symbolic.elements(count)
-    return counts_up and known is not None and indices.shape == (known.item(),)
+    return b.Gather(items.stack(b, shape), indices)
 
 
 @handle_op("TensorListLength")
@@ -155,7 +139,7 @@ def scatter_into(
     b: Builder, items: TensorList, rows: Val, indices: Val, grow: bool = True
 ) -> TensorList:
     is_fresh = isinstance(items, Reserved)
-    if isinstance(items, Reserved) and _is_range(indices, b.dim(rows, 0)):
+    if isinstance(items, Reserved) and symbolic.counts_through(indices, rows):
         return items.with_tensor(b.pad(rows, [0], b.Max(_surplus(b, items, rows), 0), axes=[0]))
     if not is_fresh and not isinstance(items, Stacked):
 

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, DataType, Val
-from modelport.ops import einsum
+from modelport.ops import diagonals, einsum, linalg
 from modelport.ops.layout import with_rank
 from modelport.ops.rearranging import keep_band
 from modelport.sources.tensorflow.interpreter import Interpreter, op
@@ -69,10 +67,7 @@ def einsum_(b: Builder, *inputs: Val, equation: str) -> Val:
 
 @op("Cross")
 def cross(b: Builder, x: Val, y: Val) -> Val:
-    def turned(v: Val, by: int) -> Val:
-        return b.Gather(v, [(i + by) % 3 for i in range(3)], axis=-1)
-
-    return turned(x, 1) * turned(y, 2) - turned(x, 2) * turned(y, 1)
+    return linalg.cross(b, x, y)
 
 
 @op("MatrixDeterminant")
@@ -107,48 +102,8 @@ def diag_part(b: Builder, x: Val) -> Val:
     return b.reshape(b.Gather(b.reshape(x, -1), b.arange(count) * (count + 1)), sizes)
 
 
-class _Band:
-    """Diagonals `low` to `high` of a matrix, packed as rows from the highest down."""
-
-    def __init__(self, b: Builder, k: Val | None, align: str | None, op_type: str) -> None:
-        self.b = b
-        bounds = b.vector(0 if k is None else k)
-        self.low, self.high = bounds[0], bounds[-1]
-        if bounds.shape != (1,) and not bounds.is_const:
-            raise Refusal("a range of diagonals must be constant, since it decides the rank")
-        self.is_single = bounds.shape == (1,) or self.low.const == self.high.const
-        self.align = align or ("RIGHT_LEFT" if op_type.endswith("V3") else "LEFT_LEFT")
-
-    def length(self, diagonal: Val, rows: Val, columns: Val) -> Val:
-        b = self.b
-        return b.Min(rows + b.Min(diagonal, 0), columns - b.Max(diagonal, 0))
-
-    def longest(self, rows: Val, columns: Val) -> Val:
-        b = self.b
-        return b.Min(rows + b.Min(self.high, 0), columns - b.Max(self.low, 0))
-
-    def offset(self, diagonal: Val, rows: Val, columns: Val) -> Val:
-        """Where in its row a diagonal starts."""
-        above, below = (side == "RIGHT" for side in self.align.split("_"))
-        slack = self.longest(rows, columns) - self.length(diagonal, rows, columns)
-        return self.b.Where(((diagonal >= 0) & above) | ((diagonal <= 0) & below), slack, 0)
-
-    def unpack(self, packed: Val, rows: Val, columns: Val, elsewhere: Any) -> Val:
-        b = self.b
-        row, column = b.unsqueeze(b.arange(rows), [1]), b.arange(columns)
-        diagonal = column - row
-        inside = (diagonal >= self.low) & (diagonal <= self.high)
-        place = (
-            (self.high - diagonal) * b.dim(packed, -1)
-            + b.Min(row, column)
-            + self.offset(diagonal, rows, columns)
-        )
-        flat = packed if self.is_single else _last_two_merged(b, packed)
-        return b.Where(inside, b.Gather(flat, b.Where(inside, place, 0), axis=-1), elsewhere)
-
-
-def _last_two_merged(b: Builder, x: Val) -> Val:
-    return b.reshape(x, b.shape(x, 0, -2), b.dim(x, -2) * b.dim(x, -1))
+def _band(b: Builder, k: Val | None, align: str | None, op_type: str) -> diagonals.Band:
+    return diagonals.Band(b, k, align or ("RIGHT_LEFT" if op_type.endswith("V3") else "LEFT_LEFT"))
 
 
 @op("MatrixDiag", "MatrixDiagV2", "MatrixDiagV3")
@@ -163,22 +118,14 @@ def matrix_diag(
     align: str | None = None,
     op_type: str,
 ) -> Val:
-    band, length = _Band(b, k, align, op_type), b.dim(x, -1)
-    least_rows, least_columns = length - b.Min(band.high, 0), length + b.Max(band.low, 0)
-    m, n = (b.vector(-1 if size is None else size) for size in (rows, columns))
-    square, side = (m < 0) & (n < 0), b.Max(least_rows, least_columns)
-    m, n = (
-        b.Where(square, side, b.Where(size < 0, least, size))
-        for size, least in ((m, least_rows), (n, least_columns))
-    )
-    return band.unpack(x, m, n, 0 if fill is None else fill)
+    return diagonals.diag_embed(b, x, _band(b, k, align, op_type), rows, columns, fill)
 
 
 @op("MatrixSetDiag", "MatrixSetDiagV2", "MatrixSetDiagV3")
 def matrix_set_diag(
     b: Builder, x: Val, packed: Val, k: Val | None = None, *, align: str | None = None, op_type: str
 ) -> Val:
-    return _Band(b, k, align, op_type).unpack(packed, b.dim(x, -2), b.dim(x, -1), x)
+    return diagonals.fill_diagonal(b, x, packed, _band(b, k, align, op_type))
 
 
 @op("MatrixDiagPart", "MatrixDiagPartV2", "MatrixDiagPartV3")
@@ -191,12 +138,4 @@ def matrix_diag_part(
     align: str | None = None,
     op_type: str,
 ) -> Val:
-    band, rows, columns = _Band(b, k, align, op_type), b.dim(x, -2), b.dim(x, -1)
-    diagonal = (
-        band.high if band.is_single else b.unsqueeze(b.Range(band.high, band.low - 1, -1), [1])
-    )
-    along = b.arange(band.longest(rows, columns)) - band.offset(diagonal, rows, columns)
-    inside = (along >= 0) & (along < band.length(diagonal, rows, columns))
-    place = (along - b.Min(diagonal, 0)) * columns + along + b.Max(diagonal, 0)
-    picked = b.Gather(_last_two_merged(b, x), b.Where(inside, place, 0), axis=-1)
-    return picked if band.is_single else b.Where(inside, picked, 0 if fill is None else fill)
+    return diagonals.diagonal(b, x, _band(b, k, align, op_type), fill)

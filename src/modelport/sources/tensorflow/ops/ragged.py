@@ -7,7 +7,7 @@ from typing import Any
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import INT64, Builder, DataType, Val
-from modelport.ops import gathering
+from modelport.ops import segments
 from modelport.ops.arithmetic import is_float
 from modelport.sources.tensorflow.handles import Ragged
 from modelport.sources.tensorflow.interpreter import handle_op, op
@@ -22,7 +22,7 @@ def splits_of(b: Builder, lengths: Val) -> Val:
 def rows_and_columns(b: Builder, splits: Val) -> tuple[Val, Val]:
     """For each value, its row and its place in that row."""
     splits = b.vector(splits)
-    starts = gathering.segment_reduce(
+    starts = segments.segment_reduce(
         b, b.full(b.shape(splits), 1, INT64), splits, splits[-1] + 1, "add"
     )
     rows = b.CumSum(starts, 0)[:-1] - 1
@@ -104,7 +104,7 @@ def to_tensor(
             levels.append(rows_and_columns(b, part))
         elif kind == "VALUE_ROWIDS":
             places = b.arange(b.dim(part, 0))
-            firsts = gathering.segment_reduce(b, places, part, _longest(b, part), "min")
+            firsts = segments.segment_reduce(b, places, part, _longest(b, part), "min")
             levels.append((part, places - b.Gather(firsts, part)))
         else:
             raise Refusal(f"the row partition {quoted(kind)} is not supported")

@@ -1,68 +1,35 @@
-"""Random numbers. They follow TensorFlow's distributions, but no runtime repeats its streams."""
+"""Random numbers."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
 
-from modelport.ir import DOUBLE, FLOAT, INT64, Builder, DataType, Val
-from modelport.ops import gathering
+from modelport.ir import FLOAT, INT64, Builder, DataType, Val
+from modelport.ops import random
 from modelport.ops.reduction import any_
 from modelport.sources.tensorflow.interpreter import op
 
 _SEEDS = ("seed", "seed2")
 
 
-def _note(b: Builder) -> None:
-    b.note("The model draws random numbers. They follow the source's distribution, not its seed.")
+_DISTRIBUTIONS: dict[str, Callable[[Builder, Val, DataType], Val]] = {
+    "RandomStandardNormal": random.normal,
+    "RandomUniform": random.uniform,
+    "TruncatedNormal": random.truncated_normal,
+}
+
+op("RandomShuffle", harmless=_SEEDS)(random.permutation)
+op("RandomUniformInt", harmless=(*_SEEDS, "Tout"))(random.integers)
 
 
-def _draw(b: Builder, kind: str, sizes: Any, dtype: DataType) -> Val:
-    _note(b)
-    drawn = DOUBLE if dtype == DOUBLE else FLOAT
-    return b.cast(b.node(f"Random{kind}Like", b.full(sizes, 0, drawn))[0], dtype)
-
-
-@op("RandomUniform", "RandomStandardNormal", harmless=_SEEDS)
+@op(*_DISTRIBUTIONS, harmless=_SEEDS)
 def draw(b: Builder, sizes: Val, *, dtype: DataType, op_type: str) -> Val:
-    return _draw(b, "Uniform" if op_type == "RandomUniform" else "Normal", sizes, dtype)
-
-
-@op("TruncatedNormal", harmless=_SEEDS)
-def truncated_normal(b: Builder, sizes: Val, *, dtype: DataType) -> Val:
-    def redraw(step: Val, x: Val) -> tuple[Val, list[Val], list[Val]]:
-        y = b.Where(b.Abs(x) >= 2, _draw(b, "Normal", sizes, dtype), x)
-        return any_(b, b.reshape(b.Abs(y) >= 2, -1), [0]), [y], []
-
-    return b.loop(redraw, [b.full(sizes, 2, dtype)], condition=True)[0]
-
-
-def _below(b: Builder, sizes: Any, limit: Val) -> Val:
-    return b.cast(b.Floor(_draw(b, "Uniform", sizes, DOUBLE) * b.cast(limit, DOUBLE)), limit.dtype)
-
-
-@op("RandomUniformInt", harmless=(*_SEEDS, "Tout"))
-def uniform_integers(b: Builder, sizes: Val, low: Val, high: Val) -> Val:
-    return b.cast(
-        _below(b, sizes, b.cast(high, INT64) - b.cast(low, INT64)) + b.cast(low, INT64), low.dtype
-    )
-
-
-@op("RandomShuffle", harmless=_SEEDS)
-def shuffle(b: Builder, x: Val) -> Val:
-    return b.Gather(x, gathering.sort_order(b, _draw(b, "Uniform", b.dim(x, 0), DOUBLE)))
+    return _DISTRIBUTIONS[op_type](b, sizes, dtype)
 
 
 @op("Multinomial", harmless=_SEEDS)
 def multinomial(b: Builder, logits: Val, count: Val, *, output_dtype: DataType = INT64) -> Val:
-    if count.is_const:
-        _note(b)
-        return b.Multinomial(
-            b.cast(logits, FLOAT), sample_size=count.ints("")[0], dtype=output_dtype
-        )
-    noise = _draw(b, "Uniform", [b.dim(logits, 0), count, b.dim(logits, 1)], DOUBLE)
-    gumbel = b.unsqueeze(b.cast(logits, DOUBLE), [1]) - b.Log(-b.Log(noise))
-    return b.cast(b.ArgMax(gumbel, axis=2, keepdims=0), output_dtype)
+    return random.categorical(b, logits, count, output_dtype)
 
 
 @op(
@@ -86,12 +53,12 @@ def sample_box(
     height, width = extent[0], extent[1]
     least, most = (height * width * share for share in area_range)
     low, high = aspect_ratio_range
-    aspect = low + _draw(b, "Uniform", [max_attempts], FLOAT) * (high - low)
+    aspect = low + random.uniform(b, [max_attempts]) * (high - low)
     tallest = b.Min(b.Round(b.Sqrt(most / aspect)), b.Floor((width + 0.499) / aspect), height)
     shortest = b.Min(b.Round(b.Sqrt(least / aspect)), tallest)
-    rows = shortest + _below(b, [max_attempts], tallest - shortest + 1)
+    rows = shortest + random.below(b, [max_attempts], tallest - shortest + 1)
     sides = b.stack([rows, b.Round(rows * aspect)], 1)
-    corner = _below(b, [max_attempts, 2], b.Relu(extent - sides))
+    corner = random.below(b, [max_attempts, 2], b.Relu(extent - sides))
     area = b.ReduceProd(sides, [1], keepdims=0)
     objects = b.reshape(boxes, -1, 4)
     objects = b.concat([objects, b.const([[0.0, 0.0, 1.0, 1.0]])])[: b.Max(b.dim(objects, 0), 1)]

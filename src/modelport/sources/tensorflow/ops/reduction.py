@@ -2,40 +2,53 @@
 
 from __future__ import annotations
 
-import math
-from functools import partial
-from typing import Any
+from collections.abc import Callable
 
 from modelport.ir import INT64, Builder, DataType, Val
-from modelport.ops import gathering, reduction
-from modelport.ops.special import logaddexp
+from modelport.ops import cumulative, reduction, segments, sorting
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.ragged import rows_and_columns
 
-_REDUCTIONS = {
-    "Sum": "ReduceSum",
-    "Prod": "ReduceProd",
-    "Max": "ReduceMax",
-    "Min": "ReduceMin",
-    "EuclideanNorm": "ReduceL2",
+_REDUCTIONS: dict[str, Callable[[Builder, Val, Val, bool], Val]] = {
+    "All": reduction.all_,
+    "Any": reduction.any_,
+    "EuclideanNorm": reduction.vector_norm,
+    "Max": reduction.max_,
+    "Mean": reduction.mean,
+    "Min": reduction.min_,
+    "Prod": reduction.prod,
+    "Sum": reduction.sum_,
 }
-_COMPOSED = {"Mean": reduction.mean, "All": reduction.all_, "Any": reduction.any_}
-_SEGMENTS: dict[str, gathering.Reduction] = {
-    "Sum": "add",
-    "Prod": "mul",
-    "Max": "max",
-    "Min": "min",
+_COUNTED_SEGMENTS: dict[str, segments.Combination] = {
+    "SegmentMaxV2": "max",
+    "SegmentMinV2": "min",
+    "SegmentProdV2": "mul",
+    "SegmentSumV2": "add",
+    "UnsortedSegmentMax": "max",
+    "UnsortedSegmentMin": "min",
+    "UnsortedSegmentProd": "mul",
+    "UnsortedSegmentSum": "add",
+}
+_SORTED_SEGMENTS: dict[str, segments.Summary] = {
+    "SegmentMax": "max",
+    "SegmentMean": "mean",
+    "SegmentMin": "min",
+    "SegmentProd": "mul",
+    "SegmentSum": "add",
+}
+_SPARSE_SEGMENTS: dict[str, segments.Summary] = {
+    "SparseSegmentMean": "mean",
+    "SparseSegmentMeanWithNumSegments": "mean",
+    "SparseSegmentSqrtN": "sqrt_n",
+    "SparseSegmentSqrtNWithNumSegments": "sqrt_n",
+    "SparseSegmentSum": "add",
+    "SparseSegmentSumWithNumSegments": "add",
 }
 
 
-@op(*_REDUCTIONS, *_COMPOSED)
+@op(*_REDUCTIONS)
 def reduce(b: Builder, x: Val, axes: Val, *, keep_dims: bool = False, op_type: str) -> Val:
-    if op_type in _COMPOSED:
-        return _COMPOSED[op_type](b, x, axes, keep_dims)
-    operand = (
-        b.Abs(x) if op_type == "EuclideanNorm" and not (axes.is_const and axes.ints("")) else x
-    )
-    return reduction.reduce(b, _REDUCTIONS[op_type], operand, axes, keep_dims)
+    return _REDUCTIONS[op_type](b, x, axes, keep_dims)
 
 
 @op("L2Loss")
@@ -47,82 +60,56 @@ def l2_loss(b: Builder, x: Val) -> Val:
 def arg_extreme(
     b: Builder, x: Val, axis: Val, *, output_type: DataType = INT64, op_type: str
 ) -> Val:
-    [along] = axis.ints("its axis")
-    return b.cast(b.node(op_type, x, axis=along, keepdims=0)[0], output_type)
+    function = sorting.argmax if op_type == "ArgMax" else sorting.argmin
+    return b.cast(function(b, x, axis.ints("its axis")[0], nan="loses"), output_type)
 
 
-@op("Cumsum")
-def cumsum(b: Builder, x: Val, axis: Val, *, exclusive: bool = False, reverse: bool = False) -> Val:
-    return b.CumSum(x, axis, exclusive=exclusive or None, reverse=reverse or None)
+op("Cumsum")(cumulative.cumsum)
 
 
 @op("Cumprod", "CumulativeLogsumexp")
 def accumulate(
     b: Builder, x: Val, axis: Val, *, exclusive: bool = False, reverse: bool = False, op_type: str
 ) -> Val:
-    combine, neutral = (b.Mul, 1) if op_type == "Cumprod" else (partial(logaddexp, b), -math.inf)
-    [along] = axis.ints("its axis")
-    return reduction.accumulate(b, x, along, combine, neutral, exclusive=exclusive, reverse=reverse)
+    function = cumulative.cumprod if op_type == "Cumprod" else cumulative.logcumsumexp
+    return function(b, x, axis.ints("its axis")[0], exclusive=exclusive, reverse=reverse)
 
 
-@op(*(f"UnsortedSegment{kind}" for kind in _SEGMENTS), *(f"Segment{kind}V2" for kind in _SEGMENTS))
-def segments(b: Builder, x: Val, ids: Val, count: Val, *, op_type: str) -> Val:
-    kind = op_type.removesuffix("V2").rpartition("Segment")[2]
-    return gathering.segment_reduce(b, x, ids, count, _SEGMENTS[kind])
+@op(*_COUNTED_SEGMENTS)
+def counted_segments(b: Builder, x: Val, ids: Val, count: Val, *, op_type: str) -> Val:
+    return segments.segment_reduce(b, x, ids, count, _COUNTED_SEGMENTS[op_type])
 
 
-def _by_segment(b: Builder, kind: str, x: Val, ids: Val, count: Any = None) -> Val:
-    """An empty segment gives 0, or 1 for a product."""
-    count = b.ReduceMax(b.vector(-1, ids)) + 1 if count is None else count
-    y = gathering.segment_reduce(b, x, ids, count, _SEGMENTS.get(kind, "add"))
-    if kind in ("Sum", "Prod"):
-        return y
-    sizes = gathering.segment_reduce(b, b.full(b.shape(ids), 1, INT64), ids, count, "add")
-    sizes = b.unsqueeze(sizes, range(1, x.rank))
-    if kind in ("Max", "Min"):
-        return b.Where(sizes > 0, y, 0)
-    divisor = b.cast(b.Max(sizes, 1), x.dtype)
-    return y / (b.Sqrt(divisor) if kind == "SqrtN" else divisor)
-
-
-@op(*(f"Segment{kind}" for kind in (*_SEGMENTS, "Mean")))
+@op(*_SORTED_SEGMENTS)
 def sorted_segments(b: Builder, x: Val, ids: Val, *, op_type: str) -> Val:
-    return _by_segment(b, op_type.removeprefix("Segment"), x, b.declare(ids, shape=[None]))
+    return segments.summarize(b, x, ids, _SORTED_SEGMENTS[op_type])
 
 
-@op(
-    *(
-        f"SparseSegment{kind}{counted}"
-        for kind in ("Sum", "Mean", "SqrtN")
-        for counted in ("", "WithNumSegments")
-    ),
-    harmless=["sparse_gradient"],
-)
+@op(*_SPARSE_SEGMENTS, harmless=["sparse_gradient"])
 def sparse_segments(
     b: Builder, x: Val, rows: Val, ids: Val, count: Val | None = None, *, op_type: str
 ) -> Val:
-    kind = op_type.removeprefix("SparseSegment").removesuffix("WithNumSegments")
-    rows, ids = (b.declare(vector, shape=[None]) for vector in (rows, ids))
-    return _by_segment(b, kind, b.Gather(x, rows), ids, count)
+    picked = b.Gather(x, b.declare(rows, shape=[None]))
+    return segments.summarize(b, picked, ids, _SPARSE_SEGMENTS[op_type], count)
 
 
 @op("Bincount", "DenseBincount")
 def bincount(
     b: Builder, x: Val, size: Val, weights: Val, *, binary_output: bool = False, op_type: str
 ) -> Val:
-    """Values of `size` and more are left out. No weights at all means ones."""
     if op_type == "Bincount" or x.rank != 2:
-        return _counted(b, x, size, weights, binary_output)
+        return segments.bincount(b, x, size, weights, binary=binary_output)
     rows = b.dim(x, 0)
-    return _counted(b, x, size, weights, binary_output, rows, b.unsqueeze(b.arange(rows), [1]))
+    owners = b.unsqueeze(b.arange(rows), [1])
+    return segments.bincount(b, x, size, weights, rows, owners, binary=binary_output)
 
 
 @op("RaggedBincount")
 def ragged_bincount(
     b: Builder, splits: Val, x: Val, size: Val, weights: Val, *, binary_output: bool = False
 ) -> Val:
-    owners, _ = rows_and_columns(b, splits)
-    return _counted(b, x, size, weights, binary_output, b.dim(splits, 0) - 1, owners)
+    rows, (owners, _) = b.dim(splits, 0) - 1, rows_and_columns(b, splits)
+    return segments.bincount(b, x, size, weights, rows, owners, binary=binary_output)
 
 
 @op("SparseBincount")
@@ -136,27 +123,5 @@ def sparse_bincount(
     *,
     binary_output: bool = False,
 ) -> Val:
-    rows = () if sizes.size(0) == 1 else (sizes[:1], indices[:, 0])
-    return _counted(b, x, size, weights, binary_output, *rows)
-
-
-def _counted(
-    b: Builder,
-    x: Val,
-    size: Val,
-    weights: Val,
-    binary_output: bool,
-    rows: Val | None = None,
-    owners: Val | None = None,
-) -> Val:
-    """With `rows`, each value counts in the row that `owners` gives for it."""
-    bins, ids = b.vector(size), b.cast(x, INT64)
-    placed = ids if owners is None else ids + owners * bins
-    flat = b.reshape(b.Where(ids < bins, placed, -1), -1)
-    given = b.reshape(weights, -1)[: 0 if binary_output else None]
-    amounts = b.pad(given, [0], b.dim(flat, 0) - b.dim(given, 0), value=1)
-    counts = gathering.segment_reduce(
-        b, amounts, flat, bins if rows is None else rows * bins, "add"
-    )
-    counts = b.Min(counts, 1) if binary_output else counts
-    return counts if rows is None else b.reshape(counts, rows, bins)
+    rows, owners = (None, None) if sizes.size(0) == 1 else (sizes[:1], indices[:, 0])
+    return segments.bincount(b, x, size, weights, rows, owners, binary=binary_output)

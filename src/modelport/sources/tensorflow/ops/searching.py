@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import numpy as np
-
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, DOUBLE, FLOAT, INT32, INT64, Builder, DataType, Val
-from modelport.ops import gathering
-from modelport.ops.arithmetic import isfinite
+from modelport.ir import BOOL, INT32, INT64, Builder, DataType, Val
+from modelport.ops import gathering, searching, sorting
+from modelport.ops.layout import with_rank
 from modelport.ops.reduction import any_
 from modelport.sources.tensorflow.interpreter import op
 
@@ -19,60 +17,45 @@ def top_k(
     x: Val,
     count: Val | None = None,
     *,
-    k: int | None = None,
+    k: int = 0,
     index_type: DataType = INT32,
 ) -> list[Val]:
-    values, indices = b.node("TopK", x, b.vector(k if count is None else count), outputs=2)
+    values, indices = sorting.top_k(b, x, k if count is None else count, nan_is_unordered=True)
     return [values, b.cast(indices, index_type)]
 
 
 @op("NthElement")
 def nth_element(b: Builder, x: Val, n: Val, *, reverse: bool = False) -> Val:
-    return b.node("TopK", x, b.vector(n) + 1, outputs=2, largest=reverse)[0][..., -1]
+    return sorting.top_k(b, x, n + 1, largest=reverse, nan_is_unordered=True)[0][..., -1]
 
 
-@op("InTopKV2")
-def in_top_k(b: Builder, scores: Val, targets: Val, k: Val) -> Val:
-    classes, wanted = b.dim(scores, 1), b.cast(targets, INT64)
-    valid = (wanted >= 0) & (wanted < classes)
-    own = b.GatherElements(scores, b.unsqueeze(b.Where(valid, wanted, 0), [1]), axis=1)
-    better = b.ReduceSum(b.cast(scores > own, k.dtype), [1], keepdims=0)
-    return (better < k) & valid & ~any_(b, ~isfinite(b, scores), [1])
+op("InTopKV2")(sorting.in_top_k)
 
 
 @op("InTopK")
 def in_fixed_top_k(b: Builder, scores: Val, targets: Val, *, k: int) -> Val:
-    return in_top_k(b, scores, targets, b.const(k, INT64))
+    return sorting.in_top_k(b, scores, targets, b.const(k, INT64))
 
 
 @op("LowerBound", "UpperBound")
 def search_sorted(
     b: Builder, rows: Val, values: Val, *, out_type: DataType = INT32, op_type: str
 ) -> Val:
-    """A binary search, which needs no matrix of every value against every entry."""
-    length = b.dim(rows, 1)
-    found = b.full(b.shape(values), 0, INT64)
-    padded = b.pad(rows, [1], [0], axes=[1])
-    for power in reversed(range(length.ints("")[0].bit_length() if length.is_const else 31)):
-        trial = b.Min(found + 2**power, length)
-        entry = b.GatherElements(padded, trial, axis=1)
-        found = b.Where(
-            entry < values if op_type == "LowerBound" else entry <= values, trial, found
-        )
-    return b.cast(found, out_type)
+    edges, values = b.unsqueeze(with_rank(b, rows, 2), [1]), with_rank(b, values, 2)
+    if op_type == "LowerBound":
+        return b.cast(searching.searchsorted(b, edges, values, nan_first=True), out_type)
+    return b.cast(searching.searchsorted(b, edges, values, "right"), out_type)
 
 
 @op("Bucketize")
 def bucketize(b: Builder, x: Val, *, boundaries: list[float]) -> Val:
-    wide = b.cast(b.unsqueeze(x, [-1]), DOUBLE if x.dtype == DOUBLE else FLOAT)
-    reached = ~(wide < b.const(np.array(boundaries), wide.dtype))
-    return b.ReduceSum(b.cast(reached, INT32), [-1], keepdims=0)
+    return b.cast(searching.bucketize(b, x, boundaries), INT32)
 
 
 @op("Unique", "UniqueV2", "UniqueWithCounts", "UniqueWithCountsV2")
 def unique(b: Builder, x: Val, axis: Val | None = None, *, out_idx: DataType = INT32) -> list[Val]:
     along = [] if axis is None else axis.ints("its axis")
-    values, indices, counts = gathering.unique(b, x, along[0] if along else None)
+    values, indices, counts = sorting.unique(b, x, along[0] if along else None)
     return [values, b.cast(indices, out_idx), b.cast(counts, out_idx)]
 
 
@@ -103,7 +86,7 @@ def set_operation(b: Builder, one: Val, other: Val, *, set_operation: str) -> li
     if set_operation not in results:
         raise Refusal(f"the set operation '{set_operation}' is unknown")
     kept = b.reshape(results[set_operation], groups, kinds)
-    places, counted = b.Transpose(b.NonZero(kept), perm=[1, 0]), b.CumSum(b.cast(kept, INT64), -1)
+    places, counted = gathering.argwhere(b, kept), b.CumSum(b.cast(kept, INT64), -1)
     indices = b.concat([places[:, :-1], b.unsqueeze(b.GatherND(counted, places) - 1, [1])], 1)
     return [
         indices,
@@ -124,7 +107,7 @@ def ctc_greedy(
     )
     if merge_repeated:
         kept &= ~b.Equal(best, b.pad(best, [1], [0], axes=[1], value=-1)[:, :-1])
-    places, counted = b.Transpose(b.NonZero(kept), perm=[1, 0]), b.CumSum(b.cast(kept, INT64), 1)
+    places, counted = gathering.argwhere(b, kept), b.CumSum(b.cast(kept, INT64), 1)
     indices = b.stack([places[:, 0], b.GatherND(counted, places) - 1], 1)
     total = b.ReduceSum(b.Where(active, b.ReduceMax(scores, [2], keepdims=0), 0), [1])
     sizes = b.vector(b.dim(scores, 0), b.ReduceMax(b.vector(0, counted)))

@@ -6,16 +6,23 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import INT32, Builder, DataType, Val
-from modelport.ops import gathering, ranges, rearranging, slicing
+from modelport.ops import gathering, ranges, rearranging, shapes, slicing
 from modelport.ops.arithmetic import isfinite
-from modelport.ops.assertion import any_true, unless
+from modelport.ops.assertion import unless
 from modelport.ops.fourier import Complex
 from modelport.ops.padding import pad_symmetric
-from modelport.ops.reduction import flip
+from modelport.ops.reduction import any_
 from modelport.sources.tensorflow.handles import Ragged
 from modelport.sources.tensorflow.interpreter import Interpreter, handle_op, op
 from modelport.sources.tensorflow.lists import TensorList, zeros
 from modelport.sources.tensorflow.values import Sizes
+
+op("BroadcastArgs")(shapes.broadcast_shapes)
+op("LinSpace")(ranges.linspace)
+op("Range")(ranges.arange)
+op("ReverseV2")(rearranging.flip)
+op("Tile")(shapes.tile)
+op("Transpose", "ConjugateTranspose")(shapes.transpose)
 
 
 @handle_op(
@@ -33,7 +40,7 @@ def identity(b: Builder, x: Any) -> Any:
 
 @op("CheckNumerics", "CheckNumericsV2", harmless=["message"])
 def check_numerics(b: Builder, x: Val) -> Val:
-    return unless(b, any_true(b, ~isfinite(b, x)), x)
+    return unless(b, any_(b, ~isfinite(b, x), None), x)
 
 
 @handle_op("Print", harmless=("message", "first_n", "summarize"))
@@ -63,7 +70,7 @@ def shape(b: Builder, x: Any, *, out_type: DataType = INT32, graph: Interpreter)
 
 
 @op("ShapeN")
-def shapes(b: Builder, *inputs: Val, out_type: DataType = INT32) -> list[Val]:
+def shape_of_each(b: Builder, *inputs: Val, out_type: DataType = INT32) -> list[Val]:
     return [b.cast(b.shape(x), out_type) for x in inputs]
 
 
@@ -90,24 +97,7 @@ def expand_dims(b: Builder, x: Val, axis: Val) -> Val:
 
 @op("Squeeze")
 def squeeze(b: Builder, x: Val, *, squeeze_dims: list[int] = []) -> Val:
-    if not squeeze_dims and x.shape is not None and all(isinstance(dim, int) for dim in x.dims):
-        return b.squeeze(x, [axis for axis, dim in enumerate(x.dims) if dim == 1])
-    return b.squeeze(x, squeeze_dims or None)
-
-
-@op("Transpose", "ConjugateTranspose")
-def transpose(b: Builder, x: Val, perm: Val) -> Val:
-    if perm.is_const:
-        return b.transpose(x, perm.ints(""))
-    # An order that comes at run time: each output element looks up its place in the input.
-    order, sizes = b.vector(perm), b.shape(x)
-    moved = b.Gather(sizes, order)
-    flat = b.unsqueeze(b.arange(b.Size(x)), [1])
-    coordinates = b.Mod(flat / gathering.row_major_strides(b, moved), moved)
-    places = b.ReduceSum(
-        coordinates * b.Gather(gathering.row_major_strides(b, sizes), order), [1], keepdims=0
-    )
-    return b.reshape(b.Gather(b.reshape(x, -1), places), moved)
+    return shapes.squeeze(b, x, squeeze_dims or None)
 
 
 @op("Pack")
@@ -142,11 +132,6 @@ def split_sized(b: Builder, x: Val, sizes: Val, axis: Val, *, num_split: int) ->
     return slicing.split_sized(b, x, sizes, axis.ints("its axis")[0], _count(num_split))
 
 
-@op("Tile")
-def tile(b: Builder, x: Val, repeats: Val) -> Val:
-    return x if repeats.is_const and set(repeats.ints("")) <= {1} else b.Tile(x, repeats)
-
-
 @op("BroadcastTo")
 def broadcast_to(b: Builder, x: Val, sizes: Val) -> Val:
     return b.Expand(x, b.vector(sizes))
@@ -172,16 +157,6 @@ def empty(b: Builder, sizes: Val, *, dtype: DataType) -> Val:
     return zeros(b, sizes, dtype)
 
 
-@op("Range")
-def range_(b: Builder, start: Val, limit: Val, delta: Val) -> Val:
-    return ranges.arange(b, start, limit, delta)
-
-
-@op("LinSpace")
-def linspace(b: Builder, start: Val, stop: Val, count: Val) -> Val:
-    return ranges.linspace(b, start, stop, count)
-
-
 @op("Pad", "PadV2", "MirrorPad")
 def pad(
     b: Builder, x: Val, paddings: Val, fill: Val | None = None, *, mode: str = "CONSTANT"
@@ -192,14 +167,9 @@ def pad(
     return b.pad(x, before, after, mode=mode.lower(), value=fill)
 
 
-@op("ReverseV2")
-def reverse(b: Builder, x: Val, axes: Val) -> Val:
-    return flip(b, x, axes)
-
-
 @op("Reverse")
 def reverse_flagged(b: Builder, x: Val, flags: Val) -> Val:
-    return flip(b, x, gathering.true_places(b, flags))
+    return rearranging.flip(b, x, gathering.true_places(b, flags))
 
 
 @op("ReverseSequence")
@@ -213,16 +183,3 @@ def roll(b: Builder, x: Val, shifts: Val, axes: Val) -> Val:
     for index, axis in enumerate(axes.ints("its axes")):
         x = rearranging.roll(b, x, amounts[index], axis)
     return x
-
-
-def aligned(b: Builder, one: Val, other: Val) -> tuple[Val, Val]:
-    """Two shapes, each with ones in front up to the rank of the longer."""
-    length = b.Max(b.dim(one, 0), b.dim(other, 0))
-    first, second = (b.pad(sizes, length - b.dim(sizes, 0), [0], value=1) for sizes in (one, other))
-    return first, second
-
-
-@op("BroadcastArgs")
-def broadcast_shapes(b: Builder, one: Val, other: Val) -> Val:
-    first, second = aligned(b, one, other)
-    return b.Where(b.Equal(first, 1), second, first)

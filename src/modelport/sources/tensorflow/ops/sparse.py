@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from modelport.ir import BOOL, Builder, Val
-from modelport.ops import einsum, gathering
+from modelport.ops import einsum, gathering, scattering, segments, sorting
 from modelport.ops.layout import with_rank
 from modelport.sources.tensorflow.interpreter import op
 
-op("SparseToDense", harmless=["validate_indices"])(gathering.sparse_to_dense)
+op("SparseToDense", harmless=["validate_indices"])(scattering.sparse_to_dense)
 
 
 def _flat(b: Builder, indices: Val, sizes: Val) -> Val:
@@ -26,7 +26,7 @@ def reshape(b: Builder, indices: Val, sizes: Val, wanted: Val) -> list[Val]:
 
 @op("SparseReorder")
 def reorder(b: Builder, indices: Val, values: Val, sizes: Val) -> list[Val]:
-    order = gathering.sort_order(b, _flat(b, indices, sizes))
+    order = sorting.argsort(b, _flat(b, indices, sizes))
     return [b.Gather(indices, order), b.Gather(values, order)]
 
 
@@ -38,7 +38,7 @@ def fill_empty_rows(b: Builder, indices: Val, values: Val, sizes: Val, default: 
     )
     added = gathering.true_places(b, is_empty)
     fillers = b.pad(b.unsqueeze(added, [1]), [0], b.dim(indices, 1) - 1, axes=[1])
-    order = gathering.sort_order(b, b.concat([rows, added]))
+    order = sorting.argsort(b, b.concat([rows, added]))
     moved_to = b.ScatterElements(order, order, b.arange(b.dim(order, 0)))[: b.dim(rows, 0)]
     filled = b.concat([values, b.full(b.shape(added), default)])
     return [
@@ -65,4 +65,4 @@ def matmul(
     )
     indices, kept = with_rank(b, indices, 2), int(adjoint_a)
     terms = b.Gather(dense, indices[:, 1 - kept]) * b.unsqueeze(values, [1])
-    return gathering.segment_reduce(b, terms, indices[:, kept], sizes[kept], "add")
+    return segments.segment_reduce(b, terms, indices[:, kept], sizes[kept], "add")

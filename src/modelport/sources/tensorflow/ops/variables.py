@@ -8,7 +8,7 @@ from typing import Any
 from modelport.core.errors import Refusal
 from modelport.ir import STRING, Builder, DataType, Val, tensors
 from modelport.ir.inference import MAX_IMMEDIATE
-from modelport.ops import gathering
+from modelport.ops import gathering, scattering
 from modelport.sources.tensorflow.boundary import PLACEHOLDERS
 from modelport.sources.tensorflow.handles import Opaque, Variable
 from modelport.sources.tensorflow.interpreter import Interpreter, handle_op, op
@@ -118,14 +118,14 @@ _write("AssignSubVariableOp", "AssignSub")(lambda b, old, x: old() - x)
 
 
 def _scatter(
-    reduction: gathering.Reduction | None, is_nd: bool, negate: bool = False
+    reduction: scattering.Reduction | None, is_nd: bool, negate: bool = False
 ) -> Callable[..., Val]:
     def change(b: Builder, old: Callable[[], Val], indices: Val, updates: Val) -> Val:
         target = old()
         if not is_nd:
             updates = b.Expand(updates, b.vector(b.shape(indices), b.shape(target, 1)))
             indices = b.unsqueeze(indices, [-1])
-        return gathering.scatter_nd(b, target, indices, -updates if negate else updates, reduction)
+        return scattering.scatter_nd(b, target, indices, -updates if negate else updates, reduction)
 
     return change
 

@@ -7,8 +7,8 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT32, Builder, Val
 from modelport.ops.anchors import corners
-from modelport.ops.gathering import sort_order
 from modelport.ops.slicing import fit
+from modelport.ops.sorting import argsort
 from modelport.ops.suppression import soft_suppress, suppress, suppress_batch
 from modelport.sources.tflite.interpreter import op
 
@@ -76,7 +76,12 @@ def detection_postprocess(
         by_class = b.transpose(scores, [1, 0])
         found = suppress_batch(b, boxes[None], by_class[None], most, nms_iou_threshold, floor)
         found = found[:, 1:]  # class and box
-        found = b.Gather(found, sort_order(b, -b.GatherND(by_class, found))[:max_detections])
+        found = b.Gather(
+            found,
+            argsort(b, b.GatherND(by_class, found), descending=True, nan_is_unordered=True)[
+                :max_detections
+            ],
+        )
         chosen = found[:, 1]
         results = [b.Gather(boxes, chosen), b.cast(found[:, 0], FLOAT), b.GatherND(by_class, found)]
     else:

@@ -1,13 +1,13 @@
-"""Operators on each element, activations, and reductions."""
+"""Operators on each element, and activations."""
 
 from __future__ import annotations
 
-from functools import partial, reduce
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, FLOAT, Builder, Val
-from modelport.ops import arithmetic, bits, reduction, special
+from modelport.ir import FLOAT, Builder, DataType, Val
+from modelport.ops import arithmetic, bits, complex_numbers, gathering, special
 from modelport.ops.fake_quantization import marked_as_quantized, nudged_range
 from modelport.ops.fourier import Complex
 from modelport.sources.tflite.interpreter import Site, op
@@ -49,20 +49,24 @@ _ONNX = {
     "STABLEHLO_MINIMUM": "Min",
     "STABLEHLO_MULTIPLY": "Mul",
 }
-_COMPOSED: dict[str, Any] = {
-    "ADD_N": lambda b, *xs: reduce(b.Add, xs),
+_COMPOSED: dict[str, Callable[..., Val]] = {
+    "ADD_N": arithmetic.add_n,
     "ATAN2": special.arctan2,
+    "COMPLEX_ABS": complex_numbers.absolute,
     "DENSIFY": lambda b, x: x,  # constants are made dense as they are read
     "FLOOR_DIV": partial(arithmetic.floor_divide, divide_first=True),
     "FLOOR_MOD": arithmetic.remainder,
+    "IMAG": complex_numbers.imag,
     "NOT_EQUAL": arithmetic.not_equal,
     "QUANTIZE": lambda b, x: x,  # every result is quantised as its tensor says
     "DEQUANTIZE": lambda b, x: b.cast(x, FLOAT),
+    "REAL": complex_numbers.real,
     "RELU6": lambda b, x: b.Clip(x, 0, 6),
     "RELU_0_TO_1": lambda b, x: b.Clip(x, 0, 1),
     "RELU_N1_TO_1": lambda b, x: b.Clip(x, -1, 1),
     "RIGHT_SHIFT": partial(bits.right_shift, clamp=True),
     "RSQRT": arithmetic.rsqrt,
+    "SELECT": gathering.select_rows,
     "SQUARE": arithmetic.square,
     "SQUARED_DIFFERENCE": arithmetic.squared_difference,
 }
@@ -95,13 +99,22 @@ def fused(b: Builder, x: Val, activation: str) -> Val:
     return activate(b, x, activation)
 
 
-@op("ADD", "SUB", "MUL", "DIV")
+_ARITHMETIC = {
+    "ADD": ("Add", complex_numbers.add),
+    "DIV": ("Div", complex_numbers.divide),
+    "MUL": ("Mul", complex_numbers.multiply),
+    "SUB": ("Sub", complex_numbers.subtract),
+}
+
+
+@op(*_ARITHMETIC)
 def binary(
-    b: Builder, x: Any, y: Any, *, op_type: str, node: Site, activation: str = "NONE"
-) -> Any:
-    if isinstance(x, Complex):
-        return node.tensorflow(op_type.title(), x, y)
-    return fused(b, b.node(op_type.title(), x, y)[0], activation)
+    b: Builder, x: Val | Complex, y: Val | Complex, *, op_type: str, activation: str = "NONE"
+) -> Val | Complex:
+    name, on_complex = _ARITHMETIC[op_type]
+    if isinstance(x, Complex) and isinstance(y, Complex):
+        return on_complex(b, x, y)
+    return fused(b, b.node(name, x, y)[0], activation)
 
 
 @op("LEAKY_RELU")
@@ -140,31 +153,12 @@ def fake_quantize(
 
 
 @op("CAST")
-def cast(b: Builder, x: Any, *, node: Site) -> Any:
+def cast(b: Builder, x: Val | Complex, *, node: Site) -> Val | Complex:
     if node.operator.outputs[0].type.startswith("complex"):
-        if isinstance(x, Complex):
-            return x
-        return Complex(b.cast(x, FLOAT), b.full(b.shape(x), 0, FLOAT))
+        return x if isinstance(x, Complex) else complex_numbers.astype(b, x, DataType.COMPLEX64)
     return b.cast(x.real if isinstance(x, Complex) else x, node.dtype())
 
 
-@op("SUM", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "MEAN", "REDUCE_ANY", "REDUCE_ALL")
-def reduce_(b: Builder, x: Val, axes: Val, *, op_type: str, keep_dims: bool = False) -> Val:
-    kind = op_type.removeprefix("REDUCE_").title()
-    if special := {"Mean": reduction.mean, "Any": reduction.any_, "All": reduction.all_}.get(kind):
-        return special(b, x, axes, keep_dims)
-    return reduction.reduce(b, f"Reduce{kind}", x, axes, keep_dims)
-
-
-@op("ARG_MAX", "ARG_MIN")
-def arg_extreme(b: Builder, x: Val, axis: Val, *, op_type: str, node: Site) -> Val:
-    function = b.ArgMax if op_type == "ARG_MAX" else b.ArgMin
-    x = b.cast(x, FLOAT) if x.dtype == BOOL else x
-    return b.cast(function(x, axis=axis.ints("its axis")[0], keepdims=0), node.dtype())
-
-
-@op("CUMSUM")
-def cumulative_sum(
-    b: Builder, x: Val, axis: Val, *, exclusive: bool = False, reverse: bool = False
-) -> Val:
-    return b.CumSum(x, b.scalar(axis), exclusive=int(exclusive), reverse=int(reverse))
+@op("BITCAST")
+def bitcast(b: Builder, x: Val, *, node: Site) -> Val:
+    return bits.view(b, x, node.dtype())

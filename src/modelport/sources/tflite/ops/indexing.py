@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, STRING, UINT8, Builder, Val
-from modelport.ops import gathering
+from modelport.ops import diagonals, gathering, rearranging, scattering, segments
 from modelport.ops.lookup import find
-from modelport.ops.rearranging import overwrite
-from modelport.sources.tflite.interpreter import Site, op
+from modelport.sources.tflite.interpreter import op
 from modelport.sources.tflite.quantization import rows
 
 
@@ -38,12 +37,11 @@ def embedding_lookup_sparse(
     if combiner not in (0, 1, 2):
         raise Refusal(f"the combiner {combiner} is unknown")
     sizes = b.vector(dense_shape)[: indices.size(1) - 1]
-    places = b.cast(indices[:, :-1], INT64) * gathering.row_major_strides(b, sizes)
-    buckets, count = b.ReduceSum(places, [1], keepdims=0), b.ReduceProd(sizes)
+    buckets, count = gathering.ravel_multi_index(b, indices[:, :-1], sizes), b.ReduceProd(sizes)
     weights = b.unsqueeze(weights, range(1, table.rank))
 
     def total(values: Val) -> Val:
-        return gathering.segment_reduce(b, values, buckets, count, "add")
+        return segments.segment_reduce(b, values, buckets, count, "add")
 
     y = total(rows(b, table, ids) * weights)
     if combiner:
@@ -70,36 +68,30 @@ def one_hot(b: Builder, indices: Val, depth: Val, on: Val, off: Val, *, axis: in
     return gathering.one_hot(b, indices, depth, b.scalar(on), b.scalar(off), axis)
 
 
-@op("TOPK_V2")
-def top_k(b: Builder, x: Val, k: Val, *, node: Site) -> list[Val]:
-    values, indices = b.node("TopK", x, b.vector(k), outputs=2)
-    return [values, b.cast(indices, node.dtype(1))]
-
-
-@op("UNIQUE")
-def unique(b: Builder, x: Val, *, node: Site) -> list[Val]:
-    values, indices, _ = gathering.unique(b, x)
-    return [values, b.cast(indices, node.dtype(1))]
-
-
 @op("SPARSE_TO_DENSE")
 def sparse_to_dense(b: Builder, indices: Val, shape: Val, values: Val, default: Val) -> Val:
-    return gathering.sparse_to_dense(b, indices, shape, values, b.scalar(default))
+    return scattering.sparse_to_dense(b, indices, shape, values, b.scalar(default))
 
 
-@op("DYNAMIC_UPDATE_SLICE")
-def dynamic_update_slice(b: Builder, x: Val, update: Val, start: Val) -> Val:
-    """A start that would let the update stick out is moved back."""
-    sizes = b.shape(update)
-    first = b.Max(b.Min(b.vector(start), b.shape(x) - sizes), 0)
-    partial = [i for i in range(x.rank) if x.dims[i] != update.dims[i]]
-    if not partial:
-        return update
-    if len(partial) == 1:  # as in a cache of keys and values
-        [axis] = partial
-        before, after = (
-            b.slice(x, 0, first[axis], axis),
-            b.slice(x, (first + sizes)[axis], 2**62, axis),
-        )
-        return b.declare(b.concat([before, update, after], axis), shape=x.shape)
-    return overwrite(b, x, update, first)
+@op("GATHER_ND")
+def gather_nd(b: Builder, x: Val, indices: Val) -> Val:
+    return b.GatherND(x, indices)
+
+
+@op("SCATTER_ND")
+def scatter_nd(b: Builder, indices: Val, updates: Val, shape: Val) -> Val:
+    return scattering.scatter_nd(b, b.full(shape, 0, updates.dtype), indices, updates, "add")
+
+
+@op("MATRIX_DIAG")
+def matrix_diag(b: Builder, x: Val) -> Val:
+    return diagonals.diag_embed(b, x, diagonals.Band(b))
+
+
+@op("MATRIX_SET_DIAG")
+def matrix_set_diag(b: Builder, x: Val, diagonal: Val) -> Val:
+    return diagonals.fill_diagonal(b, x, diagonal, diagonals.Band(b))
+
+
+op("DYNAMIC_UPDATE_SLICE")(rearranging.dynamic_update_slice)
+op("WHERE")(gathering.argwhere)

@@ -2,25 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 from modelport.ir import INT32, Builder, Val
-from modelport.ops import blocks, ranges, slicing
+from modelport.ops import blocks, ranges, rearranging, shapes, slicing
 from modelport.ops.fourier import Complex
 from modelport.ops.padding import pad_symmetric
-from modelport.ops.reduction import flip
 from modelport.sources.tflite.interpreter import Site, op
 from modelport.sources.tflite.ops.elementwise import fused
 
+op("BROADCAST_ARGS")(shapes.broadcast_shapes)
+op("RANGE")(ranges.arange)
+op("REVERSE_V2")(rearranging.flip)
+op("SLICE")(slicing.slice_sized)
+op("TILE")(shapes.tile)
 
-def _on_parts(x: Any, move: Callable[[Val], Val]) -> Any:
+
+def _on_parts(x: Val | Complex, move: Callable[[Val], Val]) -> Val | Complex:
     """Move the elements of a real or a complex tensor."""
     return Complex(move(x.real), move(x.imag)) if isinstance(x, Complex) else move(x)
 
 
 @op("RESHAPE")
-def reshape(b: Builder, x: Any, shape: Val | None = None, *, new_shape: Any = ()) -> Any:
+def reshape(
+    b: Builder, x: Val | Complex, shape: Val | None = None, *, new_shape: Sequence[int] = ()
+) -> Val | Complex:
     if shape is None or (shape.shape is not None and shape.rank != 1):
         is_scalar = list(new_shape) == [0]  # as old files say it
         shape = b.vector([] if is_scalar else new_shape)
@@ -28,22 +34,22 @@ def reshape(b: Builder, x: Any, shape: Val | None = None, *, new_shape: Any = ()
 
 
 @op("SQUEEZE")
-def squeeze(b: Builder, x: Any, *, squeeze_dims: Any = ()) -> Any:
-    return _on_parts(x, lambda part: b.squeeze(part, squeeze_dims or None))
+def squeeze(b: Builder, x: Val | Complex, *, squeeze_dims: Sequence[int] = ()) -> Val | Complex:
+    return _on_parts(x, lambda part: shapes.squeeze(b, part, squeeze_dims or None))
 
 
 @op("EXPAND_DIMS")
-def expand_dims(b: Builder, x: Any, axis: Val) -> Any:
+def expand_dims(b: Builder, x: Val | Complex, axis: Val) -> Val | Complex:
     return _on_parts(x, lambda part: b.unsqueeze(part, axis))
 
 
 @op("TRANSPOSE")
-def transpose(b: Builder, x: Any, perm: Val) -> Any:
-    return _on_parts(x, lambda part: b.transpose(part, perm.ints("its order of axes")))
+def transpose(b: Builder, x: Val | Complex, perm: Val) -> Val | Complex:
+    return _on_parts(x, lambda part: shapes.transpose(b, part, perm))
 
 
 @op("SHAPE")
-def shape_of(b: Builder, x: Any, *, node: Site) -> Val:
+def shape_of(b: Builder, x: Val | Complex, *, node: Site) -> Val:
     return b.cast(b.shape(x.real if isinstance(x, Complex) else x), node.dtype())
 
 
@@ -77,15 +83,17 @@ def split_sized(b: Builder, x: Val, sizes: Val, axis: Val, *, node: Site) -> lis
     return slicing.split_sized(b, x, sizes, axis.ints("its axis")[0], len(node.operator.outputs))
 
 
-@op("SLICE")
-def slice_(b: Builder, x: Val, begin: Val, size: Val) -> Val:
-    return slicing.slice_sized(b, x, begin, size)
-
-
 @op("STRIDED_SLICE")
 def strided_slice(
-    b: Builder, x: Any, begin: Val, end: Val, strides: Val, *, offset: bool = False, **masks: int
-) -> Any:
+    b: Builder,
+    x: Val | Complex,
+    begin: Val,
+    end: Val,
+    strides: Val,
+    *,
+    offset: bool = False,
+    **masks: int,
+) -> Val | Complex:
     def cut(part: Val) -> Val:
         stop = end
         if offset:  # the end counts from the start, once that counts from the front
@@ -109,19 +117,7 @@ def mirror_pad(b: Builder, x: Val, paddings: Val, *, mode: int = 0) -> Val:
 
 @op("DILATE")
 def dilate(b: Builder, x: Val, dilations: Val, fill: Val) -> Val:
-    for axis, step in enumerate(dilations.ints("its dilations")):
-        if step > 1:
-            spaced = b.pad(
-                b.unsqueeze(x, [axis + 1]), [0], [step - 1], axes=[axis + 1], value=b.scalar(fill)
-            )
-            sizes = [b.dim(x, i) * step if i == axis else b.dim(x, i) for i in range(x.rank)]
-            x = b.slice(b.reshape(spaced, sizes), 0, 1 - step, axis)
-    return x
-
-
-@op("TILE")
-def tile(b: Builder, x: Val, multiples: Val) -> Val:
-    return b.Tile(x, b.vector(multiples))
+    return shapes.dilate(b, x, dilations.ints("its dilations"), b.scalar(fill))
 
 
 @op("BROADCAST_TO")
@@ -139,14 +135,11 @@ def zeros_like(b: Builder, x: Val) -> Val:
     return b.full(b.shape(x), 0, x.dtype)
 
 
-@op("RANGE")
-def range_(b: Builder, start: Val, limit: Val, delta: Val) -> Val:
-    return ranges.arange(b, start, limit, delta)
-
-
-@op("REVERSE_V2")
-def reverse(b: Builder, x: Val, axes: Val) -> Val:
-    return flip(b, x, axes)
+@op("REVERSE_SEQUENCE")
+def reverse_sequence(
+    b: Builder, x: Val, lengths: Val, *, seq_dim: int = 0, batch_dim: int = 0
+) -> Val:
+    return rearranging.reverse_prefixes(b, x, lengths, seq_dim, batch_dim)
 
 
 @op("SPACE_TO_DEPTH", "DEPTH_TO_SPACE")

@@ -7,7 +7,6 @@ import math
 import numpy as np
 
 from modelport.ir import FLOAT, Node, Val
-from modelport.ops import random
 from modelport.targets.onnx.lowering.table import ALWAYS, Lowerer, Result, below
 from modelport.targets.onnx.runtime import kernels
 
@@ -20,20 +19,6 @@ def _uniform(b: Lowerer, node: Node, *sizes: Val | int) -> Val:
     coins = b.full(b.vector(*sizes, _BITS), 1.0)
     _, heads = b.node("Dropout", coins, 0.5, True, outputs=2, seed=seed and int(seed))
     return b.cast(heads, FLOAT) @ np.float32(0.5) ** np.arange(1, _BITS + 1, dtype=np.float32)
-
-
-@below(ALWAYS, "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
-def _without_spread(b: Lowerer, node: Node) -> Result:
-    """A node from an ONNX file or a plugin, on which ONNX Runtime would end its process."""
-    attrs = node.attrs
-    scale, low, high = attrs.get("scale", 1.0), attrs.get("low", 0.0), attrs.get("high", 1.0)
-    if scale > 0 and low <= high:
-        return None
-    shape = b.shape(node.inputs[0]) if node.inputs else b.vector(attrs["shape"])
-    like = b.full(shape, 0, node.outputs[0].dtype)
-    if "Uniform" in node.op_type:
-        return random.uniform(b, like, low, high, attrs.get("seed"))
-    return random.normal(b, like, attrs.get("mean", 0.0), scale, attrs.get("seed"))
 
 
 @below(ALWAYS, "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")

@@ -14,6 +14,7 @@ from modelport.targets.onnx.runtime import (
     kernels,
     quantized_moves,
     recurrent,
+    scatters,
 )
 
 
@@ -32,7 +33,12 @@ def adapt(
     if not is_own_format:
         editor.apply(Rules(accuracy.rules, recurrent.factors, integers.rules), again=False)
     lacking = Rules(
-        quantized_moves.rules, float64.rules, recurrent.float64, gaps.rules, kernels.rules
+        quantized_moves.rules,
+        float64.rules,
+        recurrent.float64,
+        gaps.rules,
+        scatters.rules,
+        kernels.rules,
     )
     editor.apply(Rules(decomposition.rules(is_native), lacking))
     if editor.changes and fold:

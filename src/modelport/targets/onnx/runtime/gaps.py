@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
-from modelport.ir import INT64, STRING, Builder, Node, Val
+from modelport.ir import BOOL, INT32, INT64, STRING, Builder, Node, Val
 from modelport.ir.editing import Rules
 from modelport.ops import gathering
+from modelport.ops.arithmetic import affine
+from modelport.ops.axes import fixed_count
+from modelport.passes.matching import made_by
 
 rules = Rules()
 
@@ -41,3 +44,33 @@ def _constant_response(b: Builder, node: Node) -> Val | None:
     """It takes neither `alpha` nor `beta` as 0."""
     alpha, beta = node.attrs.get("alpha", 1e-4), node.attrs.get("beta", 0.75)
     return None if alpha * beta else node.inputs[0] * float(node.attrs.get("bias", 1.0) ** -beta)
+
+
+@rules.on("ReduceMax", "ReduceMin")
+def _any_or_all_of_nothing(b: Builder, node: Node) -> Val | None:
+    """It has no extreme of no booleans, so they are counted unless there are sure to be some."""
+    x, *axes = node.inputs
+    if x.value.dtype != BOOL or (x.shape is not None and fixed_count(x.dims)):
+        return None
+
+    def any_(flags: Val) -> Val:
+        return b.cast(b.ReduceSum(b.cast(flags, INT32), *axes, **node.attrs), BOOL)
+
+    if node.op_type == "ReduceMax":
+        return any_(x)
+    negation = made_by(x, "Not")
+    return ~any_(negation.inputs[0] if negation else ~x)
+
+
+@rules.on("RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike")
+def _without_spread(b: Builder, node: Node) -> Val | None:
+    """It ends its process on a deviation that is not positive, or limits in the wrong order."""
+    attrs, seed = node.attrs, node.attrs.get("seed")
+    scale, low, high = attrs.get("scale", 1.0), attrs.get("low", 0.0), attrs.get("high", 1.0)
+    if scale > 0 and low <= high:
+        return None
+    shape = b.shape(node.inputs[0]) if node.inputs else b.vector(attrs["shape"])
+    like = b.full(shape, 0, node.outputs[0].dtype)
+    if node.op_type in ("RandomUniform", "RandomUniformLike"):
+        return affine(b.RandomUniformLike(like, seed=seed), high - low, low)
+    return affine(b.RandomNormalLike(like, seed=seed), scale, attrs.get("mean", 0.0))

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from modelport.ir import BOOL, INT64, Builder, Node, Val
+from modelport.ir import BOOL, INT32, INT64, Builder, Node, Val
 from modelport.ir.editing import Rules
 from modelport.ir.evaluation import MOVEMENT
 from modelport.ir.inference import MAX_IMMEDIATE
-from modelport.ops import reduction
+from modelport.ops.arithmetic import is_size
+from modelport.ops.cumulative import cumprod
 from modelport.ops.powers import integer_power
 from modelport.passes.matching import const_axes
 
@@ -85,7 +86,7 @@ def _product(b: Builder, node: Node) -> Val | None:
     y = b.cast(x, INT64)
     for axis in axes:
         padded = b.pad(y, [1], [0], axes=[axis], value=1)  # an empty axis gives 1
-        y = b.slice(reduction.accumulate(b, padded, axis, b.Mul, 1), -1, 2**62, axis)
+        y = b.slice(cumprod(b, padded, axis), -1, 2**62, axis)
     y = y if node.attrs.get("keepdims", 1) else b.squeeze(y, axes)
     return b.declare(b.cast(y, x.dtype), shape=node.outputs[0].shape)
 
@@ -104,11 +105,30 @@ def _gives_a_size(y: Val, depth: int = 4) -> bool:
     return not y.value.is_graph_output() and all(map(takes_size, y.consumers))
 
 
-@rules.on("Mod")
-def _remainder_towards_zero(b: Builder, node: Node) -> Val | None:
+def _may_trap(x: Val, y: Val) -> bool:
+    """Whether it may divide the smallest integer by -1, on which the processor ends the process."""
+    if x.value.dtype not in (INT32, INT64) or is_size(y) or not _is_data(x):
+        return False
+    return y.const is None or bool((y.const == -1).any())
+
+
+@rules.on("Div")
+def _quotient(b: Builder, node: Node) -> Val | None:
     x, y = node.inputs
+    if not _may_trap(x, y):
+        return None
+    is_minus_one = b.Equal(y, -1)
+    return b.Where(is_minus_one, -x, x / b.Where(is_minus_one, 1, y))
+
+
+@rules.on("Mod")
+def _remainder(b: Builder, node: Node) -> Val | None:
+    x, y = node.inputs
+    divisor: Val = b.Where(b.Equal(y, -1), 1, y) if _may_trap(x, y) else y
     is_wide = x.value.dtype is not None and x.dtype.is_integer() and x.dtype.bitwidth == 64
-    return x - x / y * y if is_wide and node.attrs.get("fmod") else None
+    if is_wide and node.attrs.get("fmod"):
+        return b.Sub(x, x / divisor * divisor)
+    return None if divisor == y else b.Mod(x, divisor, **node.attrs)
 
 
 @rules.on("Pow")

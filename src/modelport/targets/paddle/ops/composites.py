@@ -8,7 +8,11 @@ from modelport.ir import Val
 from modelport.ir.functions import decompose
 from modelport.ops import arithmetic, bits, special
 from modelport.ops.attention import ATTENTION, causal_penalty
+from modelport.ops.axes import fixed_count
+from modelport.ops.cumulative import CUMPROD
 from modelport.ops.normalization import RMS_NORMALIZATION
+from modelport.ops.searching import SEARCH_SORTED
+from modelport.ops.sorting import ARGSORT, SORT
 from modelport.passes.matching import has_one_reader, made_by, perm_of
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.spelling import call, literal
@@ -42,6 +46,29 @@ def remainder(c: Code, x: Operand, y: Operand) -> str:
 def shift(c: Code, x: Operand, y: Operand, *, op_type: str) -> str:
     is_left = op_type == bits.LEFT_SHIFT.op_type
     return call("shift_bits", x, y, bits=x.dtype.bitwidth, left=is_left)
+
+
+@op(CUMPROD.op_type)
+def cumprod(c: Code, x: Operand, *, axis: int, exclusive: int, reverse: int) -> str:
+    flags = {"exclusive": bool(exclusive), "reverse": bool(reverse)}
+    if not any(flags.values()):
+        return call("paddle.cumprod", x, axis)
+    return call("accumulate", x, axis, product=True, **flags)
+
+
+@op(SORT.op_type, ARGSORT.op_type, harmless=["orders_nan"])
+def sort(c: Code, x: Operand, *, op_type: str, axis: int, descending: int) -> str:
+    name = "paddle.sort" if op_type == SORT.op_type else "paddle.argsort"
+    return call(name, x, axis, descending=bool(descending) or None, stable=True)
+
+
+@op(SEARCH_SORTED.op_type)
+def searchsorted(
+    c: Code, x: Operand, edges: Operand, *, right: int, nan_first: int
+) -> str | Val | None:
+    if edges.rank > 1 or not fixed_count(edges.dims) or (nan_first and x.is_float):
+        return decompose(c.b, c.node)
+    return call("paddle.searchsorted", edges, x, right=bool(right) or None)
 
 
 @op(RMS_NORMALIZATION.op_type)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from modelport.ir import DOUBLE, FLOAT, Val
+from modelport.ir import BOOL, DOUBLE, FLOAT, Val
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.spelling import call, literal
 
@@ -42,6 +42,8 @@ def reduce(
     if op_type in _FRACTIONAL and not x.is_float:
         return c.b.cast(c.b.emit(op_type, [c.b.cast(x, DOUBLE), axes], c.node.attrs)[0], x.dtype)
     before, function, after = _REDUCTIONS[op_type]
+    if x.value.dtype == BOOL:
+        function = "paddle.any" if op_type == "ReduceMax" else "paddle.all"
     terms = before.format(x)
     is_empty = axes is None or axes.items == []
     if is_empty and noop_with_empty_axes:
@@ -57,7 +59,7 @@ def reduce(
         text += '.astype("float32")'
     elif count >= _SOME_TERMS and op_type == "ReduceSum" and _is_one_inner_axis(x, listed):
         text = call("sum_in_fours", x, (listed or [])[0] % x.rank, keepdim=bool(keepdims) or None)
-    elif op_type in ("ReduceMax", "ReduceMin") and _may_be_empty(x, listed):
+    elif function in ("paddle.amax", "paddle.amin") and _may_be_empty(x, listed):
         largest = op_type == "ReduceMax"
         empty = _identity(x, largest)
         text = call("extreme", x, along, keepdim=bool(keepdims), largest=largest, empty=empty)
@@ -93,9 +95,6 @@ def _identity(x: Operand, largest: bool) -> float:
     if x.is_float:
         return -math.inf if largest else math.inf
     limits = np.iinfo(x.dtype.numpy())
-    source = x.producer.inputs[0] if x.producer and x.producer.op_type == "Cast" else x
-    if source.dtype.name == "BOOL":
-        return int(not largest)
     return limits.min if largest else limits.max
 
 

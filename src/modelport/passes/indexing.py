@@ -1,0 +1,49 @@
+"""Picks that need no Gather, and guards that an arg-extreme does not need.
+
+Gather(Concat(Unsqueeze(a), Unsqueeze(b)), 1)    becomes        b
+Gather(x, Range(0, len(x), 1))                   becomes        x
+ArgMax(Where(IsNaN(p), -inf, p)), p a Softmax    becomes        ArgMax(p)
+"""
+
+from __future__ import annotations
+
+import math
+
+from modelport.ir import Builder, Node, Val, symbolic
+from modelport.ir.editing import Rules
+from modelport.passes.matching import made_by, number
+
+rules = Rules()
+
+
+@rules.on("Gather")
+def _packed_scalar(b: Builder, node: Node) -> Val | None:
+    vector, index = node.inputs
+    pack, place = made_by(vector, "Concat"), number(index)
+    if pack is None or place is None or index.shape != ():
+        return None
+    if any(part.shape != (1,) for part in pack.inputs) or not 0 <= place < len(pack.inputs):
+        return None
+    lift = made_by(pack.inputs[int(place)], "Unsqueeze")
+    return lift.inputs[0] if lift else None
+
+
+@rules.on("Gather")
+def _every_row(b: Builder, node: Node) -> Val | None:
+    x, indices = node.inputs
+    return x if symbolic.counts_through(indices, x, node.attrs.get("axis", 0)) else None
+
+
+@rules.on("ArgMax")
+def _most_probable(b: Builder, node: Node) -> Val | None:
+    """A row of a Softmax is NaN everywhere or nowhere, so the guard changes no place."""
+    guard = made_by(node.inputs[0], "Where")
+    if guard is None or number(guard.inputs[1]) != -math.inf or guard.inputs[1].shape != ():
+        return None
+    test, x = made_by(guard.inputs[0], "IsNaN"), guard.inputs[2]
+    softmax = made_by(x, "Softmax")
+    if not test or test.inputs[0] != x or not softmax or not x.shape:
+        return None
+    is_same_axis = softmax.attrs.get("axis", -1) % x.rank == node.attrs.get("axis", 0) % x.rank
+    is_plain = is_same_axis and not node.attrs.get("select_last_index")
+    return b.ArgMax(x, **node.attrs) if is_plain else None
