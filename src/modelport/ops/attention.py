@@ -6,8 +6,6 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from modelport.ir import BOOL, Builder, Val
 from modelport.ir.composites import composite
 from modelport.ir.types import Dim
@@ -29,11 +27,12 @@ def causal_penalty(b: Builder, query: Val, key: Val) -> Val:
     return b.Where(allowed, b.const(0, query.dtype), -math.inf)
 
 
-def repeat_heads(b: Builder, x: Val, count: int) -> Val:
+def repeat_heads(b: Builder, x: Val, count: int | Val) -> Val:
     """Each head repeated, to `count` in all."""
-    if x.size(1) == count:
+    own, wanted = b.dim(x, 1), b.vector(count)
+    if own.is_const and own.const == wanted.const:
         return x
-    return b.Gather(x, np.arange(count) // (count // x.size(1)), axis=1)
+    return b.Gather(x, b.arange(wanted) * own / wanted, axis=1)
 
 
 def scaled_dot_product_attention(
@@ -72,9 +71,10 @@ def _attention(
     is_causal: bool = False,
     dropout: float = 0.0,
 ) -> Val:
-    heads = [x.dims[1] for x in (query, key) if len(x.shape or ()) == 4]
-    if len(heads) == 2 and all(isinstance(count, int) and count > 1 for count in heads):
-        key, value = (repeat_heads(b, x, query.size(1)) for x in (key, value))
+    heads = {x.dims[1] for x in (query, key) if len(x.shape or ()) == 4}
+    if len(heads) == 2 and 1 not in heads:
+        count = b.Max(b.dim(query, 1), b.dim(key, 1))
+        key, value = (repeat_heads(b, x, count) for x in (key, value))
     scores = matmul(b, query, key, transpose_y=True)
     if scale is None:
         scores = scores / b.Sqrt(b.cast(b.scalar(b.dim(query, -1)), query.dtype))
