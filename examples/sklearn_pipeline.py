@@ -1,7 +1,6 @@
-"""Convert a pipeline that takes a DataFrame, and run it in ONNX Runtime."""
+"""Convert a pipeline that takes a DataFrame, and run the result."""
 
 import numpy as np
-import onnxruntime
 import pandas as pd
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -20,7 +19,6 @@ pipeline = make_pipeline(columns, RandomForestClassifier(20, random_state=0)).fi
 
 model = modelport.convert(pipeline, sample=frame)
 
-session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
-label, probabilities = session.run(None, {name: frame[[name]].to_numpy() for name in frame})
-assert (label == pipeline.predict(frame)).all()
-print(label[:3], probabilities[:3])
+outputs = model.run(frame)
+assert (outputs["label"] == pipeline.predict(frame)).all()
+print(outputs["label"][:3], outputs["probabilities"][:3])

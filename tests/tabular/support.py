@@ -72,6 +72,9 @@ def outputs_of(model, x):
         return dict(zip(names, map(np.concatenate, zip(*rows, strict=True)), strict=True))
     if isinstance(x, pd.DataFrame):
         feed = {port.name: _column(x[port.name]) for port in session.get_inputs()}
+        for port in session.get_inputs():
+            if port.type == "tensor(double)" and feed[port.name].dtype.kind in "biu":
+                feed[port.name] = feed[port.name].astype(float)
     else:
         feed = {"input": x.toarray() if sparse.issparse(x) else x}
     return dict(zip(names, session.run(None, feed), strict=True))
@@ -111,6 +114,14 @@ def assert_faithful(estimator, x, source=None, **options):
     options.setdefault("sample", x[:3])
     model = modelport.convert(estimator if source is None else source, **options)
     assert_outputs(outputs_of(model, x), expected_of(estimator, x))
+    return model
+
+
+def assert_runs(estimator, x, **options):
+    """As `assert_faithful`, with the data as it is."""
+    options.setdefault("sample", x)
+    model = modelport.convert(estimator, **options)
+    assert_outputs(model.run(x), expected_of(estimator, x), rtol=1e-6, atol=1e-9)
     return model
 
 

@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,6 +15,7 @@ import onnx
 import onnx_ir as ir
 
 from modelport.api.request import Request, target_named
+from modelport.api.running import Saved
 from modelport.api.summary import Summary, summarize
 from modelport.catalog.opened import Opened
 from modelport.catalog.records import Target
@@ -35,6 +39,7 @@ class Model:
         self._program, self._request, self._opened = program, request, opened
         self._channels_first = channels_first
         self._by_target: dict[str, Program] = {}
+        self._saved: dict[str, Saved] = {}
         self.source_format = opened.source.title
         self._ports = program.as_stated.graph
         if request.writing.keys() - {"optimize"}:
@@ -77,11 +82,25 @@ class Model:
             written = target.write(lowered, place, settings)
             files = sorted(place.parent.iterdir(), key=lambda file: (file != place, file.name))
             sizes = {self._checked(folder / file.name): file.stat().st_size for file in files}
-        return summarize(written, sizes, notes)
+        return summarize(written, sizes, notes, target.runtime(written))
 
     def save_paddle(self, folder: PathLike, *, inference_model: bool = False) -> Summary:
         """Write a folder with `model.py` and the weights, for PaddlePaddle 3."""
         return self.save(folder, "paddle", inference_model=inference_model)
+
+    def run(self, data: Any, *, to: str | None = None) -> dict[str, Any]:
+        """The outputs by name, computed in the runtime of the target `to`, as for `save`.
+
+        `data` is a DataFrame, an array, a dict of columns or arrays, a list of dicts, or a file.
+        """
+        target = self._request.target if to is None else target_named(to)
+        if target.name not in self._saved:
+            folder = tempfile.mkdtemp(prefix="modelport-")
+            weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+            path = Path(folder, f"model{target.suffix}")
+            self.save(path, target.name)
+            self._saved[target.name] = Saved(path, target, self._lowered(target))
+        return self._saved[target.name].run(data)
 
     def verify(
         self,

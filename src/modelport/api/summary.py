@@ -21,9 +21,12 @@ class Summary:
     outputs: tuple[Port, ...]
     operators: dict[str, int]
     notes: tuple[str, ...]
+    runtime: str | None  # the oldest that loads it, where that is known
 
 
-def summarize(program: Program, sizes: Mapping[Path, int], notes: Sequence[str]) -> Summary:
+def summarize(
+    program: Program, sizes: Mapping[Path, int], notes: Sequence[str], runtime: str | None
+) -> Summary:
     return Summary(
         files=tuple(sizes),
         size=sum(sizes.values()),
@@ -32,4 +35,5 @@ def summarize(program: Program, sizes: Mapping[Path, int], notes: Sequence[str])
         outputs=ports(program.graph.outputs),
         operators=operator_counts(program),
         notes=(*program.notes, *notes),
+        runtime=runtime,
     )

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Groups of the fields of `Options`.
 CUTS = frozenset({"inputs", "outputs"})
 EMBEDS_TENSORFLOW = CUTS | {"custom_ops", "extra_opset", "drop_asserts"}
-TABULAR = frozenset({"sample", "zipmap", "raw_scores", "float32"})
+TABULAR = frozenset({"sample", "zipmap", "raw_scores", "float32", "outputs"})
 
 Note = Callable[[str], None]
 
@@ -65,6 +65,9 @@ class Target:
     sidecars: tuple[str, ...] = ()  # endings of the files that may go with a result
     # Reads a result again, so that `verify` knows its own ports and arithmetic.
     reopen: Callable[[Path], Program] | None = None
+    # Reads only a result's inputs and outputs, to run it. Without this, `reopen` serves.
+    ends: Callable[[Path], Program] | None = None
+    runtime: Callable[[Program], str | None] = lambda written: None  # the oldest that loads it
     # For a result that is code: refuses to run it untrusted, given a fresh one to compare with.
     require_harmless: Callable[[Path, Path], None] | None = None
     operators: str | None = None  # the module whose import fills `registry(name)`

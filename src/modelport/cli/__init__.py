@@ -14,11 +14,12 @@ from pathlib import Path
 
 from modelport import __version__
 from modelport.cli import convert, display, inspect, ops, tf2onnx, verify, x2paddle
+from modelport.cli import run as running
 from modelport.cli.plugins import load_plugins
 from modelport.core.errors import ModelportError, UsageError
 from modelport.core.publishing import STOP_SIGNALS
 
-_COMMANDS = {"convert": convert, "verify": verify, "inspect": inspect, "ops": ops}
+_COMMANDS = {"convert": convert, "verify": verify, "run": running, "inspect": inspect, "ops": ops}
 _DROP_INS = {"tf2onnx": tf2onnx.tf2onnx, "x2paddle": x2paddle.x2paddle}  # with parsers of their own
 
 

@@ -137,5 +137,7 @@ def show_summary(summary: Summary, heading: str) -> None:
     show_row("nodes", counts_text(summary.operators, MAX_OPERATORS))
     count = len(summary.files)
     show_row("size", size_text(summary.size) + f" in {count} files" * (count > 1))
+    if summary.runtime:
+        show_row("needs", summary.runtime)
     for note in summary.notes:
         show_row("note", note)

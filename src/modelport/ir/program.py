@@ -53,6 +53,8 @@ class Program(ir.Model):
         # The source's tree of modules: each path, such as `encoder.layer.3`, with its class's name.
         # A node's layer is then its module's path, "/" and its own name. The root's path is "".
         self.modules: dict[str, str] = {}
+        # The columns that change no output, by their place among the source's: a name and values.
+        self.unread: dict[int, tuple[str, Array]] = {}
         self.origin: Origin | None = None
         # An ONNX source's own nodes at its own opset, with the same ports as this program.
         # None once a change has been made that only this program has.
@@ -64,6 +66,7 @@ class Program(ir.Model):
 
     def take_facts(self, other: Program) -> None:
         self.states, self.notes, self.origin = other.states, other.notes, other.origin
+        self.unread = other.unread
         self.source_operators, self.refused_outputs = other.source_operators, other.refused_outputs
         self.modules = other.modules
 

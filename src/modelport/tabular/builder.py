@@ -7,10 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from modelport.core.errors import ModelportError, listing
 from modelport.ir import DOUBLE, FLOAT, Builder, Val
 from modelport.ir.program import Program
+from modelport.ir.traversal import remove_dead
 from modelport.ir.types import ShapeLike, data_type
+from modelport.tabular.feeds import source_values
 from modelport.tabular.missing import settle_blanks
+from modelport.tabular.table import DOUBT, SEEN
 
 _ARITHMETIC = {"Add", "Sub", "Mul", "Div", "MatMul", "Min", "Max", "Equal"}
 _ARITHMETIC |= {"Less", "LessOrEqual", "Greater", "GreaterOrEqual"}
@@ -32,9 +36,33 @@ class TabularBuilder(Builder):
             )
 
     def finish(self) -> Program:
-        for value in self._model.graph.inputs:
+        graph = self._model.graph
+        if not self._refusals:
+            remove_dead(graph)
+        for value in graph.inputs:
             settle_blanks(self, Val(self, value))
+        if not self._refusals:
+            self._drop_unread()
+        if doubt := next(filter(None, map(DOUBT.of, graph.inputs)), None):
+            raise ModelportError(doubt)
         return super().finish()
+
+    def _drop_unread(self) -> None:
+        graph = self._model.graph
+        unread = [x for x in graph.inputs if not x.uses() and not x.is_graph_output()]
+        if not unread or len(unread) == len(graph.inputs):
+            return
+        seen = {x.name or "": SEEN.of(x) for x in unread if SEEN.of(x).size}
+        values = source_values(seen, unread)
+        self._model.unread = {
+            place: (x.name or "", values.get(x.name or "", np.full((1, 1), np.nan)))
+            for place, x in enumerate(graph.inputs)
+            if x in unread
+        }
+        names = listing(x.name for x in unread)
+        self.note(f"The columns {names} change no output, so they are no inputs.")
+        for x in unread:
+            graph.inputs.remove(x)
 
     def _narrowed(self, dtype: Any) -> Any:
         if dtype is None or hasattr(dtype, "denotation"):

@@ -10,7 +10,7 @@ import numpy as np
 from modelport.core.errors import ModelportError, quoted
 from modelport.ir import Array
 
-_GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
+GAPS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"}
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACERS = "' \N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _INTEGER = re.compile(r"[+-]?[0-9]{1,18}")
@@ -39,12 +39,12 @@ class UnclearNumberError(ModelportError):
 
 def _marks(cell: str) -> set[str]:
     """The decimal marks under which the cell is a number or a gap."""
-    is_gap = cell.lower() in _GAPS
+    is_gap = cell.lower() in GAPS
     return {mark for mark, pattern in _PATTERNS.items() if is_gap or pattern.fullmatch(cell)}
 
 
 def is_numeric(cell: str) -> bool:
-    return cell.lower() in _GAPS or any(pattern.fullmatch(cell) for pattern in _PATTERNS.values())
+    return cell.lower() in GAPS or any(pattern.fullmatch(cell) for pattern in _PATTERNS.values())
 
 
 def usual_mark(columns: Iterable[Sequence[str]]) -> str | None:
@@ -57,7 +57,7 @@ def usual_mark(columns: Iterable[Sequence[str]]) -> str | None:
 def numbers_of(cells: Sequence[str], usual: str | None, separator: str) -> Array:
     """A column of numeric cells, as int64 if all are whole and else as float64."""
     mark = _mark_of(cells, usual, separator)
-    plain = ["nan" if c.lower() in _GAPS else c.translate(_TO_PLAIN[mark]) for c in cells]
+    plain = ["nan" if c.lower() in GAPS else c.translate(_TO_PLAIN[mark]) for c in cells]
     if all(map(_INTEGER.fullmatch, plain)):
         return np.array(list(map(int, plain)), np.int64)
     return np.array(list(map(float, plain)))

@@ -13,12 +13,19 @@ import numpy as np
 
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.files import read_text
-from modelport.tabular.csv_numbers import UnclearNumberError, is_numeric, numbers_of, usual_mark
+from modelport.tabular.csv_numbers import (
+    GAPS,
+    UnclearNumberError,
+    is_numeric,
+    numbers_of,
+    usual_mark,
+)
 from modelport.tabular.sample import Sample, check_unique
 
 Row = tuple[int, list[str]]  # a line number and its cells
 
 _SEPARATORS = ",;\t|"
+_TRUTHS = {"true": True, "false": False}
 _PADDED = re.compile(r"0[0-9]+")
 
 
@@ -57,8 +64,8 @@ def read_csv(
             continue
         if all(map(is_numeric, bare)):
             numeric[name] = bare
-        elif all(cell.lower() in ("true", "false") for cell in bare):
-            columns[name] = np.array([cell.lower() == "true" for cell in bare])
+        elif all(cell.lower() in _TRUTHS or cell.lower() in GAPS for cell in bare):
+            columns[name] = np.array([_TRUTHS.get(cell.lower(), np.nan) for cell in bare])
         else:
             at = next(i for i, cell in enumerate(bare) if not is_numeric(cell))
             evidence[name] = f" ({quoted(cells[at])} in line {lines[at]} of {quoted(path.name)})"

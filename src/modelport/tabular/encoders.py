@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
 from modelport.ir.schemas import ML
-from modelport.tabular import missing
-from modelport.tabular.missing import is_missing
+from modelport.tabular import missing, times
+from modelport.tabular.missing import is_band, is_missing
+from modelport.tabular.retyping import require_dates
+
+SEPARATOR = "text_separator"  # in the metadata of a map: what joins a key and its text
 
 
 def is_text(values: Any) -> bool:
-    return any(isinstance(value, str) for value in values)
+    return any(isinstance(value, str) or is_band(value) for value in values)
 
 
 def lookup(
@@ -26,6 +31,11 @@ def lookup(
 
     A missing key matches NaN, or its spelling as text. Values that match no key get `default`.
     """
+    if times.TIME.of(x.value) and any(map(times.is_time, keys)):
+        keys = times.microseconds(times.as_times(keys))
+    elif any(map(times.is_time, keys[:1])):
+        require_dates(x)
+        raise Refusal("its categories are dates, and it is given none")
     if x.dtype not in (STRING, FLOAT, DOUBLE):
         x = b.cast(x, INT64)
     listed = keys.tolist() if isinstance(keys, np.ndarray) else list(keys)
@@ -47,6 +57,8 @@ def lookup(
         spelled = _spelled(key, x)
         if spelled is not None:
             table.setdefault(spelled, int(code))
+        for other in missing.other_spellings(key):
+            table.setdefault(other, int(code))
     if not table:
         return b.full(b.shape(x), default, INT64)
     kind = {STRING: "strings", INT64: "int64s", FLOAT: "floats", DOUBLE: "tensor"}[x.dtype]
@@ -64,7 +76,7 @@ def _spelled(key: Any, x: Val) -> Any:
         return missing.spelled(key)
     if is_missing(key):
         return None if x.dtype == INT64 else np.nan
-    if not isinstance(key, (int, float, np.number, np.bool_)):
+    if not isinstance(key, (int, float, Decimal, np.number, np.bool_)):
         raise Refusal(f"a category of type {type(key).__name__} has no ONNX form")
     if x.dtype == INT64:
         return int(key) if abs(float(key)) <= 2**63 and key == int(key) else None
@@ -99,6 +111,16 @@ def from_map(b: Builder, x: Val, keys: Sequence[Any]) -> Val:
     attrs = {"string_vocabulary" if is_text(keys) else "int64_vocabulary": list(keys)}
     [y] = b.emit("DictVectorizer", [x], attrs, domain=ML)
     return b.declare(y, x.dtype, (1, len(keys)))
+
+
+def map_of(record: Mapping[Any, Any], port: ir.Value) -> dict[Any, float]:
+    """A dict as the input `port` takes it, in which a text is a key of its own."""
+    separator = port.metadata_props.get(SEPARATOR, "=")
+    entries = (
+        (f"{key}{separator}{value}", 1.0) if isinstance(value, str) else (key, value)
+        for key, value in record.items()
+    )
+    return {key: np.nan if value is None else float(value) for key, value in entries}
 
 
 def lookup_spelled(b: Builder, x: Val, labels: Sequence[str]) -> Val:

@@ -138,14 +138,47 @@ class Forest:
 
     def leaves(self, b: Builder, x: Val) -> Val:
         """The leaf that each row reaches in each tree, `[N, trees]`. Leaves count through all."""
-        nodes = self._reachable()
-        before: Array = np.cumsum(self.left < 0) - (self.left < 0)
-        first = before[self.roots]
         # Counted within their tree, the numbers stay exact in float32.
-        local = (before - self.for_nodes(first)).astype(x.dtype.numpy())
-        trees = self.for_nodes(np.arange(len(self.sizes)))
-        found = b.cast(self._ensemble(b, x, nodes, local, trees, len(self.sizes)), INT64)
+        found = self.leaf_numbers(b, x)
+        first: Array = (np.cumsum(self.left < 0) - (self.left < 0))[self.roots]
         return found + first if first.any() else found
+
+    def numbered(self, b: Builder, x: Val, numbers: Array) -> Val:
+        """The number of the node at which each row ends in each tree, `[N, trees]`."""
+        trees = self.for_nodes(np.arange(len(self.sizes)))
+        weights = numbers.astype(x.dtype.numpy())
+        return b.cast(
+            self._ensemble(b, x, self._reachable(), weights, trees, len(self.sizes)), INT64
+        )
+
+    def node_numbers(self, b: Builder, x: Val) -> Val:
+        """`numbered`, by the node's place in its tree."""
+        return self.numbered(b, x, np.arange(len(self.left)) - self.for_nodes(self.roots))
+
+    def leaf_numbers(self, b: Builder, x: Val) -> Val:
+        """`numbered`, by the leaf's place among those of its tree."""
+        before: Array = np.cumsum(self.left < 0) - (self.left < 0)
+        return self.numbered(b, x, before - self.for_nodes(before[self.roots]))
+
+    def paths(self, b: Builder, x: Val) -> Val:
+        """1 for each node that a row passes, `[N, nodes]`.
+
+        From left to right, the leaves below a node have consecutive numbers.
+        """
+        starts, levels = self.for_nodes(self.roots), self.levels()
+        forks = [level[self.left[level] >= 0] for level in levels]
+        left, right = self.left + starts, self.right + starts
+        count, first = (self.left < 0).astype(np.int64), np.zeros(len(self.left), np.int64)
+        for level in reversed(forks):
+            count[level] = count[left[level]] + count[right[level]]
+        for level in forks:
+            first[left[level]], first[right[level]] = (
+                first[level],
+                first[level] + count[left[level]],
+            )
+        trees = self.for_nodes(np.arange(len(self.sizes)))
+        reached = b.Gather(self.numbered(b, x, first), trees, axis=1)
+        return b.cast((reached >= first) & (reached < first + count), INT64)
 
     def _reachable(self) -> Array:
         reached = np.zeros(len(self.left), bool)

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import ModelportError, Refusal
+from modelport.core.errors import ModelportError, Refusal, no_such
 from modelport.core.options import Options
 from modelport.ir import FLOAT, INT64, Array, Builder, Val
+from modelport.ir.annotations import Annotation
 from modelport.ir.schemas import ML
 from modelport.tabular.encoders import is_text
 from modelport.tabular.numerics import argmax
+
+Further = Mapping[str, Callable[[], Val]]  # outputs by name, each built only if it is asked for
+CLASSES = Annotation[list[Any]]("classes", [])  # of a classifier's output
 
 
 @dataclass(frozen=True)
@@ -27,6 +33,11 @@ class Prediction:
     index: Val | None = None  # the place of the label in `classes`
     by_target: tuple[Val | None, ...] = ()  # probabilities, if each target has its own classes
     is_detector: bool = False  # an outlier detector always gives its scores
+    further: Further = field(default_factory=dict)  # what the source's other methods give
+    usual: tuple[str, ...] = ()  # those of them that stand in the place of `value`
+
+    def offering(self, **further: Callable[[], Val]) -> Prediction:
+        return replace(self, further={**self.further, **further})
 
     def relabelled(self, b: Builder, classes: Any) -> Prediction:
         """The same classifier, with other names for its classes."""
@@ -105,36 +116,62 @@ def zip_map(b: Builder, probabilities: Val, classes: Any) -> Val:
     return b.emit("ZipMap", [b.cast(probabilities, FLOAT)], attrs, domain=ML)[0]
 
 
-def declare_outputs(b: Builder, result: Prediction, options: Options) -> None:
-    """Give the model the outputs of a predictor, as `zipmap` and `raw_scores` ask."""
-    if result.value.is_poisoned:
-        return
-    probabilities, scores = result.probabilities, result.scores
+def outputs_of(b: Builder, result: Prediction, options: Options) -> Further:
+    """All that a predictor can give, in the form that `zipmap` and `raw_scores` ask for."""
+    value, probabilities, scores = result.value, result.probabilities, result.scores
     is_classifier = result.classes is not None
-    if options.raw_scores:
-        if scores is None and is_classifier:
-            raise ModelportError("--raw-scores needs a decision function, and this model has none")
-        probabilities = None
+    if options.raw_scores and scores is None and (is_classifier or probabilities is not None):
+        raise ModelportError("--raw-scores needs a decision function, and this model has none")
+    if options.raw_scores and scores is not None and not (is_classifier or result.is_detector):
+        value = scores
     if options.zipmap:
-        if probabilities is None or result.index is None:
+        if probabilities is None or result.index is None or options.raw_scores:
             raise ModelportError("--zipmap needs a classifier that gives probabilities")
         probabilities = zip_map(b, probabilities, result.classes)
-    outputs = {"label" if is_classifier else "prediction": result.value}
-    if probabilities is not None:
-        outputs["probabilities"] = probabilities
-    elif scores is not None and (is_classifier or result.is_detector):
-        outputs["scores"] = scores
-    elif scores is not None and options.raw_scores:
-        outputs["prediction"] = scores
-    if result.distances is not None:
-        outputs["distances"] = result.distances
-    for name, y in outputs.items():
-        declare_output(b, y, name)
+    built = {
+        "label" if is_classifier else "prediction": None if result.usual else value,
+        "probabilities": probabilities,
+        "scores": scores,
+        "distances": result.distances,
+    }
+    return {name: partial(b.const, y) for name, y in built.items() if y} | dict(result.further)
 
 
-def declare_output(b: Builder, y: Val, name: str) -> None:
+def _usual(result: Prediction, options: Options) -> list[str]:
+    is_classifier = result.classes is not None
+    names = list(result.usual) or ["label" if is_classifier else "prediction"]
+    if result.probabilities is not None and not options.raw_scores:
+        names.append("probabilities")
+    elif result.scores is not None and (is_classifier or result.is_detector):
+        names.append("scores")
+    return names + ["distances"] * (result.distances is not None)
+
+
+def declare_outputs(b: Builder, result: Prediction, options: Options) -> None:
+    """Give the model the outputs of a predictor: those of the option `outputs`, or the usual."""
+    if result.value.is_poisoned:
+        return
+    outputs, names = outputs_of(b, result, options), options.outputs or _usual(result, options)
+    for name in names:
+        if name not in outputs:
+            raise no_such("output", name, outputs)
+    declare_chosen(b, {name: outputs[name] for name in names}, result)
+
+
+def declare_chosen(b: Builder, outputs: Further, result: Prediction | None) -> None:
+    for name, build in outputs.items():
+        try:
+            y = declare_output(b, build(), name)
+        except Refusal as refusal:
+            b.refuse(name, str(refusal))
+        else:
+            if result is not None and result.index is not None and not y.is_poisoned:
+                CLASSES.set(y.value, class_array(result.classes).tolist())
+
+
+def declare_output(b: Builder, y: Val, name: str) -> Val:
     """An output under `name`, or with underscores after it if an input column has that name."""
     graph = y.value.graph
     while graph is not None and any(value.name == name for value in graph.inputs):
         name += "_"
-    b.output(y, name)
+    return b.output(y, name)

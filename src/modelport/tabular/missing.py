@@ -38,9 +38,24 @@ def is_missing(value: Any) -> bool:
     return value is None or is_na(value) or bool(value != value)
 
 
+def is_band(value: Any) -> bool:
+    """Whether it is an interval or a period of pandas, which a graph holds as its text."""
+    return type(value).__name__ in ("Interval", "Period")
+
+
 def spelled(value: Any) -> str:
     """A value of a text column, as a graph holds it."""
     return NONE if value is None else NAN if is_missing(value) else str(value)
+
+
+def other_spellings(value: Any) -> list[str]:
+    """pandas turns the ends of intervals into floats in a column with gaps."""
+    if type(value).__name__ != "Interval" or not isinstance(value.left, (int, float, np.number)):
+        return []
+    ends = [(float(value.left), float(value.right))]
+    if all(end.is_integer() for end in ends[0]):
+        ends.append((int(value.left), int(value.right)))
+    return [str(type(value)(*pair, value.closed)) for pair in ends]
 
 
 def to_feed(values: Array, port: ir.Value, *, keeps_blanks: bool = False) -> Array:
@@ -53,11 +68,22 @@ def to_feed(values: Array, port: ir.Value, *, keeps_blanks: bool = False) -> Arr
     return np.array(texts, object).reshape(values.shape)
 
 
+def spellings_for(port: ir.Value) -> dict[str, str]:
+    """What to send to an input for NaN, for None and for the empty string."""
+    sent = to_feed(np.array([np.nan, None, ""], object), port).tolist()
+    return dict(zip(("missing", "none", "empty"), sent, strict=True))
+
+
 def from_feed(texts: Array, port: ir.Value) -> Array:
     """What the source's library is given for the strings that `port` is fed."""
     meant = _VALUES | {"": _VALUES.get(_blank_of(port) or "", "")}
     values = [meant.get(text, text) for text in texts.ravel().tolist()]
     return np.array(values, object).reshape(texts.shape)
+
+
+def is_stated(port: ir.Value) -> bool:
+    """Whether an input says what "" means."""
+    return _blank_of(port) is not None
 
 
 def _blank_of(port: ir.Value) -> str | None:

@@ -9,6 +9,7 @@ import numpy as np
 
 from modelport.catalog.running import Arrays, Job, Rows, Run
 from modelport.ir import Array
+from modelport.tabular import times
 from modelport.tabular.inputs import spellings_of
 
 Methods = dict[str, Callable[[Any], Any] | None]
@@ -17,7 +18,7 @@ Methods = dict[str, Callable[[Any], Any] | None]
 def calling(job: Job, prepare: Callable[[Arrays], Any], methods: Methods) -> Run:
     """Calls the method for each output on the prepared feed."""
     # An output has underscores after its name if an input column has that name.
-    chosen = {name: methods.get(name.rstrip("_")) for name in job.outputs}
+    chosen = {name: methods.get(name) or methods.get(name.rstrip("_")) for name in job.outputs}
 
     def run(feed: Arrays) -> Arrays:
         x = prepare(feed)
@@ -54,8 +55,16 @@ def table_of(job: Job, feed: Arrays, names: Sequence[str] | None) -> Any:
         if given in job.categories:
             columns[name] = _categorical(column, job.categories[given])
         else:
-            columns[name] = pandas.Series(column, dtype=column.dtype)
+            columns[name] = series_of(column)
     return pandas.DataFrame(columns)
+
+
+def series_of(column: Array) -> Any:
+    """Text stays in a column of objects, in which pandas tells None from NaN."""
+    import pandas
+
+    has_zone = column.dtype == object and any(map(times.zone_of, column))
+    return pandas.Series(column, dtype=None if has_zone else column.dtype)
 
 
 def _as_given(job: Job, feed: Rows, names: Sequence[str] | None) -> Any:
@@ -67,7 +76,7 @@ def _as_given(job: Job, feed: Rows, names: Sequence[str] | None) -> Any:
 
     if isinstance(table, dict):
         columns = {name: x.ravel() for name, x in table.items()}
-        table = pandas.DataFrame({n: pandas.Series(x, dtype=x.dtype) for n, x in columns.items()})
+        table = pandas.DataFrame({n: series_of(x) for n, x in columns.items()})
     labels = {str(label): label for label in table.columns}
     if list(feed) == ["input"] and "input" not in labels:
         chosen = spellings_of(() if names is None else names, list(labels))
@@ -75,7 +84,12 @@ def _as_given(job: Job, feed: Rows, names: Sequence[str] | None) -> Any:
             return table.to_numpy()
     else:
         chosen = columns_of(feed, names)
-    own = {name: table[labels[given]] for name, given in chosen.items()}
+    own = {
+        name: table[labels[given]]
+        if given in labels
+        else series_of(feed[given][:, 0]).set_axis(table.index)
+        for name, given in chosen.items()
+    }
     for name, given in chosen.items():
         if given in job.categories and own[name].dtype != "category":
             own[name] = _categorical(own[name].to_numpy(), job.categories[given])

@@ -12,7 +12,10 @@ from modelport.ir import Array
 
 @dataclass(frozen=True)
 class Sample:
-    """One of: an array of rank 1 or 2, named columns of rank 1, or dicts. Text has dtype object."""
+    """One of: an array of rank 1 or 2, named columns of rank 1, or dicts.
+
+    Text has dtype object, and a column of dates or durations has NumPy's type for them.
+    """
 
     array: Array | None = None
     columns: dict[str, Array] = field(default_factory=dict)
@@ -20,6 +23,7 @@ class Sample:
     levels: dict[str, Array] = field(default_factory=dict)  # of categorical columns
     evidence: dict[str, str] = field(default_factory=dict)  # why a column of a CSV file is text
     doubts: dict[str, str] = field(default_factory=dict)  # why one cannot be read for sure
+    zones: dict[str, str] = field(default_factory=dict)  # of times, which are held in UTC
     is_sparse: bool = False
     is_frame: bool = False  # it has a value of its own for a gap, so "" is no gap
 

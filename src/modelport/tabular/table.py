@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import Any
@@ -13,8 +13,10 @@ from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, STRING, Array, Builder, DataType, Val
 from modelport.ir.annotations import Annotation
 from modelport.ir.types import MapType, data_type
+from modelport.tabular.times import TIME
 
 EVIDENCE = Annotation("evidence", "")  # why a column was read as text
+DOUBT = Annotation("doubt", "")  # why a column cannot be read, which matters only if it is
 SEEN = Annotation[Array]("seen", np.empty(0))  # the sample's rows of a block
 # How the source takes an input, for `verify`: as a sparse matrix, or as a categorical column of
 # pandas. The latter holds the categories if the source takes no others, and else None.
@@ -32,6 +34,8 @@ class Table:
     is_array: bool = False  # the model's own input, given as one matrix
     is_sparse: bool = False  # the source holds it as a sparse matrix, which omits zeros
     stores_zeros: bool = False  # but this one may also hold some, which a matrix cannot tell apart
+    # What other methods of the step that made it give. See `Prediction`.
+    further: Mapping[str, Callable[[], Val]] = field(default_factory=dict)
 
     @property
     def is_map(self) -> bool:
@@ -88,7 +92,7 @@ class Table:
             if not is_whole and SEEN.is_set(block.value):
                 SEEN.set(blocks[-1].value, SEEN.of(block.value)[:, local])
         names = None if self.names is None else [self.names[index] for index in chosen]
-        return replace(self, blocks=blocks, names=names)
+        return replace(self, blocks=blocks, names=names, further={})
 
     def column(self, b: Builder, index: int) -> Val:
         """One column in its own type, as `[N, 1]`."""
@@ -111,6 +115,8 @@ class Table:
             if block.dtype == STRING:
                 why = EVIDENCE.of(block.value)
                 raise Refusal(f"it needs numbers, but {self.title(start)} holds text{why}")
+            if TIME.of(block.value):
+                raise Refusal(f"it needs numbers, but {self.title(start)} holds times")
             start += block.size(1)
         runs = groupby(self.blocks, lambda block: block.dtype)
         return b.concat([b.cast(b.concat(list(run), 1), dtype) for _, run in runs], 1)

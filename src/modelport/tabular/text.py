@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 import numpy as np
 
@@ -107,11 +107,9 @@ def runs_of(b: Builder, tokens: Val, length: int) -> list[Val]:
     return [longer[:, shift : (shift + 1 - length) or None] for shift in range(length)]
 
 
-def hash_terms(b: Builder, terms: Sequence[Val], width: int, *, signed: bool) -> Val:
+def hash_terms(b: Builder, terms: Val, is_padding: Val, width: int, *, signed: bool) -> Val:
     """Counts by MurmurHash3, `[N, width]`. With `signed`, a negative hash counts as -1."""
-    every = b.concat(terms, 1)
-    hashes = murmur_hashes(b, every, 0)
-    weights = b.cast(~is_among(b, every, [PAD]), DOUBLE)
+    hashes, weights = murmur_hashes(b, terms, 0), b.cast(~is_padding, DOUBLE)
     if signed:
         weights = b.Where(hashes < 0, -weights, weights)
     return summed_at(b, b.Mod(b.Abs(hashes), width), weights, width)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from modelport.catalog.entries import targets
+from modelport.catalog.entries import target_of
 from modelport.catalog.opened import Opened
 from modelport.catalog.records import Target
 from modelport.core.errors import ModelportError
@@ -42,7 +42,7 @@ def verify_result(
     if tolerance is not None and not tolerance >= 0:
         raise ModelportError("--tolerance takes a relative error of 0 or more, such as 0.01")
     is_saved = isinstance(converted, Path)
-    target = _target_of(converted) if isinstance(converted, Path) else converted
+    target = target_of(converted) if isinstance(converted, Path) else converted
     title = _name(opened) + (f" \u2192 {converted.name}" if is_saved else "")
     with tempfile.TemporaryDirectory(prefix="modelport-") as folder:
         scratch = Path(folder)
@@ -63,12 +63,6 @@ def verify_result(
             report, title, verification, *ends, source_operator_counts(reference), after, notes
         )
     return verification
-
-
-def _target_of(path: Path) -> Target:
-    # ONNX comes last, since its files have no mark, and its reader says what else a file is.
-    known = sorted(targets().values(), key=lambda target: target.name == "onnx")
-    return next(target for target in known if target.is_result(path))
 
 
 def _spelled_out(program: Program) -> Program:

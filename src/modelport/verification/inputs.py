@@ -16,7 +16,7 @@ from modelport.ir import STRING, Array, Node, Val
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.types import MapType, from_ir_shape
-from modelport.tabular import missing
+from modelport.tabular import missing, times
 from modelport.tabular.table import SEEN
 
 
@@ -146,6 +146,9 @@ def values_for(
         is_vocabulary = set(keys) - {"", missing.EMPTY, missing.NAN, missing.NONE}
         choices = keys + ["unseen"] * (run == 2) if is_vocabulary else sentences
         return rng.choice(np.array(choices, object), shape)
+    if (time := times.stated(x.value)) and not hints.keys:
+        first, last = (-400, 400) if time.is_duration else (0, 24_000)  # days
+        return rng.integers(first * 86_400, last * 86_400, shape) * 1_000_000
     numbers = [key for key in hints.keys if not isinstance(key, str)]
     if numbers and (dtype.kind != "f" or x.shape is None or x.dims[1:] in ((), (1,))):
         return np.asarray(rng.choice(numbers, shape), dtype)

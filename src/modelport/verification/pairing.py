@@ -10,6 +10,7 @@ import onnx_ir as ir
 
 from modelport.catalog.running import Arrays
 from modelport.core.errors import ModelportError, listing
+from modelport.ir import STRING
 from modelport.ir.program import Program
 from modelport.ir.types import from_ir_shape
 
@@ -30,7 +31,13 @@ class Pairing:
         self, source: Program, renamed: Program, result: Program, channels_first: frozenset[str]
     ) -> None:
         models = (source, renamed, result)
-        self.inputs = _paired("inputs", *map(fed, models))
+        names = {x.name for x in fed(renamed)}
+        # Earlier releases kept the columns that nothing reads as inputs.
+        self._idle = [x for x in fed(result) if not x.uses() and x.name not in names]
+        if len(fed(result)) - len(self._idle) != len(fed(source)):
+            self._idle = []
+        read = [x for x in fed(result) if x not in self._idle]
+        self.inputs = _paired("inputs", fed(source), fed(renamed), read)
         self.outputs = _paired("outputs", *(model.graph.outputs for model in models))
         self._source, self._result, self._channels_first = source, result, channels_first
 
@@ -48,6 +55,17 @@ class Pairing:
             return own
         return [a if isinstance(a, int) else z for a, z in zip(own, other, strict=True)]
 
+    def in_common_types(self, feed: Arrays) -> Arrays:
+        """Earlier releases took whole numbers in columns that are floats now, for their gaps."""
+        narrow = {
+            name: np.nan_to_num(feed[name]).astype(x.dtype.numpy())
+            for name, x in self.inputs.items()
+            if x.dtype is not None
+            and x.dtype.numpy().kind in "biu"
+            and np.asarray(feed[name]).dtype.kind == "f"
+        }
+        return feed | narrow
+
     def source_feed(self, feed: Arrays) -> Arrays:
         """A feed of the result, for the source."""
         return self._as_in_source(self.inputs, feed)
@@ -59,6 +77,10 @@ class Pairing:
     def result_feed(self, feed: Arrays) -> Arrays:
         """A feed of the source, for the result and in the order of its inputs."""
         arrays = {x.name: self._moved(name, feed[name], -1, 1) for name, x in self.inputs.items()}
+        for x in self._idle:
+            blank = "" if x.dtype == STRING else 0
+            rows = len(next(iter(feed.values())))
+            arrays[x.name] = np.full((rows, 1), blank, x.dtype and x.dtype.numpy())
         return {x.name or "": arrays[x.name] for x in fed(self._result)}
 
     def _as_in_source(self, ports: dict[str, ir.Value], arrays: Arrays) -> Arrays:

@@ -12,8 +12,9 @@ import onnx_ir as ir
 from modelport.catalog.running import Arrays, Rows
 from modelport.core.errors import CannotRunError
 from modelport.ir import STRING, Array
-from modelport.tabular import missing
-from modelport.tabular import samples as tabular
+from modelport.tabular import missing, times
+from modelport.tabular.feeds import table_for
+from modelport.tabular.times import Time
 from modelport.targets.onnx.precision import samples
 from modelport.verification import inputs, thresholds
 from modelport.verification.clipping import calibrated_ranges
@@ -40,6 +41,7 @@ def on_made_up_inputs(sides: Sides) -> tuple[Outcome, list[Run]]:
         feeds, enough = inputs.generate(reference, shapes, TABLE_ROWS), None
         base = inputs.generate(reference, shapes, HARD_ROWS)[:2][-1]
         feeds += thresholds.hard_rows(reference, base, sides.run_reference)
+        feeds = list(map(sides.pairing.in_common_types, feeds))
     else:
         ranges = calibrated_ranges(sides.result)
         limits = {n: ranges[x.name] for n, x in sides.pairing.inputs.items() if x.name in ranges}
@@ -86,17 +88,20 @@ def _as_given(item: Any, ports: list[ir.Value], sides: Sides) -> Any:
     """The user's own table, with the source's names. None for a file of plain arrays."""
     names = {x.name: name for name, x in sides.pairing.inputs.items()}
     if isinstance(item, (str, os.PathLike)):
-        texts = [port.name or "" for port in ports if port.dtype == STRING]
-        if not texts or not samples.is_table_file(item):
+        if not samples.is_table_file(item) or not any(x.dtype == STRING for x in ports):
             return None
         # A feed may spell all gaps alike, so the source gets the file's own. An empty cell is
         # NaN, as pandas reads it, unless the input states what it means.
-        rows = tabular.load(item, [port.name or "" for port in ports], texts)
-        stated = {port.name: port for port in ports if port.metadata_props and not rows.is_frame}
+        rows = table_for(item, ports)
+        stated = {
+            port.name: port for port in ports if missing.is_stated(port) and not rows.is_frame
+        }
         columns = {
             name: _with_gaps(x, stated.get(name), rows.is_frame) if x.dtype == object else x
             for name, x in rows.columns.items()
         }
+        for name, zone in rows.zones.items():
+            columns[name] = times.for_library(times.microseconds(columns[name]), Time(zone=zone))
         return {names.get(name, name): x for name, x in columns.items()} or None
     if isinstance(item, Mapping):
         known = {names.get(name, name): np.asarray(x) for name, x in item.items()}

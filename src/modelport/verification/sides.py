@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx_ir as ir
 
 from modelport.catalog.opened import Opened
 from modelport.catalog.running import Arithmetic, Arrays, Job, Rows, Runner
@@ -53,7 +54,7 @@ class Sides:
         progress.stage("Running the source")
         given, options, ports = self.opened.given, self.opened.options, fed(self.reference)
         if self.is_table:
-            feeds = [x if isinstance(x, Rows) else source_values(x, ports) for x in feeds]
+            feeds = [self._with_unread(x, ports) for x in feeds]
         job = Job(
             self.require_runner(),
             given,
@@ -70,6 +71,13 @@ class Sides:
         if outcome.obstacle:
             raise CannotRunError(f"the source cannot be run: {outcome.obstacle}")
         return outcome
+
+    def _with_unread(self, feed: Arrays, ports: Sequence[ir.Value]) -> Arrays:
+        """The source needs the columns that are no inputs, though they change nothing."""
+        columns = list((feed if isinstance(feed, Rows) else source_values(feed, ports)).items())
+        for place, (name, values) in self.reference.unread.items():
+            columns.insert(place, (name, np.resize(values, (len(columns[0][1]), 1))))
+        return Rows(dict(columns), feed.given) if isinstance(feed, Rows) else dict(columns)
 
     def run_result(self, feeds: list[Arrays], layers: Sequence[str] = ()) -> list[Arrays]:
         progress.stage("Running the result")

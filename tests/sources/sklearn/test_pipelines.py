@@ -248,7 +248,7 @@ def test_every_refusal_is_listed_with_its_step():
         (churn, X, "sample has 5 columns, but the step 'columntransformer'"),
         (churn, FRAME.assign(age="old"), "pipeline-1/simpleimputer.*column 'age'"),
         (churn, FRAME.assign(plan=1), "pipeline-2/.*column"),
-        (churn, FRAME.assign(tags=[["a"]] * len(FRAME)), "column 'tags' holds a collection"),
+        (churn, FRAME.assign(plan=[["a"]] * len(FRAME)), "column 'plan' holds a collection"),
         (lambda: new("FunctionTransformer"), None, "Show it with --sample"),
     ],
 )

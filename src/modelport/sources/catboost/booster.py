@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, FLOAT, INT64, Array, Builder, Val
 from modelport.ops.special import expit
 from modelport.sources.catboost.categories import is_integer, listed_hashes
@@ -47,7 +48,17 @@ class Booster:
         return Features(count, names if has_names else None, FLOAT, text, spelled)
 
     def predict(self, b: Builder, table: Table) -> Prediction:
-        raw, loss = self._raw(b, table), self._loss
+        forest, x = self._forest(b, table)
+        result = self._head(b, forest.scores(b, x, self.document.bias))
+        return result.offering(leaves=lambda: self._leaves(b, forest, x))
+
+    def _leaves(self, b: Builder, forest: Forest, x: Val) -> Val:
+        if not all(tree.is_symmetric for tree in self.document.trees):
+            raise Refusal("only the leaves of symmetric trees have CatBoost's numbers")
+        return forest.leaf_numbers(b, x)
+
+    def _head(self, b: Builder, raw: Val) -> Prediction:
+        loss = self._loss
         if loss in _MULTILABEL:
             label = b.cast(raw > self._threshold, INT64)
             return Prediction(label, expit(b, raw), raw, classes=(0, 1))
@@ -60,7 +71,7 @@ class Booster:
             value = b.concat([raw[:, :1], b.Exp(raw[:, 1:] * 2)], 1)
         return heads.regress(b, value, raw)
 
-    def _raw(self, b: Builder, table: Table) -> Val:
+    def _forest(self, b: Builder, table: Table) -> tuple[Forest, Val]:
         document, columns = self.document, columns_of(b, self.document, table)
 
         def joined(name: str) -> Array:
@@ -78,7 +89,7 @@ class Booster:
             ~np.append(columns.nan_is_largest, False)[splits],
             joined("values").reshape(len(left), len(document.bias)) * document.scale,
         )
-        return forest.scores(b, b.cast(columns.matrix, DOUBLE), document.bias)
+        return forest, b.cast(columns.matrix, DOUBLE)
 
     def _info(self, key: str) -> Any:
         """An entry of the metadata, which the binary format holds as JSON text."""

@@ -66,6 +66,7 @@ class Tree:
     left: Array
     right: Array
     values: Array
+    is_symmetric: bool = False
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def oblivious(splits: Array, values: Array) -> Tree:
     left = np.concatenate([2 * forks + 1, np.full(len(values), -1)])
     tests = np.repeat(splits[::-1], 2 ** np.arange(len(splits)))
     padded = np.concatenate([np.zeros((len(forks), values.shape[1])), values])
-    return Tree(np.concatenate([tests, np.zeros(len(values), int)]), left, left + 1, padded)
+    return Tree(np.concatenate([tests, np.zeros(len(values), int)]), left, left + 1, padded, True)
 
 
 def no_text_features() -> ModelportError:

@@ -34,5 +34,6 @@ def load(job: Job) -> Runner:
     methods: Methods = {
         name: partial(model.predict, prediction_type=kind) for name, kind in kinds.items()
     }
+    methods["leaves"] = model.calc_leaf_indexes
     methods["prediction"] = methods["scores"] if job.options.raw_scores else model.predict
     return Runner(f"CatBoost {catboost.__version__}", calling(job, prepare, methods))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 
 from modelport.core.errors import ModelportError, Refusal, listing, quoted
@@ -40,8 +41,9 @@ def read(source: Path, options: Options) -> Program:
         except Refusal as refusal:
             b.refuse(algorithm, str(refusal))
         else:
-            declare_outputs(b, result, options)
-            for name, y in more.items():
+            further = {name: partial(b.const, y) for name, y in more.items()}
+            declare_outputs(b, result.offering(**further), options)
+            for name, y in () if options.outputs else more.items():
                 declare_output(b, y, name)
     return note_release(b.finish(), TITLE, mojo.info.get("h2o_version"))
 

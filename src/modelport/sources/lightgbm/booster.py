@@ -49,17 +49,18 @@ class Booster:
     def predict(self, b: Builder, table: Table) -> Prediction:
         header, trees = self.document.header, len(self.document.trees)
         outputs = output_count(int(header.get("num_tree_per_iteration", header["num_class"])))
-        raw = raw_scores(b, self.document, self._matrix(b, table), outputs)
+        raw, leaves = raw_scores(b, self.document, self._matrix(b, table), outputs)
         objective, *words = header.get("objective", "custom").split()
         mean = raw / (trees // outputs) if "average_output" in header and trees else raw
         value = _link(b, mean, objective, dict(word.partition(":")[::2] for word in words))
         by_objective = objective in ("binary", "multiclass", "multiclassova")
         if not (by_objective if self.classifies is None else self.classifies):
-            return heads.regress(b, value, raw)
+            return heads.regress(b, value, raw).offering(leaves=leaves)
         probabilities = heads.both_classes(b, value) if outputs == 1 else value
         classes = range(max(outputs, 2)) if self.classes is None else self.classes
         index = argmax(b, probabilities)
-        return heads.classify(b, classes, probabilities=probabilities, scores=raw, index=index)
+        result = heads.classify(b, classes, probabilities=probabilities, scores=raw, index=index)
+        return result.offering(leaves=leaves)
 
     def _levels(
         self, shown: Collection[int] = (), texts: Collection[int] = ()

@@ -19,6 +19,7 @@ def load(job: Job) -> Runner:
     methods: Methods = {
         "prediction": partial(model.predict, raw_score=job.options.raw_scores),
         "scores": partial(model.predict, raw_score=True),
+        "leaves": partial(model.predict, pred_leaf=True),
         "probabilities": lambda x: each_class(model.predict(x)),
         "label": lambda x: each_class(model.predict(x)).argmax(1),
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -16,7 +17,10 @@ CATEGORICAL, DEFAULT_LEFT = 1, 2  # bits of `decision_type`; the next two say wh
 _NOTHING_MISSING, _ZERO_MISSING = 0, 1
 
 
-def raw_scores(b: Builder, document: Document, x: Val, outputs: int) -> Val:
+def raw_scores(
+    b: Builder, document: Document, x: Val, outputs: int
+) -> tuple[Val, Callable[[], Val]]:
+    """The sums, and how to get the leaf of each tree."""
     if len(document.trees) % outputs:
         raise ValueError(f"its {len(document.trees)} trees are no whole rounds of {outputs}")
     leaves = np.array([int(tree["num_leaves"]) for tree in document.trees], np.int64)
@@ -30,11 +34,12 @@ def raw_scores(b: Builder, document: Document, x: Val, outputs: int) -> Val:
         (decisions >> 2 & 3 == _ZERO_MISSING) & ~is_set,
         lambda column: b.Where(b.Abs(column) <= ZERO, np.nan, column),
     )
+    numbers = partial(forest.leaf_numbers, b, tested)
     if not any(tree.get("is_linear") == "1" for tree in document.trees):
-        return forest.scores(b, tested)
+        return forest.scores(b, tested), numbers
     each = _linear_leaves(b, document, leaves, values, forest.leaves(b, tested), x)
     rounds = b.reshape(each, b.dim(x, 0), len(leaves) // outputs, outputs)
-    return b.ReduceSum(rounds, [1], keepdims=0)
+    return b.ReduceSum(rounds, [1], keepdims=0), numbers
 
 
 def _forest(document: Document, leaves: Array, values: Array, outputs: int) -> tuple[Forest, Array]:

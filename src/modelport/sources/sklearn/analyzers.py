@@ -28,7 +28,8 @@ def tokens_of(b: Builder, model: Any, documents: Val, vocabulary: Collection[str
     """`[N, L]`, padded with empty strings. Without a vocabulary, any term may count."""
     stop_words = (model.get_stop_words() or ()) if model.analyzer == "word" else ()
     has_sigma = vocabulary is None or bool(_SMALL_SIGMAS & set("".join([*vocabulary, *stop_words])))
-    is_usual = model.analyzer == "word" and model.token_pattern == _USUAL_PATTERN
+    own = r"\S+" if model.tokenizer is str.split else model.token_pattern
+    is_usual = model.analyzer == "word" and own == _USUAL_PATTERN
     keep = None
     if is_usual and model.lowercase and not model.strip_accents and not has_sigma:
         words = text.lowercase(b, text.tokenize(b, documents, _WORD_BEFORE_LOWERING))
@@ -36,7 +37,11 @@ def tokens_of(b: Builder, model: Any, documents: Val, vocabulary: Collection[str
         documents = _preprocessed(b, model, documents, has_sigma)
         if model.analyzer != "word":
             return (_spaced if model.analyzer == "char" else _within_words)(b, documents)
-        pattern, keep = (_USUAL_WORD, None) if is_usual else translate(model.token_pattern)
+        # Spaces join the words of an n-gram, so its text would not say where they part.
+        allows_spaces = model.ngram_range[1] == 1 or vocabulary is None
+        pattern, keep = (
+            (_USUAL_WORD, None) if is_usual else translate(own, allows_spaces=allows_spaces)
+        )
         words = text.tokenize(b, documents, pattern)
     # A single word that is not in the vocabulary counts for nothing anyway.
     is_harmless = model.ngram_range[1] == 1 and vocabulary is not None

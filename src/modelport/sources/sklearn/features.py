@@ -65,6 +65,7 @@ def features_of(estimator: Any) -> Features:
         unused=set(range(count or 0)) - set(_read_columns(first)) if by_name else (),
         by_column=by_name,
         owner=owner,
+        takes_times=True,
     )
 
 

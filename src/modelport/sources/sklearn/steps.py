@@ -7,7 +7,7 @@ and `transform` is wanted. It returns a Val, a Table, a Prediction, or a dict of
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -18,6 +18,7 @@ from modelport.core.errors import ModelportError, Refusal
 from modelport.ir import FLOAT, STRING, Array, Builder, Val
 from modelport.ir.registry import Registry, registry
 from modelport.sources.sklearn import boosters
+from modelport.sources.sklearn.builder import EstimatorBuilder
 from modelport.sources.sklearn.features import features_of, implied_sample, is_fitted
 from modelport.tabular import heads
 from modelport.tabular.encoders import lookup, plain_text
@@ -30,6 +31,9 @@ from modelport.tabular.table import Table
 ESTIMATORS = registry("sklearn")
 PARTS = Registry("sklearn's private estimators")
 op = ESTIMATORS.op
+
+# The further outputs of transformers, by class and name, as functions `(b, estimator, x)`.
+FURTHER: dict[str, dict[str, Callable[[Builder, Any, Val], Val]]] = {}
 
 Member = tuple[Any, Table, str]  # an estimator, its input and its name
 
@@ -84,7 +88,10 @@ def attempt(b: Builder, estimator: Any, table: Table | None, name: str, transfor
     with b.layer(b.scoped(name) if name else b.scoped("").rstrip("/")):
         try:
             if table is not None:
-                return _convert(b, estimator, table, transforming)
+                result = _convert(b, estimator, table, transforming)
+                if isinstance(b, EstimatorBuilder):
+                    b.remember(result)
+                return result
             _survey(b, estimator, transforming)
         except Abandoned:
             pass
@@ -151,13 +158,20 @@ def _convert(b: Builder, estimator: Any, table: Table, transforming: bool) -> An
         result = result["output"] if transforming else _from_outputs(b, estimator, result)
     if isinstance(result, Val) and transforming:
         keeps_float32 = not takes_table and table.dtype == FLOAT and _keeps_float32(estimator)
-        return Table([b.cast(result, FLOAT) if keeps_float32 else result])
+        further = {
+            output: lambda build=build: build(b, estimator, table.matrix(b))
+            for output, build in FURTHER.get(name, {}).items()
+        }
+        return Table([b.cast(result, FLOAT) if keeps_float32 else result], further=further)
     if isinstance(result, Val):
         return heads.regress(b, result)
     if not isinstance(result, Table if transforming else Prediction):
         raise Refusal(f"it cannot {'transform' if transforming else 'predict'}")
     if isinstance(result, Table) and result.is_sparse and table.is_sparse and table.stores_zeros:
         return replace(result, stores_zeros=True)
+    if isinstance(result, Prediction) and result.is_detector and "offset_" in vars(estimator):
+        scores, offset = response(b, result, "decision_function"), np.ravel(estimator.offset_)
+        return result.offering(score_samples=lambda: heads.flat(b, scores + float(offset[0])))
     return result
 
 

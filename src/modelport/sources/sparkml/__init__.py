@@ -33,7 +33,7 @@ SOURCE = Source(
         InFolder("metadata", Certainty.POSSIBLE),
     ),
     read=Lazy("modelport.sources.sparkml.reader", "read"),
-    honours=TABULAR | {"outputs"},
+    honours=TABULAR,
     operators="modelport.sources.sparkml.reader",
     is_tabular=True,
 )

@@ -69,14 +69,15 @@ class Booster:
         if table.is_sparse:
             b.note("XGBoost was given a sparse matrix, so a zero counts as a missing value.")
             x = b.Where(b.Equal(x, 0), np.nan, x)
-        return self._head(b, self._margins(b, x))
+        margins, further = self._margins(b, x)
+        return self._head(b, margins).offering(**further)
 
-    def _margins(self, b: Builder, x: Val) -> Val:
+    def _margins(self, b: Builder, x: Val) -> tuple[Val, heads.Further]:
         base, booster = self._base(), self.learner["gradient_booster"]
         if booster["name"] == "gblinear":
             weights = np.array(self._model["weights"], np.float32).reshape(-1, len(base))
             bias = weights[-1] + base[0]  # XGBoost starts every output of this booster alike
-            return Linear(weights[:-1].T, bias).scores(b, b.Where(b.IsNaN(x), 0, x))
+            return Linear(weights[:-1].T, bias).scores(b, b.Where(b.IsNaN(x), 0, x)), {}
         if booster["name"] not in ("gbtree", "dart"):
             raise Refusal(f"the booster {quoted(booster['name'])} is not supported")
         count = self._tree_count(b, len(base))
@@ -84,7 +85,7 @@ class Booster:
         forest = forest_of(self._model["trees"][:count], self._model["tree_info"], len(base), drops)
         is_set = np.isin(np.arange(len(forest.left)), list(forest.categories))
         forest, x = forest.derive(b, x, is_set, b.Floor)
-        return forest.scores(b, x, base)
+        return forest.scores(b, x, base), {"leaves": lambda: forest.node_numbers(b, x)}
 
     @property
     def _model(self) -> Any:

@@ -46,5 +46,6 @@ def load(job: Job) -> Runner:
         return probabilities(x).argmax(1) if objective.startswith("multi:") else values(x) > 0.5
 
     methods: Methods = {"label": label, "probabilities": probabilities, "scores": margins}
+    methods["leaves"] = lambda x: values(x, pred_leaf=True).reshape(x.num_row(), -1).astype(int)
     methods["prediction"] = margins if job.options.raw_scores else values
     return Runner(f"XGBoost {xgboost.__version__}", calling(job, prepare, methods))

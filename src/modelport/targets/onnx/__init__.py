@@ -42,4 +42,5 @@ TARGET = Target(
     stage=Lazy("modelport.targets.onnx.writer", "stage"),
     sidecars=(".data",),
     reopen=Lazy("modelport.targets.onnx.writer", "reopen"),
+    runtime=Lazy("modelport.targets.onnx.runtime.releases", "oldest"),
 )

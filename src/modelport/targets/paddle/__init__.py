@@ -33,6 +33,7 @@ TARGET = Target(
     ),
     stage=Lazy("modelport.targets.paddle.writer", "stage"),
     is_folder=True,
+    ends=Lazy("modelport.targets.paddle.runner", "ends"),
     require_harmless=Lazy("modelport.targets.paddle.trust", "check_is_ours"),
     operators="modelport.targets.paddle.ops",
 )

@@ -6,6 +6,8 @@ import textwrap
 
 from modelport.core.errors import ModelportError
 from modelport.ir import Val
+from modelport.tabular import times
+from modelport.tabular.feeds import columns_in
 from modelport.targets.paddle import FILE, WEIGHTS, helpers
 from modelport.targets.paddle.spelling import Source, call, literal, outward
 from modelport.targets.paddle.statements import INDENT, lines, names_in, wrapped
@@ -68,6 +70,13 @@ def source(program: Listing) -> str:
         *wrapped(f"INPUTS = {literal([x.name for x in program.arguments.values()])}"),
         *wrapped(f"OUTPUTS = {literal(program.outputs)}"),
     ]
+    arguments = program.arguments.values()
+    if stated := {
+        x.name: dict(x.value.metadata_props)
+        for x in arguments
+        if columns_in(x.value) or times.stated(x.value)
+    }:
+        ports += ["# The columns or the unit of an input.", f"METADATA = {stated!a}"]
     title = (
         '"""A PaddlePaddle model, converted by modelport. `load()` gives it with its weights."""'
     )

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import runpy
+from pathlib import Path
 
+import onnx_ir as ir
 import paddle
 
 from modelport.catalog.running import Arrays, Job, Runner
+from modelport.core.errors import ModelportError, quoted
+from modelport.ir.program import Program
+from modelport.ir.types import data_type
 
 
 def load(job: Job) -> Runner:
@@ -19,3 +24,24 @@ def load(job: Job) -> Runner:
         return {name: y.numpy() for name, y in zip(job.outputs, results, strict=True)}
 
     return Runner(f"Paddle {paddle.__version__}", run)
+
+
+def ends(folder: Path) -> Program:
+    """The inputs and outputs that the code states. This runs it."""
+    code = runpy.run_path(str(folder / "model.py"))
+    if "input_spec" not in code:
+        raise ModelportError(
+            f"{quoted(folder)} does not state the types of its inputs. Convert it again, with "
+            "their shapes in --inputs."
+        )
+    inputs = [
+        ir.Value(
+            name=name,
+            type=ir.TensorType(data_type(spec.dtype.name.lower())),
+            shape=ir.Shape([None if size < 0 else size for size in spec.shape]),
+            metadata_props=code.get("METADATA", {}).get(name),
+        )
+        for name, spec in zip(code["INPUTS"], code["input_spec"](), strict=True)
+    ]
+    outputs = [ir.Value(name=name) for name in code["OUTPUTS"]]
+    return Program(ir.Graph(inputs, outputs, nodes=[]), ir_version=10)

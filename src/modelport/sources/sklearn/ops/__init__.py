@@ -7,6 +7,7 @@ from modelport.sources.sklearn.ops import (  # noqa: F401
     clustering,
     composition,
     decomposition,
+    densities,
     encoding,
     ensembles,
     expansion,

@@ -8,6 +8,7 @@ import numpy as np
 
 from modelport.ir import DOUBLE, INT64, Builder, Val
 from modelport.sources.sklearn.distances import distances, mahalanobis
+from modelport.sources.sklearn.ops.densities import log_of_sum
 from modelport.sources.sklearn.steps import detected, op
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
@@ -98,7 +99,8 @@ def mixture(b: Builder, model: Any, x: Val) -> Prediction:
         whiteners = whiteners[:, None]
     peaks = np.diagonal(model._estimate_weighted_log_prob(means))  # each at its own mean
     logs = mahalanobis(b, x, means, whiteners) * -0.5 + peaks
-    return Prediction(argmax(b, logs), b.Softmax(logs, axis=1))
+    result = Prediction(argmax(b, logs), b.Softmax(logs, axis=1))
+    return result.offering(score_samples=lambda: log_of_sum(b, logs))
 
 
 @op("EllipticEnvelope")

@@ -31,14 +31,14 @@ def gradient_boosting(b: Builder, model: Any, *, table: Table) -> Prediction:
     else:
         raw = _initial(b, model, x, slope) + forest.scores(b, x)
     if not hasattr(model, "classes_"):
-        return heads.regress(b, raw)
+        return heads.regress(b, raw).offering(leaves=lambda: forest.node_numbers(b, x))
     return heads.classify(
         b,
         model.classes_,
         probabilities=logistic(b, raw if slope == 1 else raw * slope),
         scores=raw,
         index=raw >= 0 if width == 1 else None,
-    )
+    ).offering(leaves=lambda: b.Reshape(forest.node_numbers(b, x), [0, *model.estimators_.shape]))
 
 
 def _initial(b: Builder, model: Any, x: Val, slope: int) -> Val:

@@ -11,8 +11,10 @@ from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
 from modelport.sources.sklearn.steps import op, texts
 from modelport.sources.sklearn.upgrades import release_behind, warning_joins_infrequent
 from modelport.tabular import heads, text
-from modelport.tabular.encoders import from_map, lookup, one_hot
+from modelport.tabular.encoders import SEPARATOR, find_gaps, from_map, lookup, one_hot
+from modelport.tabular.missing import is_missing
 from modelport.tabular.numerics import fail_where
+from modelport.tabular.retyping import allow_gaps
 from modelport.tabular.table import Table
 
 _UNKNOWN = -1
@@ -28,6 +30,8 @@ def _codes(
     b: Builder, model: Any, table: Table, index: int, codes: Any = None, unknown: int = _UNKNOWN
 ) -> Val:
     x = table.column(b, index)
+    if any(map(is_missing, model.categories_[index][-2:])):
+        allow_gaps(x)
     x = b.cast(x, DOUBLE) if x.dtype == FLOAT else x  # 0.1 in float32 is not the category 0.1
     try:
         found = lookup(b, x, model.categories_[index], codes, unknown)
@@ -108,6 +112,7 @@ def dict_vectorizer(b: Builder, model: Any, *, table: Table) -> Table:
     if table.is_map:
         if any(model.separator in str(name) for name in names):
             b.note(f"A map holds only numbers: give a text as the key 'name{model.separator}text'.")
+        table.blocks[0].value.metadata_props[SEPARATOR] = model.separator
         return Table(
             [b.cast(from_map(b, table.blocks[0], names), model.dtype)], is_sparse=model.sparse
         )
@@ -133,5 +138,8 @@ def feature_hasher(b: Builder, model: Any, *, table: Table) -> Table:
             "no ONNX operator can list the keys of a map, so it converts only with "
             "input_type='string', from a matrix of strings"
         )
-    counts = text.hash_terms(b, texts(b, table), model.n_features, signed=model.alternate_sign)
+    # It hashes "" like any text, and takes no gaps, so those pad short rows.
+    is_padding = b.concat([find_gaps(b, x, [np.nan, None]) for x in table.blocks], 1)
+    terms = b.concat(texts(b, table), 1)
+    counts = text.hash_terms(b, terms, is_padding, model.n_features, signed=model.alternate_sign)
     return Table([b.cast(counts, model.dtype)], is_sparse=True, stores_zeros=model.alternate_sign)

@@ -87,9 +87,17 @@ def _with_training_points(b: Builder, model: Any, x: Val) -> tuple[Val, Val]:
 
 
 @op("GaussianProcessRegressor")
-def regressor(b: Builder, model: Any, x: Val) -> Val:
-    across, _ = _with_training_points(b, model, x)
-    return Linear((model.alpha_ * model._y_train_std).T, model._y_train_mean).scores(b, across)
+def regressor(b: Builder, model: Any, x: Val) -> Prediction:
+    across, own = _with_training_points(b, model, x)
+    mean = Linear((model.alpha_ * model._y_train_std).T, model._y_train_mean).scores(b, across)
+
+    def deviation() -> Val:
+        explained = Linear(np.linalg.inv(model.L_)).scores(b, across)
+        variance = b.Max(own - row_sum(b, explained * explained), 0)
+        scale = np.broadcast_to(np.asarray(model._y_train_std, float), mean.size(1)).copy()
+        return heads.flat(b, b.Sqrt(variance) * scale)
+
+    return heads.regress(b, mean).offering(std=deviation)
 
 
 @op("GaussianProcessClassifier")

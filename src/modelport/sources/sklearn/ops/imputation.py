@@ -16,6 +16,7 @@ from modelport.sources.sklearn.steps import not_callable, op
 from modelport.tabular.encoders import find_gaps
 from modelport.tabular.missing import EMPTY, IS_FILLED, is_missing, is_na, spelled
 from modelport.tabular.numerics import fail_where, nonzero, row_any, row_sum
+from modelport.tabular.retyping import allow_gaps
 from modelport.tabular.table import EVIDENCE, SEEN, Table
 
 
@@ -25,6 +26,8 @@ def _gaps(b: Builder, x: Val, marker: Any) -> Val:
         return find_gaps(b, x, [np.nan, None] if is_na(marker) else [marker])
     if x.dtype == STRING or isinstance(marker, str):
         return b.full(b.shape(x), False)
+    if is_missing(marker):
+        allow_gaps(x)
     x = x if x.dtype.is_floating_point() else b.cast(x, DOUBLE)
     return b.IsNaN(x) if is_missing(marker) else b.Equal(x, float(marker))
 
@@ -63,6 +66,8 @@ def simple_imputer(b: Builder, model: Any, *, table: Table) -> Table:
 
 def _filled(b: Builder, model: Any, x: Val, fills: list[Any], title: str) -> Val:
     if x.dtype != STRING and not x.dtype.is_floating_point() and is_missing(model.missing_values):
+        if not any(isinstance(fill, str) for fill in fills):
+            allow_gaps(x)
         return x
     fills = [spelled(fill) if is_missing(fill) and x.dtype == STRING else fill for fill in fills]
     if any(isinstance(fill, str) != (x.dtype == STRING) for fill in fills):

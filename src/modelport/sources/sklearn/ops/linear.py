@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from typing import Any
 
 import numpy as np
@@ -36,12 +37,30 @@ def one_against_rest(b: Builder, each: Val) -> Val:
 
 
 @op("LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV")
-@op("Lars", "LarsCV", "LassoLars", "LassoLarsCV", "LassoLarsIC", "ARDRegression", "BayesianRidge")
+@op("Lars", "LarsCV", "LassoLars", "LassoLarsCV", "LassoLarsIC")
 @op("MultiTaskLasso", "MultiTaskLassoCV", "MultiTaskElasticNet", "MultiTaskElasticNetCV")
 @op("OrthogonalMatchingPursuit", "OrthogonalMatchingPursuitCV", "HuberRegressor", "LinearSVR")
 @op("QuantileRegressor", "TheilSenRegressor", "SGDRegressor", "PassiveAggressiveRegressor")
 def regressor(b: Builder, model: Any, x: Val) -> Prediction:
     return heads.regress(b, _scores(b, model, x))
+
+
+@op("ARDRegression", "BayesianRidge")
+def bayesian(b: Builder, model: Any, x: Val) -> Prediction:
+    return regressor(b, model, x).offering(std=lambda: _deviation(b, model, x))
+
+
+def _deviation(b: Builder, model: Any, x: Val) -> Val:
+    kept = model.lambda_ < getattr(model, "threshold_lambda", np.inf)
+    kept, noise = np.broadcast_to(kept, x.size(1)), 1 / float(model.alpha_)
+    covariance = np.zeros((len(kept), len(kept)))
+    covariance[np.ix_(kept, kept)] = model.sigma_
+    # Only some releases take the mean of training off first.
+    mean, unnamed = np.asarray(model.X_offset_, float), copy(model)
+    vars(unnamed).pop("feature_names_in_", None)
+    at_mean, at_zero = unnamed.predict(np.stack([mean, 0 * mean]), return_std=True)[1]
+    offsets = x - mean if at_mean < at_zero else x
+    return heads.flat(b, b.Sqrt(row_sum(b, (offsets @ covariance) * offsets) + noise))
 
 
 @op("PoissonRegressor", "GammaRegressor", "TweedieRegressor")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -65,9 +66,21 @@ def _neighbourhood(b: Builder, model: Any, x: Val) -> tuple[Total, Val]:
 
 
 @op("KNeighborsRegressor", "RadiusNeighborsRegressor")
-def regressor(b: Builder, model: Any, x: Val) -> Val:
+def regressor(b: Builder, model: Any, x: Val) -> Prediction:
     total, weight = _neighbourhood(b, model, x)
-    return total(np.asarray(model._y)) / weight
+    return _with_neighbors(b, model, x, heads.regress(b, total(np.asarray(model._y)) / weight))
+
+
+def _with_neighbors(b: Builder, model: Any, x: Val, result: Prediction) -> Prediction:
+    if not hasattr(model, "kneighbors"):
+        return result
+    nearest = cache(lambda: _nearest(b, model, x, model.n_neighbors))
+    return result.offering(indices=lambda: nearest()[1], distances=lambda: nearest()[0])
+
+
+@op("NearestNeighbors")
+def search(b: Builder, model: Any, x: Val) -> Prediction:
+    return _with_neighbors(b, model, x, Prediction(x, usual=("indices", "distances")))
 
 
 @op("KNeighborsClassifier", "RadiusNeighborsClassifier")
@@ -83,7 +96,8 @@ def classifier(b: Builder, model: Any, x: Val) -> Prediction:
         else:
             index = argmax(b, votes)
             results.append(heads.classify(b, classes, probabilities=votes / weight, index=index))
-    return steps.several_labels(b, results) if model.outputs_2d_ else results[0]
+    result = steps.several_labels(b, results) if model.outputs_2d_ else results[0]
+    return _with_neighbors(b, model, x, result)
 
 
 def _with_outliers(b: Builder, classes: Array, votes: Val, weight: Val, label: Any) -> Prediction:
@@ -107,7 +121,8 @@ def nearest_graph(b: Builder, model: Any, x: Val) -> Table:
     zeros = b.full([b.dim(x, 0), model.n_samples_fit_], 0, x.dtype)
     values = gaps if has_gaps else weights_of(b, "uniform", gaps)
     graph = b.ScatterElements(zeros, indices, values, axis=1)
-    return Table([graph], is_sparse=True, stores_zeros=has_gaps)
+    further = _with_neighbors(b, model, x, Prediction(x)).further
+    return Table([graph], is_sparse=True, stores_zeros=has_gaps, further=further)
 
 
 @op("RadiusNeighborsTransformer")
@@ -126,7 +141,7 @@ def local_outlier_factor(b: Builder, model: Any, x: Val) -> Prediction:
     reaches = b.Max(gaps, b.Gather(model._distances_fit_X_[:, -1].astype(float), indices))
     sparseness = b.ReduceMean(reaches, [1]) + 1e-10
     factors = b.ReduceMean(b.Gather(model._lrd.astype(float), indices), [1]) * sparseness
-    return detected(b, -float(model.offset_) - factors)
+    return _with_neighbors(b, model, x, detected(b, -float(model.offset_) - factors))
 
 
 @op("LabelPropagation", "LabelSpreading")

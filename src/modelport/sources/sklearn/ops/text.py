@@ -19,7 +19,8 @@ from modelport.tabular.table import Table
 
 def _tokens(b: Builder, model: Any, table: Table, vocabulary: Any) -> Val:
     for parameter in ("analyzer", "preprocessor", "tokenizer", "strip_accents"):
-        not_callable(parameter, getattr(model, parameter))
+        if getattr(model, parameter) is not str.split or parameter != "tokenizer":
+            not_callable(parameter, getattr(model, parameter))
     if model.input != "content":
         raise Refusal(f"with input='{model.input}', it reads files")
     if table.width != 1 or table.dtype != STRING:
@@ -33,7 +34,7 @@ def vectorizer(b: Builder, model: Any, *, table: Table, op_type: str) -> Table:
     tokens, (least, most) = _tokens(b, model, table, vocabulary), model.ngram_range
     terms = {}
     for term, column in vocabulary.items():
-        run = tuple(term.split(" ") if model.analyzer == "word" else term)
+        run = tuple(term if model.analyzer != "word" else term.split(" ") if most > 1 else [term])
         # `char_wb` counts a word that is shorter than every n-gram as a whole.
         is_word = model.analyzer == "char_wb" and len(run) > 2 and run[0] == run[-1] == " "
         if (least <= len(run) or is_word) and len(run) <= most and all(run):
@@ -76,7 +77,9 @@ def hashing_vectorizer(b: Builder, model: Any, *, table: Table) -> Table:
             is_short |= ~(text.is_among(b, run[0], " ") & text.is_among(b, run[-1], " "))
         terms.append(b.Where(is_short, text.PAD, term) if length > 1 else tokens)
     signed = model.alternate_sign and not model.binary
-    counts = text.hash_terms(b, terms, model.n_features, signed=signed)
+    every = b.concat(terms, 1)
+    is_padding = text.is_among(b, every, [text.PAD])
+    counts = text.hash_terms(b, every, is_padding, model.n_features, signed=signed)
     counts = b.Min(counts, 1) if model.binary else counts
     y = normalize(b, counts, model.norm) if model.norm else counts
     is_whole = model.norm and np.dtype(model.dtype).kind != "f"

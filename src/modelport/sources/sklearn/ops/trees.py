@@ -96,7 +96,18 @@ def mean_of(b: Builder, forest: Forest, x: Val) -> Val:
 def regressor(b: Builder, model: Any, *, table: Table) -> Prediction:
     trees = getattr(model, "estimators_", [model])
     forest = forest_of(trees, [tree.tree_.value[:, :, 0] for tree in trees])
-    return heads.regress(b, mean_of(b, forest, rounded(b, _encoded(b, model, table))))
+    x = rounded(b, _encoded(b, model, table))
+    return heads.regress(b, mean_of(b, forest, x)).offering(**_routes(b, model, forest, x))
+
+
+def _routes(b: Builder, model: Any, forest: Forest, x: Val) -> heads.Further:
+    """What `apply` and `decision_path` give."""
+
+    def leaves() -> Val:
+        nodes = forest.node_numbers(b, x)
+        return nodes if hasattr(model, "estimators_") else heads.flat(b, nodes)
+
+    return {"leaves": leaves, "decision_path": lambda: forest.paths(b, x)}
 
 
 @op("DecisionTreeClassifier", "ExtraTreeClassifier")
@@ -104,15 +115,16 @@ def regressor(b: Builder, model: Any, *, table: Table) -> Prediction:
 def classifier(b: Builder, model: Any, *, table: Table) -> Prediction:
     trees = getattr(model, "estimators_", [model])
     values = [tree.tree_.value.reshape(tree.tree_.node_count, -1) for tree in trees]
-    shares = mean_of(b, forest_of(trees, values), rounded(b, _encoded(b, model, table)))
+    forest, x = forest_of(trees, values), rounded(b, _encoded(b, model, table))
+    shares, routes = mean_of(b, forest, x), _routes(b, model, forest, x)
     if model.n_outputs_ == 1:
-        return heads.classify(b, model.classes_, probabilities=shares)
+        return heads.classify(b, model.classes_, probabilities=shares).offering(**routes)
     stride = shares.size(1) // model.n_outputs_
     targets = [
         heads.classify(b, classes, probabilities=shares[:, i * stride : i * stride + len(classes)])
         for i, classes in enumerate(model.classes_)
     ]
-    return several_labels(b, targets)
+    return several_labels(b, targets).offering(**routes)
 
 
 @op("IsolationForest")
@@ -142,7 +154,8 @@ def embedding(b: Builder, model: Any, *, table: Table) -> Table:
     places = b.Gather(columns[forest.left < 0], forest.leaves(b, x))
     zeros = b.full([b.dim(x, 0), len(nodes)], 0, x.dtype)
     ones = b.full(b.shape(places), 1, x.dtype)
-    return Table([b.ScatterElements(zeros, places, ones, axis=1)], is_sparse=model.sparse_output)
+    y = b.ScatterElements(zeros, places, ones, axis=1)
+    return Table([y], is_sparse=model.sparse_output, further=_routes(b, model, forest, x))
 
 
 def each_tree(b: Builder, trees: Sequence[Any], table: Table) -> Val:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +15,9 @@ import onnx_ir as ir
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.ir.tensors import Array
 from modelport.ir.types import STRING, from_ir_shape, shape_text, type_name
-from modelport.tabular.feeds import feed_of
+from modelport.tabular.feeds import columns_in, feed_of, takes_columns
 from modelport.tabular.missing import to_feed
 
-_TABLES = (".csv", ".tsv", ".parquet")
 ROWS = 8  # in one run, where the model takes any number
 
 Feed = dict[str, Array]
@@ -36,17 +36,21 @@ def items(data: Any) -> Iterable[Any]:
 
 def feeds(data: Any, inputs: Sequence[ir.Value], *, whole: bool = False) -> list[Feed]:
     """With `whole`, an item is split only if the model cannot take all its rows at once."""
-    runs = [feed for item in items(data) for feed in _runs(_by_input(item, inputs), inputs, whole)]
+    runs = [feed for item in items(data) for feed in _runs(by_input(item, inputs), inputs, whole)]
     if not runs:
         raise ModelportError("the data is empty")
     return runs
 
 
 def is_table_file(path: str | os.PathLike[str]) -> bool:
-    return Path(path).suffix.lower() in _TABLES
+    """Any file but NumPy's, which may hold tensors of any rank."""
+    if Path(path).suffix.lower() in (".npy", ".npz") or not Path(path).is_file():
+        return Path(path).suffix.lower() not in (".npy", ".npz")
+    with Path(path).open("rb") as file:
+        return file.read(4) != b"\x93NUM"
 
 
-def _load(path: Path) -> Any:
+def load(path: Path) -> Any:
     try:
         content = np.load(path)
         if isinstance(content, np.ndarray):
@@ -61,13 +65,26 @@ def _load(path: Path) -> Any:
         ) from error
 
 
-def _by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
+def _is_table(item: Any, inputs: Sequence[ir.Value]) -> bool:
+    if isinstance(item, (str, os.PathLike)) or hasattr(item, "columns"):
+        return True
+    if isinstance(item, Mapping):
+        if len(inputs) == 1 and columns_in(inputs[0]):
+            return inputs[0].name not in item and "arr_0" not in item
+        is_flat = any(not isinstance(x, np.ndarray) or x.ndim < 3 for x in item.values())
+        return takes_columns(inputs) and is_flat and all(x.name in item for x in inputs)
+    is_records = isinstance(item, (list, tuple)) and any(isinstance(x, Mapping) for x in item[:1])
+    return is_records or (len(inputs) > 1 and takes_columns(inputs))
+
+
+def by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
+    """One item of the data as an array for each input, in the input's type."""
     names = [value.name or "" for value in inputs]
-    is_file = isinstance(item, (str, os.PathLike))
-    if is_table_file(item) if is_file else hasattr(item, "columns"):
+    if isinstance(item, (str, os.PathLike)) and not is_table_file(item):
+        item = load(Path(item))
+    item = item.toarray() if hasattr(item, "tocsr") else item
+    if _is_table(item, inputs):
         item = feed_of(item, inputs)
-    elif is_file:
-        item = _load(Path(item))
     if not isinstance(item, Mapping):
         item = {"arr_0": item}
     known = {str(name).removesuffix(":0"): array for name, array in item.items()}
@@ -86,15 +103,29 @@ def _by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
 def _typed(given: Any, value: ir.Value) -> Array:
     if not isinstance(value.type, ir.TensorType):
         raise ModelportError(f"the input {quoted(value.name)} is no tensor, so it takes no data")
-    array, dtype = np.asarray(given), value.type.dtype
+    dtype = value.type.dtype
     if dtype == STRING:
-        texts = array if array.dtype == object else array.astype(str)
+        is_bytes = isinstance(given, np.ndarray) and given.dtype.kind == "S"
+        texts = np.asarray(given.astype(str) if is_bytes else given, object)
         return to_feed(texts, value, keeps_blanks=True)
+    try:
+        array = np.asarray(given)
+    except ValueError as error:
+        raise ModelportError(f"the rows for {quoted(value.name)} differ in length") from error
+    if array.dtype == object:
+        with suppress(TypeError, ValueError):
+            array = array.astype(float)
     if array.dtype.kind in "biuf":
         with np.errstate(all="ignore"):
             typed = array.astype(dtype.numpy(), copy=False)
         if dtype.is_floating_point() or np.array_equal(typed, array):
             return typed
+        if array.dtype.kind == "f":
+            raise ModelportError(
+                f"the data for {quoted(value.name)} holds {array[typed != array].flat[0]}, "
+                f"which is no {type_name(dtype)}. For a column with fractions or gaps, convert "
+                "with a sample that has floats there."
+            )
     raise ModelportError(
         f"the data for {quoted(value.name)} is {array.dtype.name}, not {type_name(dtype)}"
     )
@@ -118,14 +149,19 @@ def _runs(arrays: Feed, inputs: Sequence[ir.Value], whole: bool) -> Iterator[Fee
     for key in keys:
         feed = {name: np.asarray(array[key]) for name, array in arrays.items()}
         for (name, array), shape in zip(feed.items(), shapes, strict=True):
-            if shape is not None and not _fits(array.shape, shape):
-                raise ModelportError(
-                    f"the data for {quoted(name)} has the shape {list(arrays[name].shape)}, "
-                    f"and the model takes {shape_text(shape)}"
-                )
+            require_fit(name, array.shape, shape, arrays[name].shape)
         yield feed
 
 
-def _fits(sizes: tuple[int, ...], shape: Sequence[int | str]) -> bool:
+def require_fit(
+    name: str, sizes: Sequence[int], shape: Sequence[int | str] | None, whole: Sequence[int]
+) -> None:
+    """`sizes` are those of a part of the data, whose own are `whole`."""
+    if shape is None:
+        return
     pairs = zip(sizes, shape, strict=False)
-    return len(sizes) == len(shape) and all(isinstance(d, str) or d == n for n, d in pairs)
+    if len(sizes) != len(shape) or any(isinstance(d, int) and d != n for n, d in pairs):
+        raise ModelportError(
+            f"the data for {quoted(name)} has the shape {list(whole)}, "
+            f"and the model takes {shape_text(shape)}"
+        )
