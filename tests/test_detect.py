@@ -78,7 +78,6 @@ def test_a_checkpoints_prefix_and_a_folder_of_versions(tmp_path):
     [
         (b"\n<!DOCTYPE html><html>", "a web page"),
         ("tree\n".encode("utf-16"), "UTF-16"),
-        (pickle.dumps(0x1950A86A20F9469CFC6C, 2), "torch.onnx.export"),
     ],
 )
 def test_files_that_are_something_else(tmp_path, content, message):

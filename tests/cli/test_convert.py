@@ -72,7 +72,7 @@ def torch_file(path):
             "is in no format that modelport reads: Caffe, CatBoost",
         ),
         (lambda path: path.mkdir(), "the folder 'source' is no model"),
-        (torch_file, "torch.onnx.export"),
+        (torch_file, "torch.export.save"),
         (
             lambda path: path.write_text(
                 PLACEHOLDER + r'node { name: "\033[2Jy" op: "Odd" input: "x" }'

@@ -181,7 +181,7 @@ def test_wrong_usage(command, line, message):
     [
         ("tf2onnx --saved-model saved --rename-outputs p,q", "2 names, but the outputs are 'y'"),
         ("tf2onnx --keras model.keras --large_model --output model.keras", "overwrite the source"),
-        ("x2paddle --convert_torch_project --project_dir=x --save_dir=out", "torch.onnx.export"),
+        ("x2paddle --convert_torch_project --project_dir=x --save_dir=out", "torch.export.save"),
         ("x2paddle -f caffe -p model.keras -w x -s out", "is no Caffe network"),
     ],
 )
@@ -190,10 +190,10 @@ def test_refusals(command, line, message):
         command(line)
 
 
-def test_a_refusal_of_pytorch_is_json_too(capsys):
+def test_a_refusal_of_a_project_is_json_too(capsys):
     with pytest.raises(modelport.ModelportError):
-        cli.run(shlex.split("x2paddle -f pytorch -s out --json"))
-    assert "torch.onnx.export" in json.loads(capsys.readouterr().out)["error"]
+        cli.run(shlex.split("x2paddle -tp -s out --json"))
+    assert "torch.export.save" in json.loads(capsys.readouterr().out)["error"]
 
 
 def run_code(folder, *arrays):

@@ -20,10 +20,6 @@ from modelport.core.files import require_content, require_plausible
 S = TypeVar("S")
 
 HEAD = 2**16
-PYTORCH = (
-    "is a PyTorch model. PyTorch has its own exporter: "
-    'torch.onnx.export(model, (example_input,), "model.onnx"). modelport reads that file.'
-)
 _COMPANION = r"[._](bin|data)$|shard\d+of\d+|^config\.json$"  # of the file that names it
 
 
@@ -59,8 +55,6 @@ def _of_object(source: object) -> Source:
     names.append(getattr(getattr(source, "DESCRIPTOR", None), "full_name", ""))
     if found := next((known[name] for name in names if name in known), None):
         return found
-    if "torch" in names:
-        raise ModelportError(f"this {PYTORCH}")
     raise ModelportError(
         f"an object of type {quoted(type(source).__name__)} is no model that modelport reads. "
         f"Give a path, or a model of: {_titles()}."
@@ -106,8 +100,6 @@ def _of_file(path: Path) -> Source:
         raise ModelportError(f"{quoted(path)} is empty")
     if head.startswith((b"\xff\xfe", b"\xfe\xff")):
         raise ModelportError(f"{quoted(path)} is UTF-16 text. Save it as UTF-8.")
-    if head.startswith(b"\x80\x02\x8a\x0al\xfc\x9c"):
-        raise ModelportError(f"{quoted(path)} {PYTORCH}")
     if head.startswith(archives.ZIP) and (zipped := _of_zip(path)):
         return zipped
     if is_archive(path):
@@ -139,10 +131,7 @@ def _of_zip(path: Path) -> Source | None:
         raise ModelportError(
             f"{quoted(path)} is a zip archive that is damaged or cut short"
         ) from error
-    found = _surest((InZip, lambda sign: any(re.fullmatch(sign.pattern, m) for m in members)))
-    if not found and any(member.endswith(("data.pkl", "archive_format")) for member in members):
-        raise ModelportError(f"{quoted(path)} {PYTORCH}")
-    return found
+    return _surest((InZip, lambda sign: any(re.fullmatch(sign.pattern, m) for m in members)))
 
 
 def is_archive(path: Path) -> bool:

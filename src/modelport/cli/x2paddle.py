@@ -21,8 +21,9 @@ if TYPE_CHECKING:
 CODE, EXPORT = "x2paddle_code.py", "inference_model"
 
 _CLASSES = {"tensorflow": "TFModel", "onnx": "ONNXModel", "caffe": "CaffeModel"}
+_CLASSES["pytorch"] = "PyTorchModel"
 _LITE = f"nothing is written for Paddle Lite. Run its opt tool on {EXPORT}/"
-_PYTORCH = "it is for PyTorch"
+_PROJECT = "it goes with --convert_torch_project"
 _IGNORED = {
     "--define_input_shape -d": "unknown sizes stay dynamic, and --input_shape_dict pins them",
     "--enable_optim -eo VALUE": "the graph is always simplified",
@@ -31,9 +32,9 @@ _IGNORED = {
     "--to_lite -tl VALUE": _LITE,
     "--lite_valid_places -vp VALUE": _LITE,
     "--lite_model_type -mt VALUE": _LITE,
-    "--enable_code_optim -co VALUE": _PYTORCH,
-    "--project_dir -pd VALUE": _PYTORCH,
-    "--pretrain_model -pm VALUE": _PYTORCH,
+    "--enable_code_optim -co VALUE": "the code always follows the model's modules",
+    "--project_dir -pd VALUE": _PROJECT,
+    "--pretrain_model -pm VALUE": _PROJECT,
 }
 _CODE = '''\
 """The model of model.py, under the names that X2Paddle gives it."""
@@ -58,14 +59,16 @@ def _parser() -> Parser:
 
     parser = Parser("x2paddle", x2paddle.__doc__)
     add = parser.add_argument
-    add("--framework", "-f", help="tensorflow, onnx or caffe.")
-    add("--model", "-m", type=Path, metavar="FILE", help="A TensorFlow or ONNX model.")
+    add("--framework", "-f", help="tensorflow, onnx, caffe or pytorch.")
+    add("--model", "-m", type=Path, metavar="FILE", help="The model, unless it is Caffe's.")
     add("--prototxt", "-p", type=Path, metavar="FILE", help="A Caffe network.")
     add("--weight", "-w", type=Path, metavar="FILE", help="Its .caffemodel.")
     add("--caffe_proto", "-c", type=Path, metavar="FILE", help="A fork's .proto or _pb2.py.")
     add("--save_dir", "-s", type=Path, metavar="DIR", required=True, help="The folder to write.")
     add("--input_shape_dict", "-isd", metavar="DICT", help="Shapes to pin: \"{'x': [1, 3]}\".")
-    add("--convert_torch_project", "-tp", action="store_true", help="Refused: it is for PyTorch.")
+    add(
+        "--convert_torch_project", "-tp", action="store_true", help="Refused: it edits Python code."
+    )
     add("--version", "-v", action="version", version=f"modelport {__version__}")
     parser.ignore(_IGNORED)
     return parser
@@ -73,14 +76,17 @@ def _parser() -> Parser:
 
 def x2paddle(arguments: Sequence[str]) -> None:
     """Convert with the flags of X2Paddle."""
-    from modelport.catalog.detection import PYTORCH, detect
+    from modelport.catalog.detection import detect
     from modelport.cli import drop_in
 
     parser = _parser()
     given = parser.parse_args(arguments)
-    if given.convert_torch_project or given.framework == "pytorch":
+    if given.convert_torch_project:
         with display.working(given.json):
-            raise ModelportError(f"this {PYTORCH}")
+            raise ModelportError(
+                "modelport converts models, and does not rewrite a project's Python code. Save the "
+                "model with torch.export.save, and pass --framework pytorch --model model.pt2."
+            )
     if given.framework not in _CLASSES:
         parser.error(f"--framework must be one of: {', '.join(_CLASSES)}")
     is_caffe = given.framework == "caffe"

@@ -9,7 +9,9 @@ from typing import Any
 from modelport.ir import BOOL, Builder, Val
 from modelport.ir.composites import composite
 from modelport.ir.types import Dim
+from modelport.ops.arithmetic import not_equal
 from modelport.ops.einsum import matmul
+from modelport.ops.reduction import any_
 
 
 def distances(b: Builder, queries: Val, keys: Val) -> Val:
@@ -45,19 +47,28 @@ def scaled_dot_product_attention(
     scale: float | None = None,
     is_causal: bool = False,
     dropout: float = 0.0,
+    zero_if_all_masked: bool = False,
 ) -> Val:
     """A `mask` of floats is added to the scores, and one of booleans says which keys count.
 
     Keys and values may have fewer heads than the query. `scale` is 1 / sqrt(size) by default.
-    `dropout` is the share of the weights that training drops.
+    `dropout` is the share of the weights that training drops. A query that may see no key gives
+    NaN, or in PyTorch `zero_if_all_masked`.
     """
+    sees_any = None
+    if mask is not None and zero_if_all_masked:
+        allowed = mask if mask.dtype == BOOL else not_equal(b, mask, -math.inf)
+        sees_any = any_(b, allowed, [-1], keep_dims=True)
+        if sees_any.kind == "literal" and sees_any.require_const("the mask").all():
+            sees_any = None
+        else:
+            mask = mask | ~sees_any if mask.dtype == BOOL else b.Where(sees_any, mask, 0)
     if mask is not None and mask.dtype == BOOL:
         mask = b.Where(mask, b.const(0, query.dtype), -math.inf)
     is_plain = all(len(x.shape or ()) == 4 for x in (query, key, value))
     build = ATTENTION if is_plain else _attention
-    return build(
-        b, query, key, value, mask, scale=scale, is_causal=is_causal, dropout=float(dropout)
-    )
+    y = build(b, query, key, value, mask, scale=scale, is_causal=is_causal, dropout=float(dropout))
+    return y if sees_any is None else y * b.cast(sees_any, y.dtype)
 
 
 def _attention(

@@ -56,7 +56,7 @@ def subtract(b: Builder, z: Complex, w: Complex) -> Complex:
 
 
 def multiply(b: Builder, z: Complex, w: Complex) -> Complex:
-    return _product(b.Mul, z, w)
+    return product(b.Mul, z, w)
 
 
 def square(b: Builder, z: Complex) -> Complex:
@@ -79,10 +79,10 @@ def exp(b: Builder, z: Complex) -> Complex:
 def matmul(
     b: Builder, z: Complex, w: Complex, transpose_z: bool = False, transpose_w: bool = False
 ) -> Complex:
-    return _product(lambda x, y: einsum.matmul(b, x, y, transpose_z, transpose_w), z, w)
+    return product(lambda x, y: einsum.matmul(b, x, y, transpose_z, transpose_w), z, w)
 
 
-def _product(times: Callable[[Val, Val], Val], z: Complex, w: Complex) -> Complex:
+def product(times: Callable[[Val, Val], Val], z: Complex, w: Complex) -> Complex:
     return Complex(
         times(z.real, w.real) - times(z.imag, w.imag), times(z.real, w.imag) + times(z.imag, w.real)
     )
