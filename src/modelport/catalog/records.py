@@ -70,6 +70,8 @@ class Target:
     runtime: Callable[[Program], str | None] = lambda written: None  # the oldest that loads it
     # For a result that is code: refuses to run it untrusted, given a fresh one to compare with.
     require_harmless: Callable[[Path, Path], None] | None = None
+    # For a result that cannot be reopened: the names of its inputs, if it states them.
+    stated_inputs: Callable[[Path], list[str] | None] | None = None
     operators: str | None = None  # the module whose import fills `registry(name)`
 
     def is_native(self, node: Node) -> bool:

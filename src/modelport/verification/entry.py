@@ -21,6 +21,7 @@ from modelport.verification.pairing import Pairing
 from modelport.verification.report import write_report
 from modelport.verification.results import Verification
 from modelport.verification.sides import Sides
+from modelport.verification.states import lacks_optional_states, without_optional_states
 from modelport.verification.trial import judge
 
 
@@ -51,9 +52,11 @@ def verify_result(
         after, notes = ({}, ()) if is_saved and target.reopen else write(fresh, target)
         if is_saved and target.require_harmless and not opened.options.trust:
             target.require_harmless(path, fresh)
-        result = target.reopen(path) if target.reopen else _spelled_out(graph.copy())
+        reopened, reference = target.reopen and target.reopen(path), opened.read()
+        if lacks_optional_states(graph, _inputs_of(path, target, reopened)):
+            graph, reference = map(without_optional_states, (graph, reference))
+        result, reference = reopened or _spelled_out(graph.copy()), _spelled_out(reference)
         after = after or operator_counts(result.as_stated)
-        reference = _spelled_out(opened.read())
         pairing = Pairing(reference, graph, result, channels_first)
         sides = Sides(opened, reference, result, path, target.runner, pairing, scratch)
         verification = judge(sides, data, tolerance, with_layers=report is not None)
@@ -63,6 +66,12 @@ def verify_result(
             report, title, verification, *ends, source_operator_counts(reference), after, notes
         )
     return verification
+
+
+def _inputs_of(path: Path, target: Target, reopened: Program | None) -> list[str] | None:
+    if reopened is not None:
+        return [x.name or "" for x in reopened.graph.inputs]
+    return target.stated_inputs(path) if target.stated_inputs else None
 
 
 def _spelled_out(program: Program) -> Program:

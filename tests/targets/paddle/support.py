@@ -1,5 +1,6 @@
 """Converts to Paddle, imports the result and runs it."""
 
+import ast
 import importlib.util
 import itertools
 import sys
@@ -12,6 +13,8 @@ import onnx
 from onnx import helper, numpy_helper
 
 import modelport
+from modelport.ir.registry import registry
+from modelport.targets.paddle.trust import syntax
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # of a compiler cache that it would like
@@ -32,6 +35,8 @@ def ported(source, folder, **options):
     """The converted model as a loaded layer."""
     folder = folder / f"paddle_{next(_numbers)}"
     modelport.convert(source, **options).save_paddle(folder)
+    if not registry("paddle")._added:  # so that later releases verify it without --trust
+        syntax.check(ast.parse((folder / "model.py").read_bytes()))
     return imported(folder).load()
 
 

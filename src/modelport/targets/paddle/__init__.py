@@ -34,6 +34,7 @@ TARGET = Target(
     stage=Lazy("modelport.targets.paddle.writer", "stage"),
     is_folder=True,
     ends=Lazy("modelport.targets.paddle.runner", "ends"),
-    require_harmless=Lazy("modelport.targets.paddle.trust", "check_is_ours"),
+    require_harmless=Lazy("modelport.targets.paddle.trust.folder", "require_harmless"),
+    stated_inputs=Lazy("modelport.targets.paddle.trust.folder", "stated_inputs"),
     operators="modelport.targets.paddle.ops",
 )

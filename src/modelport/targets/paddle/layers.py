@@ -77,10 +77,18 @@ _SOURCES = {
 }
 
 
+def _source(name: str) -> str:
+    return _SOURCES[re.sub(r"\dD$", "", name)].format(name=name)
+
+
+def every_source() -> list[str]:
+    ranked = [f"{kind}{rank}D" for kind in ("BatchNorm", "InstanceNorm") for rank in (1, 2, 3)]
+    return [_source(name) for name in (*_SOURCES, *ranked)]
+
+
 def mended_sublayer(c: Code, constructor: str, **weights: Val | Weight | None) -> str | None:
     """`Code.sublayer`, for a constructor such as `LayerNorm(8)` that names one of these classes."""
     layer = c.sublayer(constructor, **weights)
     if layer:
-        name = constructor.partition("(")[0]
-        c.define(_SOURCES[re.sub(r"\dD$", "", name)].format(name=name))
+        c.define(_source(constructor.partition("(")[0]))
     return layer

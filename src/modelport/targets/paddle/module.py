@@ -14,14 +14,14 @@ from modelport.targets.paddle.statements import INDENT, lines, names_in, wrapped
 from modelport.targets.paddle.translation import Listing, is_tensor
 
 # In the order of import: what the code may name, and the line that provides it.
-_STANDARD = {
+STANDARD_IMPORTS = {
     "itertools": "import itertools",
     "math": "import math",
     "Callable": "from collections.abc import Callable",
     "Path": "from pathlib import Path",
     "Any": "from typing import Any",
 }
-_INSTALLED = {
+INSTALLED_IMPORTS = {
     "np": "import numpy as np",
     "paddle": "import paddle",
     "F": "import paddle.nn.functional as F",
@@ -29,7 +29,7 @@ _INSTALLED = {
     "InputSpec": "from paddle.static import InputSpec",
 }
 
-_LOAD = f'''\
+LOAD = f'''\
 def load(path=None):
     """The model in eval mode, with the weights beside this file or those at `path`."""
     path = path or Path(__file__).with_name("{WEIGHTS}")
@@ -48,7 +48,7 @@ def load(path=None):
     model.eval()
     return model'''
 
-_EXPORT = '''\
+EXPORT = '''\
 def export(model, prefix):
     """Write PREFIX.json and PREFIX.pdiparams for Paddle Inference."""
     model.eval()
@@ -58,12 +58,12 @@ def export(model, prefix):
 def source(program: Listing) -> str:
     own = [_layer(program), *(textwrap.dedent(text).strip() for text in program.definitions)]
     serving = _serving(program)
-    parts = [*own, *helpers.needed_by("\n".join(own)), _LOAD]
+    parts = [*own, *helpers.needed_by("\n".join(own)), LOAD]
     parts += [*serving, *helpers.needed_by("\n".join(serving))]
     read = set(names_in("\n".join(parts)))
     imports = [
         "\n".join(line for name, line in group.items() if name in read)
-        for group in (_STANDARD, _INSTALLED)
+        for group in (STANDARD_IMPORTS, INSTALLED_IMPORTS)
     ]
     ports = [
         "# The source's names for the arguments and the results of `forward`.",
@@ -123,4 +123,4 @@ def _serving(program: Listing) -> list[str]:
     ]
     body = wrapped(f"return {literal([Source(spec) for spec in specs])}", INDENT)
     about = f'{INDENT}"""What `paddle.jit.save` needs to know of the inputs."""'
-    return ["\n".join(["def input_spec():", about, *body]), _EXPORT]
+    return ["\n".join(["def input_spec():", about, *body]), EXPORT]

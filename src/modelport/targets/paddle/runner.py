@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import runpy
 from pathlib import Path
+from typing import Any
 
 import onnx_ir as ir
 import paddle
@@ -12,11 +12,20 @@ from modelport.catalog.running import Arrays, Job, Runner
 from modelport.core.errors import ModelportError, quoted
 from modelport.ir.program import Program
 from modelport.ir.types import data_type
+from modelport.targets.paddle import FILE
+
+
+def _executed(folder: Path) -> dict[str, Any]:
+    # The folder stays off the module path, so that no other file in it can be imported.
+    # `runpy` would also take the file for an archive, which is not the text that was checked.
+    path = folder / FILE
+    names: dict[str, Any] = {"__name__": "model", "__file__": str(path)}
+    exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), names)
+    return names
 
 
 def load(job: Job) -> Runner:
-    # The folder stays off the module path, so that no other file in it can be imported.
-    net = runpy.run_path(str(job.source / "model.py"))["load"]()
+    net = _executed(job.source)["load"]()
 
     def run(feed: Arrays) -> Arrays:
         results = net(*map(paddle.to_tensor, feed.values()))
@@ -28,7 +37,7 @@ def load(job: Job) -> Runner:
 
 def ends(folder: Path) -> Program:
     """The inputs and outputs that the code states. This runs it."""
-    code = runpy.run_path(str(folder / "model.py"))
+    code = _executed(folder)
     if "input_spec" not in code:
         raise ModelportError(
             f"{quoted(folder)} does not state the types of its inputs. Convert it again, with "

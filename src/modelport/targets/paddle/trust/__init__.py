@@ -1,0 +1,1 @@
+"""Decides whether a Paddle folder, which is code, may be run without `--trust`."""
