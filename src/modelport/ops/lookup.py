@@ -10,6 +10,9 @@ from modelport.core.errors import Refusal
 from modelport.ir import INT64, STRING, Array, Builder, Val
 from modelport.ir.schemas import ML
 
+_LISTS = {"strings": object, "int64s": np.int64, "floats": np.float32}
+_DEFAULTS = {"O": ("string", "_Unused"), "i": ("int64", -1), "f": ("float", -0.0)}
+
 
 def find(b: Builder, x: Val, keys: Array, numbers: Array | None = None, missing: int = -1) -> Val:
     """The position of each element among `keys`, or its entry of `numbers`, or else `missing`."""
@@ -43,3 +46,38 @@ def lookup(b: Builder, x: Val, keys: Array, values: Array, default: Val) -> Val:
     )
     absent = b.unsqueeze(found < 0, range(1 - values.ndim, 0))
     return b.Where(absent, default, b.Gather(b.buffer(b.scoped("values"), padded), found))
+
+
+def label_table(attrs: dict[str, Any]) -> tuple[Array, Array, Array]:
+    """The keys, the values and the one default of a LabelEncoder."""
+
+    def column(side: str) -> Array:
+        for suffix, dtype in _LISTS.items():
+            if f"{side}_{suffix}" in attrs:
+                return np.array(attrs[f"{side}_{suffix}"], dtype)
+        return np.ravel(attrs[f"{side}_tensor"])
+
+    values = column("values")
+    suffix, fallback = _DEFAULTS[values.dtype.kind]
+    default = attrs.get("default_tensor", attrs.get(f"default_{suffix}", fallback))
+    return column("keys"), values, np.array(default, values.dtype).reshape(1)
+
+
+def search(b: Builder, x: Val, keys: Array, values: Array, default: Array) -> Val:
+    """The value of each number, by a binary search in plain operators. NaN may be a key."""
+    keys = keys.astype(x.dtype.numpy())
+    known, rows = np.unique(keys, return_index=True)  # of two equal keys, the first counts
+    is_number = known == known
+    found = b.full(b.shape(x), len(values), INT64)
+    if count := int(is_number.sum()):
+        bits = (count - 1).bit_length()
+        padding = (0, 2**bits - count)
+        table, place = b.const(np.pad(known[is_number], padding, "edge")), b.const(0)
+        for bit in reversed(range(bits)):
+            further = place + 2**bit
+            place = b.Where(x < b.Gather(table, further), place, further)
+        row = b.Gather(np.pad(rows[is_number], padding, "edge"), place)
+        found = b.Where(b.Equal(x, b.Gather(table, place)), row, len(values))
+    if not is_number.all():
+        found = b.Where(b.IsNaN(x), int(rows[-1]), found)
+    return b.Gather(b.const(np.concatenate([values, default])), found)

@@ -18,6 +18,7 @@ class OnnxOptions(Precision):
     opset: int | None = option(
         "The ONNX opset. Default: 21, or an ONNX source's own.", "N", from_text=int
     )
+    ml_ops: bool = option("Write trees and lookups without ai.onnx.ml.", default=True)
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -5,14 +5,14 @@ from __future__ import annotations
 import onnx_ir as ir
 
 from modelport.core import progress
-from modelport.core.errors import UnsupportedError, quoted
+from modelport.core.errors import ModelportError, UnsupportedError, quoted
 from modelport.ir import Node, composites
 from modelport.ir.editing import rewrite
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML, ML_OPSET, OPSET, versions_for
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import from_ir_shape, to_ir_shape
-from modelport.passes import decomposition
+from modelport.passes import decomposition, ml_operators
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
 from modelport.targets.onnx import OnnxOptions, native, runtime
@@ -25,6 +25,7 @@ def prepare(source: Program, settings: OnnxOptions, may_be_native: IsNative) -> 
     if origin is None or source.verbatim is None:
         return _converted(source, settings, may_be_native)
     may_stay = settings.opset in (None, origin.opsets[""]) and not settings.is_reduced
+    may_stay &= settings.ml_ops or not ml_operators.is_used(source.verbatim)
     if may_stay and not settings.optimize and not origin.has_retired_operators:
         return _verbatim(source.verbatim, settings)
     try:
@@ -63,12 +64,22 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
         optimize_for_inference(model, is_native, attention.rules)
     else:
         rewrite(model, decomposition.rules(is_native))
+    if not settings.ml_ops and ml_operators.is_used(model):
+        if precision.is_reduced:
+            raise ModelportError(
+                "--no-ml-ops makes weights of thresholds and keys, which a lower precision would "
+                "change. Leave out one of the two options."
+            )
+        ml_operators.spell_out(model)
     runtime.adapt(model, is_native, is_own_format=origin is not None, fold=settings.optimize)
     ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
     if any(node.domain == composites.DOMAIN for node in all_nodes(model.graph)):
         model = _at_opset(model, opset, ML_OPSET)  # which has nodes for them
     if not precision.is_reduced:
-        return _at_opset(model, opset, ml_opset)
+        model = _at_opset(model, opset, ml_opset)
+        if not settings.ml_ops:
+            ml_operators.spell_out(model)  # refuses the lookups that an old opset needs for text
+        return model
 
     from modelport.targets.onnx.precision import reduction
 

@@ -2,42 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT64, STRING, Node, Val
 from modelport.ir.schemas import ML
 from modelport.ir.tensors import Array
+from modelport.ops.lookup import label_table
 from modelport.targets.onnx.lowering.table import Lowerer, Result, below
 
 MAX_COMPARED = 4096  # keys that every element is compared with, where nothing can look them up
-
-_LISTS = {"strings": object, "int64s": np.int64, "floats": np.float32}
-_DEFAULTS = {"O": ("string", "_Unused"), "i": ("int64", -1), "f": ("float", -0.0)}
-
-
-def _column(attrs: dict[str, Any], side: str) -> Array:
-    for suffix, dtype in _LISTS.items():
-        if f"{side}_{suffix}" in attrs:
-            return np.array(attrs[f"{side}_{suffix}"], dtype)
-    return np.ravel(attrs[f"{side}_tensor"])
 
 
 @below(4, f"{ML}::LabelEncoder")
 def _label_encoder(b: Lowerer, node: Node) -> Result:
     [x], attrs = node.inputs, node.attrs
-    keys, values = _column(attrs, "keys"), _column(attrs, "values")
+    keys, values, default = label_table(attrs)
     has_nan = keys.dtype.kind == "f" and bool(np.isnan(keys).any())
     is_listed = not any(name.endswith("_tensor") for name in attrs)
     # Old runtimes have no kernel from a type to itself, but for integers.
     has_kernel = keys.dtype != values.dtype or x.dtype == INT64
     if b.targets[ML] >= 2 and is_listed and has_kernel and not has_nan:
         return None
-    suffix, fallback = _DEFAULTS[values.dtype.kind]
-    default = attrs.get("default_tensor", attrs.get(f"default_{suffix}", fallback))
-    table = np.concatenate([np.array(default, values.dtype).reshape(1), values])
+    table = np.concatenate([default, values])
     return b.Gather(table, _rows(b, x, keys))
 
 

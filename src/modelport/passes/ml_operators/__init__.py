@@ -1,0 +1,53 @@
+"""Spells out the operators of `ai.onnx.ml`, for a runtime or a target that lacks them.
+
+    TreeEnsemble(x)        becomes        a walk down all trees at once, with Gathers
+
+The specification leaves much of these operators open, so they follow ONNX Runtime.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from modelport.core.errors import Refusal
+from modelport.ir import Builder, Node, Val
+from modelport.ir.editing import Editor, Rules
+from modelport.ir.program import Program
+from modelport.ir.schemas import ML
+from modelport.ir.traversal import all_nodes
+from modelport.passes.decomposition import IsNative
+from modelport.passes.ml_operators import features, predictors
+
+_REASONS = {
+    "ZipMap": "plain operators give no maps. Leave out --zipmap",
+    "DictVectorizer": "plain operators take no maps. Show the columns with --sample",
+    "SVMClassifier": "it has no plain form here. Convert the model that this file was made from",
+}
+
+
+def is_used(model: Program) -> bool:
+    return any(node.domain == ML for node in all_nodes(model.graph))
+
+
+def spell_out(
+    model: Program, *, stays: IsNative = lambda node: False, max_unrolled: int = 64
+) -> None:
+    """Edit the model in place. Trees deeper than `max_unrolled` are walked in a Loop."""
+    if not is_used(model):
+        model.opset_imports.pop(ML, None)
+        return
+    known, table = Rules(features.rules, predictors.rules(max_unrolled)), Rules()
+
+    @table.on()
+    def replace(b: Builder, node: Node) -> Val | Sequence[Val | None] | None:
+        if node.node.domain != ML or stays(node):
+            return None
+        for rule in known.for_node(node.node):
+            return rule(b, node)
+        raise Refusal(_REASONS.get(node.node.op_type, "it has no form in plain operators"))
+
+    editor = Editor(model)
+    editor.apply(table, again=False)
+    editor.finish()
+    if not is_used(model):
+        model.opset_imports.pop(ML, None)
