@@ -156,14 +156,6 @@ def test_all_that_paddle_lacks_is_refused_at_once(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-def test_trees_are_refused(tmp_path):
-    from sklearn.tree import DecisionTreeRegressor
-
-    tree = DecisionTreeRegressor().fit(floats(9, 2), floats(9))
-    with pytest.raises(modelport.ModelportError, match="Paddle has no decision trees"):
-        modelport.convert(tree).save_paddle(tmp_path)
-
-
 def test_a_type_that_paddle_lacks_is_widened_with_a_note(tmp_path):
     row = case("Add", np.array([65535], np.uint16), np.array([3], np.uint16))
     notes = modelport.convert(row.model()).save_paddle(tmp_path).notes

@@ -15,7 +15,6 @@ from modelport.ir.editing import Editor
 from modelport.ir.functions import expand
 from modelport.ir.program import Program
 from modelport.ir.registry import registry
-from modelport.ir.schemas import ML
 from modelport.ir.traversal import is_used
 from modelport.ir.types import MapType, type_name
 from modelport.targets.paddle.code import Code, Operand
@@ -173,8 +172,6 @@ def _apply(c: Code, node: Node) -> Any:
         name = node.node.op_type
     inputs = [x and c.operand(x) for x in node.inputs]
     if not operators.is_added(name):
-        if name.startswith(f"{ML}::Tree"):
-            raise Refusal("Paddle has no decision trees. Convert this model to ONNX")
         for x in (*inputs, *node.outputs):
             if x is not None:
                 _check_type(x)

@@ -9,7 +9,10 @@ from pathlib import Path
 from modelport.catalog.records import Note
 from modelport.core import progress
 from modelport.core.checksums import staged_folder
+from modelport.ir import Node
 from modelport.ir.program import Program
+from modelport.ir.registry import registry
+from modelport.passes import ml_operators
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_training
 from modelport.targets.paddle import FILE, PARTS, WEIGHTS, PaddleOptions, export, module, weights
@@ -24,7 +27,21 @@ def lower(source: Program, options: PaddleOptions, is_native: IsNative) -> Progr
     if options.optimize:
         progress.stage("Optimising")
         optimize_for_training(program, is_native)
+    ml_operators.spell_out(program, stays=_stays, max_unrolled=1)
     return program
+
+
+def _stays(node: Node) -> bool:
+    """Paddle looks up integers itself, and a user may have given code for an operator.
+
+    Maps and text are left for the translation, which lists them with all else that it refuses.
+    """
+    name = node.node.op_type
+    if any(map(registry("paddle").is_added, (name, node.op_type))):
+        return True
+    if name in ("ZipMap", "DictVectorizer") or node.inputs[0].dtype.is_string():
+        return True
+    return name == "LabelEncoder" and bool(node.inputs[0].dtype.is_integer())
 
 
 @contextmanager
