@@ -97,7 +97,7 @@ def _arithmetic(op_type: str, x: Dim | None, y: Dim | None) -> Dim | None:
     if x == neutral and op_type in ("Add", "Mul"):
         return y
     if op_type in ("Mul", "Div") and not any(isinstance(d, int) and d < 0 for d in (x, y)):
-        return _quotient((x, y), ()) if op_type == "Mul" else _quotient((x,), (y,))
+        return quotient((x, y), ()) if op_type == "Mul" else quotient((x,), (y,))
     return 0 if op_type == "Sub" and x is not None and x == y else None
 
 
@@ -129,12 +129,12 @@ def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list
     if op_type == "Shape" and (shape := inputs[0].shape) is not None:
         return [np.array(shape[attrs.get("start", 0) : attrs.get("end")], object)]
     if op_type == "Size" and (shape := inputs[0].shape) is not None:
-        return [np.array(_quotient(shape, ()), object)]
+        return [np.array(quotient(shape, ()), object)]
     if op_type == "ReduceProd" and (factors := elements(inputs[0])) is not None:
         is_whole = factors.ndim == 1 and not attrs.get("noop_with_empty_axes")
         if not is_whole or any(isinstance(d, int) and d < 0 for d in factors):
             return None
-        product = np.array([_quotient(factors.tolist(), ())], object)
+        product = np.array([quotient(factors.tolist(), ())], object)
         return [product if attrs.get("keepdims", 1) else product.reshape(())]
     if op_type not in MOVEMENT and op_type not in ("Cast", "Add", "Sub", "Mul", "Div"):
         return None
@@ -152,7 +152,7 @@ def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list
     return [np.array(part, object) for part in (result if op_type == "Split" else [result])]
 
 
-def _quotient(whole: Sequence[Dim | None], part: Sequence[Dim | None]) -> Dim | None:
+def quotient(whole: Sequence[Dim | None], part: Sequence[Dim | None]) -> Dim | None:
     """The product of `whole` over the product of `part`, if it is sure to be whole."""
     if None in whole or None in part:
         return None
@@ -168,7 +168,7 @@ def multiples(sizes: Val, dims: Sequence[Dim | None]) -> list[int] | None:
     known = _vector(sizes)
     if known is None or len(known) != len(dims):
         return None
-    found = [_quotient((size,), (dim,)) for size, dim in zip(known, dims, strict=True)]
+    found = [quotient((size,), (dim,)) for size, dim in zip(known, dims, strict=True)]
     whole = [factor for factor in found if isinstance(factor, int) and factor > 0]
     return whole if len(whole) == len(found) else None
 
@@ -186,7 +186,7 @@ def reshaped(source: Shape | None, target: Sequence[Dim | None]) -> Partial:
     """The target of a reshape, with its -1 or its one unknown size worked out where it can be."""
     fixed = [dim for dim in target if dim not in (-1, None)]
     alone = source is not None and len(fixed) == len(target) - 1
-    rest = _quotient(source or (), fixed) if alone else None
+    rest = quotient(source or (), fixed) if alone else None
     return tuple(rest if dim in (-1, None) else dim for dim in target)
 
 
@@ -214,7 +214,7 @@ def _tile(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
     source, repeats = inputs[0].shape, _vector(inputs[1])
     if source is None or repeats is None:
         return None
-    return tuple(_quotient(pair, ()) for pair in zip(source, repeats, strict=True))
+    return tuple(quotient(pair, ()) for pair in zip(source, repeats, strict=True))
 
 
 def _range(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
@@ -224,7 +224,7 @@ def _range(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
 
 def _flatten(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
     source, axis = inputs[0].shape, attrs.get("axis", 1)
-    return None if source is None else (_quotient(source[:axis], ()), _quotient(source[axis:], ()))
+    return None if source is None else (quotient(source[:axis], ()), quotient(source[axis:], ()))
 
 
 def _padded(inputs: Inputs) -> list[Any]:
@@ -270,7 +270,7 @@ def _resize(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
     targets = _vector(sizes)
     if targets is None and scales is not None and scales.is_const and scales.const.size:
         targets = [
-            _quotient((dims[axis], int(scale)), ()) if scale.is_integer() else None
+            quotient((dims[axis], int(scale)), ()) if scale.is_integer() else None
             for axis, scale in zip(axes, scales.const.tolist(), strict=True)
         ]
     for axis, target in zip(axes, targets or [None] * len(axes), strict=True):

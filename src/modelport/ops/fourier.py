@@ -6,12 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelport.ir import Builder, Val
+from modelport.ir import Array, Builder, Val
 from modelport.ops.rearranging import flip
 from modelport.ops.slicing import fit
-
-# Up to this length, a matrix product beats the runtime's transform unless it is a power of two.
-MAX_MATRIX = 1024
 
 
 @dataclass(frozen=True)
@@ -25,9 +22,6 @@ def fft(
 ) -> Complex:
     """The transform of a whole axis, which counts from the end. `onesided` is for real input."""
     parts = [x] if isinstance(x, Val) else [x.real, x.imag]
-    size = parts[0].dims[axis]
-    if isinstance(size, int) and size <= MAX_MATRIX and (size & (size - 1) or size == 1):
-        return _by_matrix(b, parts, axis, size, inverse, onesided)
     pairs = b.DFT(
         b.stack(parts, -1),
         None,
@@ -38,19 +32,14 @@ def fft(
     return Complex(pairs[..., 0], pairs[..., 1])
 
 
-def _by_matrix(
-    b: Builder, parts: list[Val], axis: int, size: int, inverse: bool, onesided: bool
-) -> Complex:
-    turns = np.outer(np.arange(size), np.arange(size // 2 + 1 if onesided else size)) % size
-    basis = (
-        np.exp(2j * np.pi * turns / size) / size if inverse else np.exp(-2j * np.pi * turns / size)
-    )
-    cos, sin = (b.const(part, parts[0].dtype) for part in (basis.real, basis.imag))
-    first, *second = (b.move_axis(part, axis, -1) for part in parts)
-    real, imag = first @ cos, first @ sin
-    if second:
-        real, imag = real - second[0] @ sin, imag + second[0] @ cos
-    return Complex(b.move_axis(real, -1, axis), b.move_axis(imag, -1, axis))
+def dft_matrix(size: int, length: int, inverse: bool, onesided: bool) -> Array:
+    """The transform of each real and imaginary unit: `[size, 2, results, parts]`."""
+    units = np.eye(size)[:, None] * np.array([[1], [1j]])
+    if inverse and onesided:
+        return np.fft.irfft(units, length)[..., None]
+    y = (np.fft.ifft if inverse else np.fft.fft)(units, length)
+    y = y[..., : length // 2 + 1] if onesided else y
+    return np.stack([y.real, y.imag], -1)
 
 
 def rfft(b: Builder, x: Val, lengths: Val) -> Complex:

@@ -4,10 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from modelport.ir import Builder, Val
+import numpy as np
+
+from modelport.ir import FLOAT, FLOAT16, Builder, Val
 from modelport.ir.composites import composite
 from modelport.ops.axes import fixed_count, in_order
+from modelport.ops.layout import per_channel
 from modelport.ops.pooling import average_pool
+from modelport.ops.reduction import reduce
 from modelport.ops.special import in_float32
 
 
@@ -22,10 +26,57 @@ def normalize_axes(
     return in_order(b, x, [*(i for i in range(x.rank) if i not in axes), *axes], normalize)
 
 
+def _widened(b: Builder, x: Val) -> Val:
+    """A square overflows float16 from 256 on."""
+    return b.cast(x, FLOAT) if x.dtype == FLOAT16 else x
+
+
+def moments(b: Builder, x: Val, axes: Sequence[int], keepdims: bool = True) -> tuple[Val, Val]:
+    """The mean, and the variance of the population."""
+    wide = _widened(b, x)
+    mean = reduce(b, "ReduceMean", wide, axes, True)
+    centred = wide - mean
+    variance = reduce(b, "ReduceMean", centred * centred, axes, keepdims)
+    return b.cast(mean if keepdims else b.squeeze(mean, axes), x.dtype), b.cast(variance, x.dtype)
+
+
+def normalize(b: Builder, x: Val, mean: Val, variance: Val, epsilon: float) -> Val:
+    """By statistics that broadcast against `x`."""
+    return (x - mean) / b.Sqrt(variance + epsilon)
+
+
 def standardize(b: Builder, x: Val, axes: Sequence[int], epsilon: float) -> Val:
     """Mean 0 and variance 1 over `axes`, whose sizes need not be fixed."""
-    y = x - b.ReduceMean(x, axes)
-    return y / b.Sqrt(b.ReduceMean(y * y, axes) + epsilon)
+    wide = _widened(b, x)
+    return b.cast(normalize(b, wide, *moments(b, wide, axes), epsilon), x.dtype)
+
+
+def scale_channels(b: Builder, x: Val, scale: Val | None, shift: Val | None) -> Val:
+    y = x if scale is None else x * per_channel(b, scale, x.rank)
+    return y if shift is None else y + per_channel(b, shift, x.rank)
+
+
+def group_norm(
+    b: Builder, x: Val, groups: int, scale: Val | None, shift: Val | None, epsilon: float
+) -> Val:
+    """Standardise each group of the channels of `[N, C, *space]`, then scale each channel."""
+    ones, zeros = np.ones(groups, x.dtype.numpy()), np.zeros(groups, x.dtype.numpy())
+    if groups == x.dims[1] and x.rank > 2:
+        return b.InstanceNormalization(x, scale or ones, shift or zeros, epsilon=float(epsilon))
+    grouped = b.reshape(x, b.dim(x, 0), groups, -1)
+    y = b.InstanceNormalization(grouped, ones, zeros, epsilon=float(epsilon))
+    return scale_channels(b, b.reshape(y, b.shape(x)), scale, shift)
+
+
+def l2_normalize(
+    b: Builder, x: Val, axes: Sequence[int] | None, epsilon: float, *, add_epsilon: bool = False
+) -> Val:
+    """Divide by the length. Its square counts as at least `epsilon`, or has that added."""
+    wide = _widened(b, x)
+    square = b.ReduceSumSquare(wide, None if axes is None else list(axes))
+    return b.cast(
+        wide / b.Sqrt(square + epsilon if add_epsilon else b.Max(square, epsilon)), x.dtype
+    )
 
 
 def rms_norm(b: Builder, x: Val, axes: Sequence[int], scale: Val | None, epsilon: float) -> Val:
@@ -58,12 +109,24 @@ RMS_NORMALIZATION = composite("RMSNormalization")(_rms_norm)
 def local_response_norm(
     b: Builder, x: Val, size: int, alpha: float, beta: float, bias: float
 ) -> Val:
-    """LRN across the channels of `[N, C, H, W]`. `alpha` scales the mean of the squares.
+    """LRN across the channels of `[N, C, *space]`. `alpha` scales the mean of the squares.
 
     A window of even size reaches one channel further back than ahead, as in PyTorch and Core ML.
+    That of ONNX's node reaches further ahead.
     """
     if size % 2:
         return b.LRN(x, size=size, alpha=alpha, beta=beta, bias=bias)
-    padding = [(size // 2, size // 2 - 1), (0, 0), (0, 0)]
-    means = average_pool(b, (x * x)[:, None], [size, 1, 1], padding=padding, count_padding=True)
-    return x / b.Pow(b.squeeze(means, [1]) * alpha + bias, b.const(beta, x.dtype))
+    return lrn_over_window(b, x, [(size // 2, size // 2 - 1)], alpha, beta, bias)
+
+
+def lrn_over_window(
+    b: Builder, x: Val, reach: Sequence[tuple[int, int]], alpha: float, beta: float, bias: float
+) -> Val:
+    """LRN over a window that reaches so far back and ahead on each axis, from the channels on."""
+    squares, sides = x * x, [*reach, *[(0, 0)] * (x.rank - 1 - len(reach))]
+    has_channels = sides[0] != (0, 0) or x.rank == 2
+    squares, sides = (squares[:, None], sides) if has_channels else (squares, sides[1:])
+    kernel = [back + 1 + ahead for back, ahead in sides]
+    means = average_pool(b, squares, kernel, padding=sides, count_padding=True)
+    means = b.squeeze(means, [1]) if has_channels else means
+    return x / b.Pow(means * alpha + bias, b.const(beta, x.dtype))

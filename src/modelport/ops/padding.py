@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -74,8 +74,8 @@ class Window:
         return pads
 
     def auto_pad(self, padding: Padding) -> str | None:
-        """ONNX's `auto_pad`, in the cases where ONNX Runtime computes it as the standard says."""
-        if self.is_dilated or any(k < s for k, s in zip(self.kernel, self.strides, strict=True)):
+        """ONNX's `auto_pad`, unless windows leave gaps: its formula then gives negative amounts."""
+        if any(span < stride for span, stride in zip(self.spans, self.strides, strict=True)):
             return None
         return "SAME_UPPER" if padding == "same" else "SAME_LOWER"
 
@@ -88,6 +88,15 @@ class Window:
         """All amounts before and all amounts after, fixed or not, as `Builder.pad` takes them."""
         pads = self.fixed_pads(x, padding)
         return self.run_time_pads(b, x, padding) if pads is None else tuple(zip(*pads, strict=True))
+
+
+def window_of(kernel: Sequence[int], attrs: Mapping[str, Any]) -> tuple[Window, Padding]:
+    """The window and the padding that the attributes of a node state."""
+    window = Window.of(kernel, attrs.get("strides"), attrs.get("dilations"))
+    automatic: dict[str, Padding] = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
+    pads = attrs.get("pads") or [0] * 2 * window.rank
+    amounts = list(zip(pads[: window.rank], pads[window.rank :], strict=True))
+    return window, automatic.get(attrs.get("auto_pad", ""), amounts)
 
 
 def halves(total: Any, padding: Padding) -> tuple[Any, Any]:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
+from modelport.ops.gathering import positions
 from modelport.ops.padding import Padding, Window
 
 MAX_CELLS = 4096  # each cell costs a node
@@ -25,3 +27,20 @@ def taps(b: Builder, x: Val, window: Window, padding: Padding, fill: Any = None)
         )
     ]
     return [padded[..., *cut] for cut in itertools.product(*cuts)]
+
+
+def fold(
+    b: Builder, columns: Val, sizes: Val, window: Window, pads: Sequence[tuple[int, int]]
+) -> Val:
+    """Col2Im: add the patches in `[N, C * cells, patches]` into an image of these spatial sizes."""
+    before, after = (b.vector(side) for side in zip(*pads, strict=True))
+    padded = sizes + before + after
+    places = b.stack(taps(b, positions(b, b.vector(1, 1, padded)), window, "valid"), 2)
+    planes = b.vector(b.dim(columns, 0), b.dim(columns, 1) / math.prod(window.kernel))
+    values = b.reshape(columns, planes, b.Size(places))
+    indices = b.Expand(b.reshape(places, 1, 1, -1), b.shape(values))
+    zeros = b.full([planes, b.ReduceProd(padded)], 0, columns.dtype)
+    image = b.reshape(
+        b.ScatterElements(zeros, indices, values, axis=2, reduction="add"), planes, padded
+    )
+    return b.pad(image, -before, -after, axes=window.axes)

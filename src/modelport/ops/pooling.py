@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from modelport.ir import Builder, DataType, Val
 from modelport.ops.layout import with_rank
 from modelport.ops.padding import Padding, Window
+from modelport.ops.patches import taps
 
 
 def lowest(dtype: DataType) -> Any:
@@ -18,12 +19,12 @@ def lowest(dtype: DataType) -> Any:
 
 
 def _native(x: Val, window: Window, padding: Padding, ceil_mode: bool) -> dict[str, Any] | None:
-    """The attributes that say this padding, if ONNX Runtime takes them."""
+    """The attributes that say this padding, if there are any."""
     pads = window.fixed_pads(x, padding)
     if pads is None:
         auto_pad = window.auto_pad(padding)
         return None if auto_pad is None else {**window.attributes(), "auto_pad": auto_pad}
-    if any(max(pad) >= k or min(pad) < 0 for pad, k in zip(pads, window.kernel, strict=True)):
+    if any(min(pad) < 0 for pad in pads):
         return None
     return {**window.attributes(pads), "ceil_mode": int(ceil_mode) or None}
 
@@ -43,6 +44,12 @@ def max_pool(
     x = with_rank(b, x, window.rank + 2)
     if (attrs := _native(x, window, padding, ceil_mode)) is not None:
         return b.MaxPool(x, **attrs)
+    return max_pool_after_padding(b, x, window, padding, ceil_mode)
+
+
+def max_pool_after_padding(
+    b: Builder, x: Val, window: Window, padding: Padding, ceil_mode: bool
+) -> Val:
     padded = b.pad(x, *window.amounts(b, x, padding), axes=window.axes, value=lowest(x.dtype))
     return b.MaxPool(padded, ceil_mode=int(ceil_mode) or None, **window.attributes())
 
@@ -62,6 +69,12 @@ def average_pool(
     x = with_rank(b, x, window.rank + 2)
     if (attrs := _native(x, window, padding, ceil_mode)) is not None:
         return b.AveragePool(x, count_include_pad=int(count_padding) or None, **attrs)
+    return average_pool_after_padding(b, x, window, padding, ceil_mode, count_padding)
+
+
+def average_pool_after_padding(
+    b: Builder, x: Val, window: Window, padding: Padding, ceil_mode: bool, count_padding: bool
+) -> Val:
     amounts = window.amounts(b, x, padding)
 
     def pooled(values: Val) -> Val:
@@ -71,3 +84,54 @@ def average_pool(
     if count_padding:
         return pooled(x)
     return pooled(x) / pooled(b.full([1, 1, b.shape(x, 2)], 1, x.dtype))
+
+
+def adaptive_pool(b: Builder, x: Val, sizes: Sequence[int], pool: Callable[..., Val]) -> Val:
+    """Pool to these sizes with `max_pool` or `average_pool`. Windows may overlap by a cell."""
+    pairs = [(x.size(2 + i), n) for i, n in enumerate(sizes)]
+    if all(size % count == 0 for size, count in pairs):
+        steps = [size // count for size, count in pairs]
+        return pool(b, x, steps, strides=steps)
+    for axis, (size, count) in enumerate(pairs):
+        # Windows have two lengths. Pool with both at every place, and pick.
+        short = -(-size // count)
+        starts = [i * size // count for i in range(count)]
+        is_long = [-(-(i + 1) * size // count) - s > short for i, s in enumerate(starts)]
+        pooled = [
+            pool(b, x, [length if i == axis else 1 for i in range(len(pairs))])
+            for length in range(short, short + 1 + any(is_long))
+        ]
+        picks = [s + (size - short + 1) * long for s, long in zip(starts, is_long, strict=True)]
+        x = b.Gather(b.concat(pooled, 2 + axis), picks, axis=2 + axis)
+    return x
+
+
+def max_pool_with_indices(
+    b: Builder,
+    x: Val,
+    kernel: Sequence[int],
+    *,
+    strides: Sequence[int] | None = None,
+    dilations: Sequence[int] | None = None,
+    padding: Sequence[tuple[int, int]] = (),
+    ceil_mode: bool = False,
+) -> tuple[Val, Val]:
+    """The maxima, and the flat place of each within its channel."""
+    attrs = Window.of(kernel, strides, dilations).attributes(padding)
+    y, places = b.node("MaxPool", x, outputs=2, ceil_mode=int(ceil_mode) or None, **attrs)
+    return y, b.Mod(places, b.ReduceProd(b.shape(x, 2)))
+
+
+def max_unpool(b: Builder, x: Val, places: Val, sizes: Val) -> Val:
+    """Zeros of these spatial sizes, with each value at its flat place within its channel."""
+    planes = b.shape(x, 0, 2)
+    zeros = b.full([planes, b.ReduceProd(sizes)], 0, x.dtype)
+    y = b.ScatterElements(zeros, b.reshape(places, planes, -1), b.reshape(x, planes, -1), axis=2)
+    return b.reshape(y, planes, sizes)
+
+
+def places_of_maxima(b: Builder, x: Val, places: Val, window: Window, padding: Padding) -> Val:
+    """For each window over `[N, C, *space]`, the entry of `places` at its first maximum."""
+    seen = b.stack(taps(b, x, window, padding, lowest(x.dtype)), -1)
+    candidates = b.stack(taps(b, places, window, padding), -1)
+    return b.squeeze(b.GatherElements(candidates, b.ArgMax(seen, axis=-1), axis=-1), [-1])

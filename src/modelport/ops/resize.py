@@ -36,6 +36,10 @@ def resize(
     return b.Resize(x, None, None, b.vector(b.shape(x, 0, 2), sizes), **attrs)
 
 
+def coordinates_of(align_corners: bool, half_pixel: bool) -> Coordinates:
+    return "align_corners" if align_corners else "half_pixel" if half_pixel else "asymmetric"
+
+
 def _exact_scales(x: Val, sizes: Val) -> list[float] | None:
     """Scales need no Shape node for the batch, but serve only if they lose nothing in float32."""
     if x.shape is None:

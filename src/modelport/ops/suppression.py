@@ -3,22 +3,44 @@
 from __future__ import annotations
 
 import math
-from typing import Any
+
+import numpy as np
 
 from modelport.ir import FLOAT, INT64, Builder, Val
+from modelport.ops.layout import with_rank
+
+Limit = Val | float | np.floating
 
 
 def suppress(
-    b: Builder, boxes: Val, scores: Val, most: Any, iou: Any, min_score: Any = None
+    b: Builder, boxes: Val, scores: Val, most: Val | int, iou: Limit, min_score: Limit | None = None
 ) -> Val:
     """The indices of the `[n, 4]` boxes that stay, by falling score."""
     return suppress_batch(b, boxes[None], scores[None, None], most, iou, min_score)[:, 2]
 
 
-def suppress_batch(b: Builder, boxes: Val, scores: Val, most: Any, iou: Any, min_score: Any) -> Val:
-    """Rows of (image, class, box), for `[images, n, 4]` and `[images, classes, n]`."""
+def suppress_batch(
+    b: Builder,
+    boxes: Val,
+    scores: Val,
+    most: Val | int,
+    iou: Limit,
+    min_score: Limit | None,
+    *,
+    by_centre: bool = False,
+) -> Val:
+    """Rows of (image, class, box), for `[images, n, 4]` and `[images, classes, n]`.
+
+    With `by_centre`, a box is its centre and its size.
+    """
     limits = [None if v is None else b.reshape(b.cast(v, FLOAT), 1) for v in (iou, min_score)]
-    return b.NonMaxSuppression(b.cast(boxes, FLOAT), b.cast(scores, FLOAT), b.vector(most), *limits)
+    return b.NonMaxSuppression(
+        b.cast(boxes, FLOAT),
+        b.cast(scores, FLOAT),
+        b.vector(most),
+        *limits,
+        center_point_box=int(by_centre) or None,
+    )
 
 
 def soft_suppress(
@@ -36,6 +58,10 @@ def soft_suppress(
 
     With `also_hard`, an overlap above `iou` removes a box whatever the sigma, as in TFLite.
     """
+    if sigma.const == 0:
+        kept = suppress(b, boxes, scores, most, iou, min_score)
+        return [kept, b.Gather(scores, kept)]
+    boxes, scores = with_rank(b, boxes, 2), with_rank(b, scores, 1)
     low, high = b.Min(boxes[:, :2], boxes[:, 2:]), b.Max(boxes[:, :2], boxes[:, 2:])
     areas = b.ReduceProd(high - low, [1], keepdims=0)
     places = b.arange(b.dim(scores, 0))

@@ -1,7 +1,8 @@
-"""Recognises layer normalisation, however the source spelled it out.
+"""Recognises normalisation, however the source spelled it out.
 
 (x - mean) / Sqrt(variance + epsilon) * scale + bias      becomes       LayerNormalization
 x * inverse + (bias - mean * inverse)                     becomes       LayerNormalization
+BatchNormalization without weights -> Mul -> Add          becomes       BatchNormalization
 """
 
 from __future__ import annotations
@@ -173,6 +174,26 @@ def _own_weights(b: Builder, node: Node) -> Val | None:
             return b.LayerNormalization(x, scale, b.reshape(weight, wanted), **norm.attrs)
         if is_all(scale, 1):
             return b.LayerNormalization(x, b.reshape(weight, wanted), **norm.attrs)
+    return None
+
+
+@rules.on("Mul", "Add")
+def _batch_norm_weights(b: Builder, node: Node) -> Val | None:
+    """Caffe's BatchNorm and Scale are the two halves of what is one layer everywhere else."""
+    for y, weight in either_way(node):
+        norm = private(y, "BatchNormalization")
+        if norm is None or len(norm.outputs) > 1 or weight.kind not in ("parameter", "buffer"):
+            continue
+        x, scale, shift, mean, variance = norm.inputs
+        by_channel = (*mean.dims, *[1] * (y.rank - 2)) if y.shape and mean.shape else None
+        if weight.dims != by_channel or weight.dtype != scale.dtype or not is_all(shift, 0):
+            continue
+        shaping = made_by(weight, "Unsqueeze")
+        vector = b.reshape(shaping.inputs[0] if shaping else weight, -1)
+        if node.op_type == "Add":
+            return b.BatchNormalization(x, scale, vector, mean, variance, **norm.attrs)
+        if is_all(scale, 1):
+            return b.BatchNormalization(x, vector, shift, mean, variance, **norm.attrs)
     return None
 
 

@@ -12,12 +12,15 @@ from modelport.passes import (
     cleanup,
     constants,
     decomposition,
+    dilation,
     duplicates,
     folding,
     layout,
     normalization,
+    quantized_weights,
     recurrent,
     repeats,
+    unit_axes,
 )
 from modelport.passes.decomposition import IsNative
 
@@ -43,7 +46,9 @@ def optimize_for_training(model: Program, is_native: IsNative) -> None:
 
 
 def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
+    dilation.fuse(model)
     editor = Editor(model)
+    editor.apply(Rules(quantized_weights.rules, unit_axes.rules))  # before reshapes are merged
     editor.apply(Rules(repeats.rules, first, folding.one_dimensional, duplicates.merging()))
     editor.apply(
         Rules(cleanup.rules, activations.rules, normalization.rules, layout.beside_convolutions)

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import modelport
 from modelport import ModelportError
 from modelport.ir.annotations import KIND
+from modelport.passes.pipeline import optimize_for_training
 from modelport.sources.caffe.weights import classes
 from tests.sources.caffe.cases import BATCH_NORM, SHARED, dense, header, layer
 from tests.sources.caffe.nets import caffemodel, compute, convert
@@ -129,7 +130,9 @@ def test_the_structure_is_kept_for_training(tmp_path):
     text = header({"x": (2, 3)}) + BATCH_NORM + layer("Scale", "scale { bias_term: true }", "y")
     text += layer("Dropout", "dropout { dropout_ratio: 0.25 }", "y")
     weights = {"BatchNorm_y": [B, abs(B), [2]], "Scale_y": [B, B]}
-    norm, dropout = convert(tmp_path, text, weights)._program.graph
+    program = convert(tmp_path, text, weights)._program
+    optimize_for_training(program, lambda node: True)
+    norm, dropout = program.graph
     assert [KIND.of(x) for x in norm.inputs[1:]] == ["parameter"] * 2 + ["buffer"] * 2
     assert norm.attributes["momentum"].value == pytest.approx(0.9)
     assert dropout.inputs[1].const_value.numpy() == 0.25

@@ -189,7 +189,7 @@ def test_a_traced_recurrent_layer_stays_tied_and_frozen(keras, name, is_frozen, 
     layer(floats(1, 5, 3))
     layer.trainable = not is_frozen
     module = tf.Module()
-    module.weights = [tf.Variable(w.numpy(), not is_frozen, name=w.path) for w in layer.weights]
+    module.weights = [tf.Variable(w.numpy(), not is_frozen) for w in layer.weights]
 
     def twice(x):
         with keras.StatelessScope(zip(layer.weights, module.weights, strict=True)):

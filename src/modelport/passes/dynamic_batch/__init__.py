@@ -25,6 +25,7 @@ from modelport.ir.tensors import Tensor, to_array
 from modelport.ir.traversal import captured
 from modelport.ir.types import from_ir_shape, is_anonymous, to_ir_shape
 from modelport.ir.val import operator_name
+from modelport.passes import dilation
 from modelport.passes.dynamic_batch.rules import rule_for
 from modelport.passes.dynamic_batch.step import MIXES, Step
 from modelport.passes.pipeline import optimize_for_training
@@ -41,6 +42,7 @@ def free_batch(source: Program) -> Program:
         return source
     if size == 0:
         raise ModelportError("the batch size is 0, so the model does not show what a batch does")
+    dilation.fuse(source)  # which would mix the pixels into the batch
     try:
         return _Freer(source, size).build()
     except UnsupportedError:

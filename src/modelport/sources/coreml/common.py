@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, INT64, Array, Builder, Val
+from modelport.ir import BOOL, FLOAT, INT64, Array, Builder, DataType, Val
 from modelport.ir.registry import registry
 from modelport.ops.axes import axis_of, merge_axes
 
@@ -19,6 +19,7 @@ Ints = Sequence[int]
 coreml = registry("coreml")
 op = coreml.op
 MIL = "mil."  # many operators of an ML Program have the name of a layer
+_EXACT_TYPES = {dtype for dtype in DataType if dtype.is_integer()} | {BOOL}
 
 
 def mil(*names: str, harmless: Iterable[str] = ()) -> Callable[[F], F]:
@@ -39,25 +40,11 @@ def pairs(amounts: Ints) -> list[tuple[int, int]]:
     return list(zip(amounts[::2], amounts[1::2], strict=True))
 
 
-def expanded_from(x: Val, axes: Ints) -> Val | None:
-    """The value that `x` was made from by inserting exactly these axes, if it was."""
-    node = x.producer
-    if node is None or node.op_type != "Unsqueeze" or not node.inputs[1].is_const or not x.shape:
-        return None
-    inserted = sorted(axis % x.rank for axis in node.inputs[1].ints(""))
-    return node.inputs[0] if inserted == sorted(axis % x.rank for axis in axes) else None
-
-
-def drop_axes(b: Builder, x: Val, axes: Ints) -> Val:
-    """Squeeze, without undoing an Unsqueeze in the graph."""
-    return expanded_from(x, axes) or b.squeeze(x, axes)
-
-
 def merge_last(b: Builder, x: Val, count: int) -> Val:
     """The last `count` axes as one."""
     start = axis_of(x, -count)
     if all(dim == 1 for dim in x.dims[start + 1 :]):
-        return drop_axes(b, x, range(start + 1, x.rank))
+        return b.squeeze(x, range(start + 1, x.rank))
     return merge_axes(b, x, start)
 
 
@@ -70,26 +57,32 @@ def on_images(b: Builder, x: Val, compute: Callable[[Val], Val]) -> Val:
         return b.squeeze(compute(b.unsqueeze(x, [0])), [0])
     if x.rank == 5 and 1 in x.dims[:2]:
         spare = [int(x.dims[1] == 1)]
-        return b.unsqueeze(compute(drop_axes(b, x, spare)), spare)
+        return b.unsqueeze(compute(b.squeeze(x, spare)), spare)
     y = compute(b.reshape(x, -1, b.shape(x, -3)))
     return b.reshape(y, b.shape(x, 0, -3), b.shape(y, 1))
 
 
-def _uncast(x: Val) -> Val:
-    """A network holds all values as floats. This gives back the integers or booleans."""
-    node = x.producer
-    if node is None or node.op_type != "Cast" or not x.dtype.is_floating_point():
-        return x
-    source: Val = node.inputs[0]
-    return x if source.dtype.is_floating_point() else source
+class Blob(Val):
+    """A network holds all values as floats. This keeps the integers or booleans beside them."""
+
+    __slots__ = ("exact",)
+
+    def __init__(self, b: Builder, x: Val) -> None:
+        super().__init__(b, b.cast(x, FLOAT).value)
+        exact = _exact(x)
+        self.exact: Val | None = exact if exact.value.dtype in _EXACT_TYPES else None
+
+
+def _exact(x: Val) -> Val:
+    return x.exact if isinstance(x, Blob) and x.exact else x
 
 
 def integers(b: Builder, x: Val) -> Val:
-    return b.cast(_uncast(x), INT64)
+    return b.cast(_exact(x), INT64)
 
 
 def truth(b: Builder, x: Val) -> Val:
-    return b.cast(_uncast(x), BOOL)
+    return b.cast(_exact(x), BOOL)
 
 
 def unpack_bits(data: Array, bits: int, count: int, *, high_first: bool = False) -> Array:

@@ -21,7 +21,6 @@ from modelport.ir import (
 )
 from modelport.ir.types import MapType
 from modelport.ops.axes import fixed_count
-from modelport.sources.coreml.common import drop_axes
 from modelport.sources.coreml.schema import chosen, label, text
 
 _SCALARS = {"int64Type": INT64, "doubleType": DOUBLE, "stringType": STRING}
@@ -56,7 +55,7 @@ class Feature:
         return self.value if self.is_batched else b.unsqueeze(self.value, [0])
 
     def exact(self, b: Builder) -> Val:
-        return drop_axes(b, self.value, [0]) if self.is_batched else self.value
+        return b.squeeze(self.value, [0]) if self.is_batched else self.value
 
 
 def declared(description: Any) -> Declared:

@@ -16,7 +16,7 @@ from modelport.ir import FLOAT, Builder, Val
 from modelport.ir.types import Dim
 from modelport.ops.axes import fixed_count
 from modelport.ops.cutting import needed
-from modelport.sources.coreml.common import drop_axes, merge_last
+from modelport.sources.coreml.common import Blob, merge_last
 from modelport.sources.coreml.features import Declared, Feature, as_pixels, class_labels, conform
 from modelport.sources.coreml.schema import chosen, fields, label, text
 from modelport.sources.coreml.scope import Scope, wiring
@@ -100,8 +100,8 @@ class Network(Stage):
         if entry.kind not in ("array", "image", "scalar"):
             raise Refusal(f"a neural network cannot take a {entry.kind}")
         if self.leading(name) is None and entry.kind != "image":
-            return b.cast(feature.exact(b), FLOAT)
-        x = b.cast(feature.batched(b), FLOAT)
+            return Blob(b, feature.exact(b))
+        x = Blob(b, feature.batched(b))
         if entry.kind == "image":
             x = self._preprocessed(b, x, entry)
             if not self._is_rank5(entry):
@@ -151,7 +151,7 @@ class Network(Stage):
         if self.takes_batch and y.rank == 5 and 1 in y.dims[:2]:
             spare = int(y.dims[1] == 1)
             y = merge_last(b, y, 3) if y.dims[3:] == (1, 1) else y
-            y = drop_axes(b, y, [spare])
+            y = b.squeeze(y, [spare])
         if self._is_prediction(name):
             y = merge_last(b, y, 3) if self.takes_batch and y.rank == 4 else y
             if fixed_count(y.dims[1:]) == 1 and len(self._classes) > 1:

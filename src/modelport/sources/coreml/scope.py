@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from modelport.core.errors import Refusal, quoted
-from modelport.ir import FLOAT, Builder, Val
-from modelport.sources.coreml.common import coreml, expanded_from
+from modelport.ir import Builder, Val
+from modelport.sources.coreml.common import Blob, coreml
 from modelport.sources.coreml.schema import chosen, fields, text
 from modelport.sources.coreml.stage import lookup
 from modelport.sources.coreml.weights import stored_values
@@ -18,7 +18,6 @@ SKIPPING, BROKEN = "\ud800skipping", "\ud800broken"
 MAX_NESTING = 24
 
 _JUMPS = {"loopBreak": {SKIPPING, BROKEN}, "loopContinue": {SKIPPING}}
-_BY_CHANNEL = ("PReLU", "parametricSoftplus")
 
 
 def wiring(layer: Any) -> tuple[set[str], set[str]]:
@@ -91,18 +90,13 @@ class Scope:
         if kind == "custom":
             kind, attrs = text(params.className) or kind, _custom_attributes(params)
             unknown = "a custom layer's code is in its app. modelport.register can add it"
-        # Dense layers give [N, C, 1, 1]. What follows them works on the matrix within.
-        is_pointwise = kind == "activation" and chosen(params)[0] not in _BY_CHANNEL
-        core = expanded_from(inputs[0], [-2, -1]) if is_pointwise and len(inputs) == 1 else None
         context = {
             "scope": self,
             "wanted": wanted,
             "outputs": len(layer.output),
             "is_rank5": self.is_rank5,
         }
-        result = coreml.apply(
-            b, kind or "layer", [core] if core else inputs, attrs, context, unknown
-        )
+        result = coreml.apply(b, kind or "layer", inputs, attrs, context, unknown)
         if result is b.poison:
             self.blobs.update(dict.fromkeys(wiring(layer)[1], b.poison))
             return
@@ -112,8 +106,7 @@ class Scope:
             results = [poison] * len(layer.output)
         for name, y in zip(layer.output, results, strict=False):
             if not y.is_poisoned:
-                y = b.unsqueeze(y, [-2, -1]) if core else y
-                y = b.cast(b.unsqueeze(y, [0]) if y.shape == () else y, FLOAT)  # as every blob is
+                y = Blob(b, b.unsqueeze(y, [0]) if y.shape == () else y)
             if name not in self.cuts:
                 self.blobs[name] = y
 

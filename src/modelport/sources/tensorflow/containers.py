@@ -17,7 +17,7 @@ from modelport.sources.tensorflow import messages
 from modelport.sources.tensorflow.checkpoint import Checkpoint
 from modelport.sources.tensorflow.functions import Ref, ref_of
 from modelport.sources.tensorflow.program import Bundle, Signature
-from modelport.sources.tensorflow.restoring import link_checkpoint
+from modelport.sources.tensorflow.restoring import frozen_variables, link_checkpoint
 from modelport.sources.tensorflow.values import shape_of
 
 DEFAULT_SIGNATURE = "serving_default"
@@ -141,14 +141,14 @@ def _from_meta_graph(
     folder = file[0].parent
     program.name, program.folder, program.file = name, folder, file
     program.signature = _signature(meta, options)
-    operations = program.graph.operations.values()
+    operations, keys = program.graph.operations.values(), dict[str, str]()
     if any(o.op.startswith(("VarHandleOp", "Variable", "Mutable")) for o in operations):
         program.restorer = meta.saver_def.restore_op_name.removesuffix(":0")
         program.restorer_file, program.checkpoint = (
             meta.saver_def.filename_tensor_name,
             str(folder / prefix),
         )
-        link_checkpoint(program, Checkpoint(folder, prefix), program.restorer)
+        keys = link_checkpoint(program, Checkpoint(folder, prefix), program.restorer)
     collections = meta.collection_def
     if INIT_SIGNATURE in meta.signature_def:
         program.initializers += [
@@ -176,8 +176,7 @@ def _from_meta_graph(
         program.constants[ref_of(asset.tensor_info.name)[0]] = np.array(
             f"assets/{asset.filename}", object
         )
-    variables = (node.variable for node in meta.object_graph_def.nodes if node.HasField("variable"))
-    program.untrained = every - trained | {v.name for v in variables if not v.trainable}
+    program.untrained = every - trained | frozen_variables(meta.object_graph_def.nodes, keys)
     return program
 
 

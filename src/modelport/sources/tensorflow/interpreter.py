@@ -101,7 +101,6 @@ class Interpreter:
         self.lessons = lessons
         self.resources = Resources(self.b, self.program, self.lessons, self._run_initializers)
         # For a tensor between SpaceToBatchND and BatchToSpaceND, how to do without both.
-        self.dilated: dict[Val, Any] = {}
 
     def _run_initializers(self, function: Function) -> Builder:
         """Run a function on constants, in a graph that is thrown away."""

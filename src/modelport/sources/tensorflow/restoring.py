@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -17,9 +18,32 @@ from modelport.sources.tensorflow.values import array_of
 _ASSIGNMENTS = ("Assign", "AssignVariableOp", "LookupTableImportV2")
 
 
-def link_checkpoint(program: Bundle, checkpoint: Checkpoint, saver: str) -> None:
-    """Give the program each value that the operation `saver` restores."""
-    _Linker(program, checkpoint, saver).follow(program.graph, [], 0)
+def link_checkpoint(program: Bundle, checkpoint: Checkpoint, saver: str) -> dict[str, str]:
+    """Give the program each value that the operation `saver` restores. Returns their keys."""
+    linker = _Linker(program, checkpoint, saver)
+    linker.follow(program.graph, [], 0)
+    return linker.keys
+
+
+def frozen_variables(objects: Sequence[Any], keys: dict[str, str]) -> set[str]:
+    """Those that the saved objects call untrainable. Their own names need not be unique.
+
+    A key spells the path of attributes that leads to its variable.
+    """
+    children = [
+        {c.local_name.replace(".", "..").replace("/", ".S"): c.node_id for c in node.children}
+        for node in objects
+    ]
+
+    def is_frozen(key: str) -> bool:
+        place = 0
+        for attribute in key.partition("/.ATTRIBUTES/")[0].split("/"):
+            place = children[place].get(attribute, -1)
+            if not 0 <= place < len(objects):
+                return False
+        return objects[place].HasField("variable") and not objects[place].variable.trainable
+
+    return {name for name, key in keys.items() if objects and is_frozen(key)}
 
 
 class _Linker:
@@ -27,6 +51,7 @@ class _Linker:
         self._program, self._checkpoint, self._saver = program, checkpoint, saver
         self._lists: dict[Operation, list[Array]] = {}
         self._seen: set[Function] = set()
+        self.keys: dict[str, str] = {}
 
     def follow(self, function: Function, arguments: list[Operation | None], depth: int) -> None:
         def origin(ref: Ref) -> Operation | None:
@@ -69,5 +94,6 @@ class _Linker:
         loaders = [partial(self._checkpoint.tensor, *key) for key in keys]
         if len(loaders) == 1:
             self._program.variables.setdefault(name, loaders[0])
+            self.keys.setdefault(name, keys[0][0])
         else:
             self._program.tables[name] = lambda *_: (to_array(loaders[0]()), to_array(loaders[1]()))

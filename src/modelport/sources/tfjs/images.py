@@ -8,7 +8,8 @@ from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, FLOAT, INT64, Builder, Val
 from modelport.ops.axes import along
 from modelport.ops.padding import Window
-from modelport.ops.resize import resize
+from modelport.ops.resampling import interpolate_axis
+from modelport.ops.resize import coordinates_of, resize
 from modelport.sources.keras.context import Context
 from modelport.sources.keras.layers.convolution import per_axis, spatially
 from modelport.sources.keras.layers.images import on_images
@@ -16,7 +17,7 @@ from modelport.sources.tfjs.layers import AsKeras, configured, op
 
 
 def _bilinear(b: Builder, x: Val, aligns_corners: bool, **target: Any) -> Val:
-    coordinates: Any = "align_corners" if aligns_corners else "asymmetric"
+    coordinates = coordinates_of(aligns_corners, half_pixel=False)
     return resize(b, b.cast(x, FLOAT), mode="linear", coordinates=coordinates, **target)
 
 
@@ -75,8 +76,7 @@ def _sample_span(b: Builder, x: Val, axis: int, start: Val, count: int) -> Val:
 def _blend(b: Builder, x: Val, axis: int, count: int) -> Val:
     """One axis of `resizeBilinear` in float64, for integers, which its last digit can change."""
     places = _steps(b, count) * (_length(b, x, axis) / count)
-    low, high = _pixels_at(b, x, axis, places), _pixels_at(b, x, axis, b.Ceil(places))
-    return low + (high - low) * b.unsqueeze(places - b.Floor(places), range(1, x.rank - axis))
+    return interpolate_axis(b, x, axis, places)
 
 
 @op("CenterCrop")

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from modelport.ir import FLOAT, INT32, Builder, DataType, Val
@@ -77,25 +74,6 @@ def quantize(b: Builder, x: Val, tensor: Tensor) -> Val:
     return b.QuantizeLinear(x, *_parameters(b, q, dtype), axis=q.axis)
 
 
-def _stored(weight: Val) -> tuple[list[Any], dict[str, Any]] | None:
-    node = weight.producer
-    if node is None or node.op_type != "DequantizeLinear" or not node.inputs[0].is_const:
-        return None
-    return node.inputs, node.attrs
-
-
-def transposed(b: Builder, weight: Val, perm: Sequence[int]) -> Val:
-    """A weight with its axes in another order. A quantised one stays a constant behind its node."""
-    if (found := _stored(weight)) is None:
-        return b.transpose(weight, perm)
-    (values, *parameters), attrs = found
-    if "axis" in attrs:
-        attrs["axis"] = list(perm).index(attrs["axis"])
-    if "block_size" in attrs:
-        parameters = [b.transpose(part, perm) for part in parameters]
-    return b.DequantizeLinear(b.transpose(values, perm), *parameters, **attrs)
-
-
 def linear(b: Builder, x: Val, weights: Val, bias: Val | None = None) -> Val:
     """`x` times weights of `[outputs, inputs]`, plus a bias."""
     if x.rank == 2:
@@ -104,25 +82,5 @@ def linear(b: Builder, x: Val, weights: Val, bias: Val | None = None) -> Val:
         # Runtimes have integer kernels for a product with a quantised bias only as a Gemm.
         y = b.Gemm(b.reshape(x, -1, b.dim(weights, 1)), weights, bias, transB=1)
         return b.reshape(y, b.shape(x, 0, -1), b.dim(weights, 0))
-    y = x @ transposed(b, weights, [1, 0])
+    y = x @ b.transpose(weights, [1, 0])
     return y if bias is None else y + bias
-
-
-def rows(b: Builder, table: Val, indices: Val) -> Val:
-    """Rows of a table. Of a quantised one, only these are made real."""
-    if (found := _stored(table)) is None:
-        return b.Gather(table, indices)
-    (values, *parameters), attrs = found
-    picked = b.Gather(values, indices)
-    if "axis" not in attrs:
-        return b.DequantizeLinear(picked, *parameters)
-    if "block_size" in attrs:
-        parameters = [b.Gather(part, indices) for part in parameters]
-        return b.DequantizeLinear(picked, *parameters, axis=-1, block_size=attrs["block_size"])
-    if attrs["axis"] > 0:
-        return b.DequantizeLinear(picked, *parameters, axis=attrs["axis"] - values.rank)
-    scale, zero_point = (
-        b.unsqueeze(b.Gather(b.cast(part, FLOAT), indices), range(1 - values.rank, 0))
-        for part in parameters
-    )
-    return (b.cast(picked, FLOAT) - zero_point) * scale

@@ -59,6 +59,8 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
     def is_native(node: Node) -> bool:
         return may_be_native(node) and native.is_native(node, opset)
 
+    if origin is None:
+        runtime.adapt_layers(model)
     if settings.optimize:
         progress.stage("Optimising")
         optimize_for_inference(model, is_native, attention.rules)

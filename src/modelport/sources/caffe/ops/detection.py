@@ -12,6 +12,7 @@ from modelport.core.errors import Refusal, listing
 from modelport.ir import BOOL, FLOAT, Builder, Val
 from modelport.ops import anchors
 from modelport.ops.axes import fixed_count
+from modelport.ops.suppression import suppress_batch
 from modelport.sources.caffe.ops.common import need_rank, op
 
 MAX_CLASSES = 2**20
@@ -150,12 +151,13 @@ def detection_output(
         proper = b.concat([low, b.Max(low, high)], -1)
     limits = [limit for limit in (top_k, keep_top_k) if limit >= 0]
     floor = np.finfo(np.float32).min if confidence_threshold is None else confidence_threshold
-    chosen = b.NonMaxSuppression(
+    chosen = suppress_batch(
+        b,
         proper,
         scores if top_k < 0 else _best(b, scores, top_k),
-        [min(limits)] if limits else b.dim(table, 1),
-        [min(overlap, 1.0)],
-        [float(floor)],
+        min(limits) if limits else b.dim(table, 1),
+        min(overlap, 1.0),
+        float(floor),
     )
     group, label, _ = b.split(chosen, 3, 1)
     image, label = (

@@ -11,7 +11,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, Val
-from modelport.ops import arithmetic
+from modelport.ops import activations, arithmetic
 from modelport.ops.arithmetic import affine
 from modelport.ops.axes import axis_of
 from modelport.ops.layout import per_channel
@@ -33,9 +33,7 @@ def relu(b: Builder, x: Val, *, negative_slope: float = 0.0) -> Val:
 
 @op("ReLU6")
 def relu6(b: Builder, x: Val, *, negative_slope: float = 0.0) -> Val:
-    if negative_slope:
-        return b.LeakyRelu(b.Clip(x, None, 6.0), alpha=negative_slope)
-    return b.Clip(x, 0.0, 6.0)
+    return activations.clamped_relu(b, x, negative_slope, 6.0)
 
 
 @op("PReLU")
@@ -52,7 +50,7 @@ def elu(b: Builder, x: Val, *, alpha: float = 1.0) -> Val:
 
 @op("Swish")
 def swish(b: Builder, x: Val, *, beta: float = 1.0) -> Val:
-    return x * b.Sigmoid(affine(x, beta, 0))
+    return activations.silu(b, x, beta)
 
 
 @op("Clip")
@@ -174,17 +172,6 @@ def scaled(
     is_learned = factor is None
     factor = factor or blobs.take(0, "scale", _learned_shape(x, axis, num_axes))
     bias = blobs.take(int(is_learned), "bias", factor.dims) if bias_term else None
-    norm = x.producer
-    by_channel = is_learned and factor.rank == 1 and axis_of(x, axis) == 1
-    if (
-        by_channel
-        and norm
-        and norm.op_type == "BatchNormalization"
-        and norm.inputs[1].kind == "literal"
-    ):
-        # BatchNorm and Scale are the two halves of what is one layer everywhere else.
-        source, _, zeros, mean, variance = norm.inputs
-        return b.BatchNormalization(source, factor, bias or zeros, mean, variance, **norm.attrs)
     y = x * _aligned(b, x, factor, axis)
     return y if bias is None else y + _aligned(b, x, bias, axis)
 

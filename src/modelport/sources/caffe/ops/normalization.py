@@ -8,8 +8,13 @@ from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ops.axes import axis_of
 from modelport.ops.layout import per_channel
-from modelport.ops.normalization import local_response_norm, standardize
-from modelport.ops.pooling import average_pool
+from modelport.ops.normalization import (
+    l2_normalize,
+    local_response_norm,
+    lrn_over_window,
+    moments,
+    standardize,
+)
 from modelport.sources.caffe.ops.common import need_rank, op
 from modelport.sources.caffe.weights import Blobs
 
@@ -52,12 +57,12 @@ def mean_variance(
     axes = list(range(1 if across_channels else 2, x.rank))
     if not axes:
         return x - x
-    y = x - b.ReduceMean(x, axes)
-    return y / (b.Sqrt(b.ReduceMean(y * y, axes)) + eps) if normalize_variance else y
+    mean, variance = moments(b, x, axes)
+    return (x - mean) / (b.Sqrt(variance) + eps) if normalize_variance else x - mean
 
 
 @op("LRN")
-def local_response(
+def lrn(
     b: Builder,
     x: Val,
     *,
@@ -72,8 +77,7 @@ def local_response(
         raise Refusal(f"its local_size of {local_size} is not odd")
     reach = (local_size // 2,) * 2
     if norm_region == "WITHIN_CHANNEL":  # Caffe ignores k here
-        mean = average_pool(b, x * x, [local_size] * 2, padding=[reach] * 2, count_padding=True)
-        return x * b.Pow(mean * alpha + 1.0, np.float32(-beta))
+        return lrn_over_window(b, x, [(0, 0), reach, reach], alpha, beta, 1.0)
     return local_response_norm(b, x, local_size, alpha, beta, k)
 
 
@@ -88,7 +92,7 @@ def normalize(
     eps: float = 1e-10,
 ) -> Val:
     channels = x.dims[axis_of(x, 1)]
-    y = x / b.Sqrt(b.ReduceSumSquare(x, list(range(1, x.rank if across_spatial else 2))) + eps)
+    y = l2_normalize(b, x, range(1, x.rank if across_spatial else 2), eps, add_epsilon=True)
     if channel_shared:
         return y * blobs.take(0, "scale", [1])
     return y * per_channel(b, blobs.take(0, "scale", [channels]), x.rank)

@@ -9,7 +9,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT64, Builder, Val
 from modelport.ops.ceiling import has_empty_window, rounded_up
-from modelport.ops.pooling import average_pool, max_pool
+from modelport.ops.pooling import average_pool, max_pool, max_pool_with_indices, max_unpool
 from modelport.ops.resize import repeat
 from modelport.sources.caffe.ops.common import need_rank, op, per_axis
 
@@ -65,11 +65,10 @@ def pooling(
         return [average_pool(b, x * x, kernel, **window) / total]
     if pool != "MAX":
         raise Refusal(f"the method {pool} is not supported")
-    y = max_pool(b, x, kernel, **window)
-    if tops == 1 or y.producer is None:
-        return [y]
-    y, places = b.node("MaxPool", x, outputs=2, **y.producer.attrs)
-    return [y, b.cast(b.Mod(places, b.dim(x, 2) * b.dim(x, 3)), FLOAT)]
+    if tops == 1:
+        return [max_pool(b, x, kernel, **window)]
+    y, places = max_pool_with_indices(b, x, kernel, **window)
+    return [y, b.cast(places, FLOAT)]
 
 
 @op("SPP")
@@ -121,8 +120,4 @@ def upsample(
         sizes = b.vector(upsample_h, upsample_w)
     else:
         sizes = b.shape(x, 2) * factors - [int(pad_out_h), int(pad_out_w)]
-    planes = b.shape(x, 0, 2)
-    zeros = b.full([planes, sizes[:1] * sizes[1:]], 0, FLOAT)
-    indices = b.reshape(b.cast(places, INT64), planes, -1)
-    y = b.ScatterElements(zeros, indices, b.reshape(x, planes, -1), axis=2)
-    return b.reshape(y, planes, sizes)
+    return max_unpool(b, x, b.cast(places, INT64), sizes)

@@ -7,7 +7,7 @@ from typing import Any
 from modelport.ir import Builder, Val
 from modelport.ops.axes import axis_of
 from modelport.ops.einsum import matmul
-from modelport.sources.coreml.common import Ints, drop_axes, integers, merge_last, op
+from modelport.sources.coreml.common import Ints, integers, merge_last, op
 from modelport.sources.coreml.ops.linear import linear
 from modelport.sources.coreml.weights import weight
 
@@ -57,7 +57,7 @@ def batched_matmul(
     y = inner_product(
         b, wide, inputChannels=inputs, outputChannels=outputs, weights=weights, **options
     )
-    return drop_axes(b, y, spare)
+    return b.squeeze(y, spare)
 
 
 @op("embeddingND")
@@ -72,7 +72,7 @@ def embedding_nd(
     bias: Any = None,
 ) -> Val:
     table = b.transpose(weight(b, "weight", weights, [embeddingSize, vocabSize]), [1, 0])
-    y = b.Gather(table, integers(b, drop_axes(b, x, [-1])))
+    y = b.Gather(table, integers(b, b.squeeze(x, [-1])))
     return y + weight(b, "bias", bias, [embeddingSize]) if hasBias else y
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ops.axes import along, axis_of
-from modelport.sources.coreml.common import Ints, expanded_from, merge_last, on_images, op
+from modelport.sources.coreml.common import Ints, merge_last, on_images, op
 from modelport.sources.coreml.layers.windows import borders
 from modelport.sources.coreml.ops import images, indexing, shaping
 from modelport.sources.coreml.schema import label
@@ -152,9 +152,6 @@ def permute(b: Builder, x: Val, *, axis: Ints = (0, 1, 2, 3)) -> Val:
 def concat(b: Builder, *parts: Val, sequenceConcat: bool = False) -> Val:
     if sequenceConcat or len({part.rank for part in parts}) > 1:
         parts = tuple(with_sequence(b, part) for part in parts)
-    cores = [expanded_from(part, [-2, -1]) for part in parts]
-    if all(cores) and not sequenceConcat:
-        return b.unsqueeze(b.concat(cores, -1), [-2, -1])
     return b.concat(parts, axis_of(parts[0], -5 if sequenceConcat else -3))
 
 

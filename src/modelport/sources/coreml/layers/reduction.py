@@ -7,9 +7,8 @@ from typing import Any
 from modelport.ir import Builder, Val
 from modelport.ops import cumulative, reduction
 from modelport.ops.axes import axis_of
-from modelport.ops.layout import per_channel
-from modelport.ops.normalization import standardize
-from modelport.sources.coreml.common import Ints, expanded_from, integers, on_images, op, pick
+from modelport.ops.normalization import scale_channels, standardize
+from modelport.sources.coreml.common import Ints, integers, on_images, op, pick
 from modelport.sources.coreml.ops import reduction as ops
 from modelport.sources.coreml.weights import weight
 
@@ -99,8 +98,6 @@ def cum_sum(
 
 @op("softmax")
 def softmax(b: Builder, x: Val) -> Val:
-    if core := expanded_from(x, [-2, -1]):
-        return b.unsqueeze(b.Softmax(core, axis=-1), [-2, -1])
     return b.Softmax(x, axis=axis_of(x, -3))
 
 
@@ -133,11 +130,8 @@ def batch_norm(
             return b.BatchNormalization(y, scale, shift, centre, spread, epsilon=epsilon)
         if instanceNormalization:
             return b.InstanceNormalization(y, scale, shift, epsilon=epsilon)
-        y = standardize(b, y, [0, 2, 3], epsilon)
-        return y * per_channel(b, scale, 4) + per_channel(b, shift, 4)
+        return scale_channels(b, standardize(b, y, [0, 2, 3], epsilon), scale, shift)
 
-    if not computeMeanVar and (core := expanded_from(x, [-2, -1])) and core.rank == 2:
-        return b.unsqueeze(normalized(core), [-2, -1])
     return on_images(b, x, normalized)
 
 

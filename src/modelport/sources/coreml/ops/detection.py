@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import FLOAT, INT64, Builder, Val
+from modelport.ops.suppression import suppress_batch
 from modelport.sources.coreml.common import mil
 
 
@@ -24,10 +25,8 @@ def survivors(
         entered = b.Where(b.Equal(owners, b.arange(b.dim(scores, 2))[:, None]), entered, -np.inf)
     limit = b.Min(b.vector(most), b.dim(best, 1))
     overlap = b.Clip(b.reshape(b.cast(iou, FLOAT), 1), 0.0, 1.0)
-    floor = np.array([np.finfo(np.float32).min])
-    chosen = b.NonMaxSuppression(
-        b.cast(boxes, FLOAT), entered, limit, overlap, floor, center_point_box=1
-    )[:, ::2]
+    floor = np.finfo(np.float32).min
+    chosen = suppress_batch(b, boxes, entered, limit, overlap, floor, by_centre=True)[:, ::2]
     kept = b.ScatterND(b.full(b.shape(best), -np.inf, FLOAT), chosen, b.GatherND(best, chosen))
     values, places = b.node("TopK", kept, limit, outputs=2)
     return places, values > -np.inf

@@ -7,7 +7,7 @@ from functools import partial
 
 from modelport.ir import FLOAT, Builder, DataType, Val
 from modelport.ir.types import data_type
-from modelport.ops import arithmetic, special
+from modelport.ops import activations, arithmetic, special
 from modelport.ops.arithmetic import affine
 from modelport.ops.layout import per_channel
 from modelport.sources.coreml.common import MIL, mil, pick
@@ -122,7 +122,7 @@ def rsqrt(b: Builder, x: Val, *, epsilon: float = 1e-12) -> Val:
 
 @mil("relu6")
 def relu6(b: Builder, x: Val) -> Val:
-    return b.Clip(x, 0.0, 6.0)
+    return activations.relu6(b, x)
 
 
 @mil("leaky_relu")
@@ -132,7 +132,7 @@ def leaky_relu(b: Builder, x: Val, *, alpha: float = 0.0) -> Val:
 
 @mil("clamped_relu")
 def clamped_relu(b: Builder, x: Val, *, alpha: float = 0.0, beta: float = 0.0) -> Val:
-    return b.Clip(b.LeakyRelu(x, alpha=alpha), None, beta) if alpha else b.Clip(x, 0.0, beta)
+    return activations.clamped_relu(b, x, alpha, beta)
 
 
 @mil("thresholded_relu")
@@ -148,13 +148,13 @@ def elu(b: Builder, x: Val, *, alpha: float = 0.0) -> Val:
 @mil("gelu")
 def gelu(b: Builder, x: Val, *, mode: str = "EXACT") -> Val:
     if mode == "SIGMOID_APPROXIMATION":
-        return x * b.Sigmoid(x * 1.702)
+        return activations.silu(b, x, 1.702)
     return b.Gelu(x, approximate=pick({"EXACT": None, "TANH_APPROXIMATION": "tanh"}, mode, "mode"))
 
 
 @mil("silu")
 def silu(b: Builder, x: Val) -> Val:
-    return x * b.Sigmoid(x)
+    return activations.silu(b, x)
 
 
 @mil("linear_activation")
@@ -164,7 +164,7 @@ def linear_activation(b: Builder, x: Val, *, alpha: float = 0.0, beta: float = 0
 
 @mil("scaled_tanh")
 def scaled_tanh(b: Builder, x: Val, *, alpha: float = 0.0, beta: float = 0.0) -> Val:
-    return affine(b.Tanh(affine(x, beta, 0)), alpha, 0)
+    return activations.scaled_tanh(b, x, alpha, beta)
 
 
 @mil("sigmoid_hard")

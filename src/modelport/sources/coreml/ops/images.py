@@ -9,11 +9,12 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT64, Builder, Val
-from modelport.ops import resize as nn
-from modelport.ops.arithmetic import round_
+from modelport.ops import resize as resizing
+from modelport.ops.resampling import interpolate_axis
+from modelport.ops.sampling import Interpolation, Outside, sample_image, width_and_height
 from modelport.sources.coreml.common import integers, mil, on_images, pick
 
-_NATIVE: dict[str, nn.Coordinates] = {
+_NATIVE: dict[str, resizing.Coordinates] = {
     "DEFAULT": "asymmetric",
     "STRICT_ALIGN_CORNERS": "align_corners",
     "UNALIGN_CORNERS": "half_pixel",
@@ -42,10 +43,7 @@ def _interpolate(b: Builder, x: Val, axis: int, count: Val, mode: str) -> Val:
     """Linear resizing of one axis, for the grids that ONNX's Resize lacks."""
     last = b.scalar(b.dim(x, axis)) - 1
     places = _grid(b, b.cast(last, FLOAT), count, mode)
-    floor = b.Floor(places)
-    below = b.cast(floor, INT64)
-    low, high = (b.Gather(x, index, axis=axis) for index in (below, b.Min(below + 1, last)))
-    return low + (high - low) * b.unsqueeze(places - floor, range(1, -axis))
+    return interpolate_axis(b, x, axis, places)
 
 
 def bilinear(b: Builder, x: Val, sizes: Val, mode: str) -> Val:
@@ -54,13 +52,15 @@ def bilinear(b: Builder, x: Val, sizes: Val, mode: str) -> Val:
     if mode not in _NATIVE:
         return _interpolate(b, _interpolate(b, x, -2, sizes[0], mode), -1, sizes[1], mode)
     return on_images(
-        b, x, lambda y: nn.resize(b, y, sizes=sizes, mode="linear", coordinates=_NATIVE[mode])
+        b, x, lambda y: resizing.resize(b, y, sizes=sizes, mode="linear", coordinates=_NATIVE[mode])
     )
 
 
 def _nearest(b: Builder, x: Val, sizes: Val, *, half_pixel: bool) -> Val:
     return on_images(
-        b, x, lambda y: nn.resize_nearest(b, y, sizes, align_corners=False, half_pixel=half_pixel)
+        b,
+        x,
+        lambda y: resizing.resize_nearest(b, y, sizes, align_corners=False, half_pixel=half_pixel),
     )
 
 
@@ -70,10 +70,10 @@ def upsample(b: Builder, x: Val, scales: Sequence[float], mode: str | None) -> V
         raise Refusal(f"{list(scales)} are no factors for height and width")
     if all(float(scale).is_integer() for scale in scales):
         if mode is None:
-            return on_images(b, x, lambda y: nn.repeat(b, y, scales))
+            return on_images(b, x, lambda y: resizing.repeat(b, y, scales))
         grid = _NATIVE[mode]
         return on_images(
-            b, x, lambda y: nn.resize(b, y, scales=scales, mode="linear", coordinates=grid)
+            b, x, lambda y: resizing.resize(b, y, scales=scales, mode="linear", coordinates=grid)
         )
     sizes = b.cast(b.cast(b.shape(x, -2), FLOAT) * np.array(scales, np.float32), INT64)
     return _nearest(b, x, sizes, half_pixel=False) if mode is None else bilinear(b, x, sizes, mode)
@@ -145,28 +145,22 @@ def resize(
     return _nearest(b, x, sizes, half_pixel=True)
 
 
-def _width_and_height(b: Builder, x: Val) -> Val:
-    return b.cast(b.vector(b.dim(x, 3), b.dim(x, 2)), FLOAT)
-
-
 def _sample(b: Builder, x: Val, pixels: Val, mode: str, padding: str, value: float = 0.0) -> Val:
-    """The image at `[N, H, W, 2]` places, given as column and row."""
-    paddings = {"constant": "zeros", "border": "border", "symmetric": "reflection"}
-    sizes = _width_and_height(b, x)
-    if mode == "nearest":  # ONNX takes a half to the even pixel
-        pixels = round_(b, pixels, halves="away")
-    # Reflection is about the centre of the last pixel if corners align, and else about its edge.
-    aligned = padding == "reflection"
-    grid = pixels * 2 / b.Max(sizes - 1, 1.0) - 1 if aligned else (pixels * 2 + 1) / sizes - 1
-    value = value if padding == "constant" else 0.0
-    y = b.GridSample(
-        x - value if value else x,
-        grid,
-        mode=pick({"bilinear": "linear", "nearest": "nearest"}, mode, "sampling mode"),
-        padding_mode=padding if aligned else pick(paddings, padding, "padding mode"),
-        align_corners=int(aligned),
+    modes: dict[str, Interpolation] = {"bilinear": "linear", "nearest": "nearest"}
+    outsides: dict[str, Outside] = {
+        "constant": "constant",
+        "border": "edge",
+        "reflection": "reflect",
+        "symmetric": "symmetric",
+    }
+    return sample_image(
+        b,
+        x,
+        pixels,
+        pick(modes, mode, "sampling mode"),
+        pick(outsides, padding, "padding mode"),
+        value,
     )
-    return y + value if value else y
 
 
 @mil("resample")
@@ -188,7 +182,7 @@ def resample(
             "normalized_zero_to_one": places,
         }
         places = pick(spans, coordinates_mode, "coordinates mode")
-        sizes = _width_and_height(b, x)
+        sizes = width_and_height(b, x)
         places = places * (sizes - 1) if align_corners else places * sizes - 0.5
     return _sample(b, x, places, sampling_mode, padding_mode, padding_value)
 
@@ -216,7 +210,7 @@ def affine(
     by_x, by_y, shift = (matrices[..., term] for term in range(3))
     places = by_x * across[:, None] + by_y * down[:, None, None] + shift
     places = b.Expand(places, b.vector(b.dim(x, 0), 1, 1, 1))
-    pixels = (places + 1) * ((_width_and_height(b, x) - 1) * 0.5)
+    pixels = (places + 1) * ((width_and_height(b, x) - 1) * 0.5)
     return _sample(b, x, pixels, sampling_mode, padding_mode, padding_value)
 
 

@@ -109,17 +109,16 @@ def layer_norm(
 
 @mil("l2_norm")
 def l2_norm(b: Builder, x: Val, *, epsilon: float = 1e-6) -> Val:
-    return x / b.Sqrt(b.ReduceSumSquare(x, list(range(axis_of(x, -3), x.rank))) + epsilon)
+    return normalization.l2_normalize(
+        b, x, range(axis_of(x, -3), x.rank), epsilon, add_epsilon=True
+    )
 
 
 @mil("local_response_norm")
 def local_response_norm(
     b: Builder, x: Val, *, size: int, alpha: float = 1e-4, beta: float = 0.75, k: float = 1.0
 ) -> Val:
-    spare = [3] * (x.rank == 3)
-    y = on_images(
-        b,
-        b.unsqueeze(x, spare),
-        lambda y: normalization.local_response_norm(b, y, size, alpha, beta, k),
-    )
-    return b.squeeze(y, spare)
+    def lrn(y: Val) -> Val:
+        return normalization.local_response_norm(b, y, size, alpha, beta, k)
+
+    return lrn(x) if x.rank == 3 else on_images(b, x, lrn)

@@ -13,7 +13,7 @@ from modelport.ops.axes import axis_of
 from modelport.ops.layout import to_channels_first, to_channels_last
 from modelport.ops.rearranging import flip
 from modelport.ops.shapes import tile
-from modelport.sources.coreml.common import Ints, drop_axes, mil, pick
+from modelport.sources.coreml.common import Ints, mil, pick
 
 
 @mil("const")
@@ -98,9 +98,9 @@ def expand_dims(b: Builder, x: Val, *, axes: Ints = ()) -> Val:
 def squeeze(b: Builder, x: Val, *, axes: Ints | None = None) -> Val:
     """An axis whose size is not 1 stays."""
     if axes is None:
-        return drop_axes(b, x, [axis for axis, size in enumerate(x.dims) if size == 1])
+        return b.squeeze(x, [axis for axis, size in enumerate(x.dims) if size == 1])
     sizes = {axis: x.dims[axis_of(x, axis)] for axis in axes}
-    return drop_axes(b, x, [a for a, size in sizes.items() if size == 1 or isinstance(size, str)])
+    return b.squeeze(x, [a for a, size in sizes.items() if size == 1 or isinstance(size, str)])
 
 
 @mil("transpose")

@@ -11,6 +11,7 @@ import numpy as np
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import BOOL, FLOAT16, Builder, DataType, Val
 from modelport.ir.registry import registry
+from modelport.ops import activations
 from modelport.sources.keras.context import WAYS_OUT, Context, op
 from modelport.sources.keras.operands import floating
 
@@ -33,32 +34,15 @@ def relu(
 
 
 def softmax(b: Builder, x: Val, *, axis: Any = -1) -> Val:
-    return _normalized(b, x, axis, b.Softmax, b.Exp)
+    return activations.softmax(b, x, _axes(x, axis))
 
 
 def log_softmax(b: Builder, x: Val, *, axis: Any = -1) -> Val:
-    return _normalized(b, x, axis, b.LogSoftmax, lambda y: y)
+    return activations.log_softmax(b, x, _axes(x, axis))
 
 
-def _normalized(
-    b: Builder, x: Val, axis: Any, native: Callable[..., Val], finish: Callable[[Val], Val]
-) -> Val:
-    axes = list(range(x.rank)) if axis is None else np.ravel(axis).tolist()
-    if len(axes) == 1:
-        return native(x, axis=axes[0])
-    x = x - b.ReduceMax(x, axes)
-    return finish(x - b.Log(b.ReduceSum(b.Exp(x), axes)))
-
-
-def sparsemax(b: Builder, x: Val, *, axis: int = -1) -> Val:
-    ordered = b.node("TopK", x, b.dim(x, axis), outputs=2, axis=axis)[0]
-    ranks = b.CumSum(b.full(b.shape(x), 1, x.dtype), axis)
-    return b.Relu(x - b.ReduceMax((b.CumSum(ordered, axis) - 1) / ranks, [axis]))
-
-
-def glu(b: Builder, x: Val, *, axis: int = -1) -> Val:
-    values, gates = b.split(x, 2, axis)
-    return values * b.Sigmoid(gates)
+def _axes(x: Val, axis: int | list[int] | None) -> list[int]:
+    return list(range(x.rank)) if axis is None else [int(one) for one in np.ravel(axis)]
 
 
 def gelu(b: Builder, x: Val, *, approximate: bool = False) -> Val:
@@ -75,28 +59,28 @@ FUNCTIONS: dict[str, Callable[..., Val]] = {
     "elu": lambda b, x, *, alpha=1.0: b.Elu(x, alpha=float(alpha)),
     "exponential": lambda b, x: b.Exp(x),
     "gelu": gelu,
-    "glu": glu,
+    "glu": activations.glu,
     "hard_shrink": lambda b, x, *, threshold=0.5: b.Where(b.Abs(x) > threshold, x, 0),
     "hard_sigmoid": lambda b, x: b.HardSigmoid(x, alpha=1 / 6),
     "hard_silu": lambda b, x: b.HardSwish(x),
     "hard_tanh": lambda b, x: b.Clip(x, -1, 1),
     "leaky_relu": lambda b, x, *, negative_slope=0.2: b.LeakyRelu(x, alpha=float(negative_slope)),
     "linear": lambda b, x: x,
-    "log_sigmoid": lambda b, x: -b.Softplus(-x),
+    "log_sigmoid": activations.log_sigmoid,
     "log_softmax": log_softmax,
     "mish": lambda b, x: b.Mish(x),
     "relu": relu,
-    "relu6": lambda b, x: b.Clip(x, 0, 6),
+    "relu6": activations.relu6,
     "selu": lambda b, x: b.Selu(x),
     "sigmoid": lambda b, x: b.Sigmoid(x),
-    "silu": lambda b, x: x * b.Sigmoid(x),
+    "silu": lambda b, x: activations.silu(b, x),
     "soft_shrink": lambda b, x, *, threshold=0.5: x - b.Clip(x, -threshold, threshold),
     "softmax": softmax,
     "softplus": lambda b, x: b.Softplus(x),
     "softsign": lambda b, x: b.Softsign(x),
     "sparse_plus": lambda b, x: b.Where(x < 1, b.Pow(b.Relu(x + 1), 2.0) / 4, x),
     "sparse_sigmoid": lambda b, x: b.HardSigmoid(x, alpha=0.5),
-    "sparsemax": sparsemax,
+    "sparsemax": activations.sparsemax,
     "squareplus": squareplus,
     "tanh": lambda b, x: b.Tanh(x),
     "tanh_shrink": lambda b, x: x - b.Tanh(x),

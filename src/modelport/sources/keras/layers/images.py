@@ -9,6 +9,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import BOOL, FLOAT, INT32, Builder, DataType, Val
+from modelport.ops import resampling
 from modelport.ops.arithmetic import is_float
 from modelport.ops.layout import to_channels_first, to_channels_last
 from modelport.ops.resize import resize, resize_nearest
@@ -26,7 +27,6 @@ def interpolate(
     x: Val,
     sizes: Any,
     method: str,
-    layer: Context,
     *,
     antialias: bool = False,
     scales: Sequence[int] | None = None,
@@ -39,14 +39,14 @@ def interpolate(
         return resize(b, x, sizes=sizes, scales=scales, mode="linear", coordinates="half_pixel")
     images, target = to_channels_last(b, x), b.cast(b.vector(sizes), INT32)
     if method == "area":
-        y = layer.tensorflow("ResizeArea", images, target)
+        y = resampling.resize_area(b, images, target)
     elif method == "bicubic" and not antialias:
-        y = layer.tensorflow("ResizeBicubic", images, target, half_pixel_centers=True)
+        y = resampling.resize_bicubic(b, images, target, half_pixel=True)
     elif method in _KERNELS:
         scale = b.cast(target, FLOAT) / b.cast(b.shape(x, 2), FLOAT)
-        inputs = images, target, scale, np.zeros(2, np.float32)
-        y = layer.tensorflow(
-            "ScaleAndTranslate", *inputs, kernel_type=_KERNELS[method], antialias=antialias
+        shift = b.const([0, 0], FLOAT)
+        y = resampling.scale_and_translate(
+            b, images, target, scale, shift, _KERNELS[method], antialias=antialias
         )
     else:
         raise Refusal(f"the interpolation {quoted(method)} is unknown")
@@ -104,7 +104,7 @@ def resize_images(
         elif pad_to_aspect_ratio:
             margins = b.Max(_proportional(b, x, size) - b.shape(x, 2), 0) / 2
             x = b.pad(x, margins, margins, axes=[2, 3], value=fill_value)
-        y = interpolate(b, x, size, interpolation, layer, antialias=antialias)
+        y = interpolate(b, x, size, interpolation, antialias=antialias)
         return restore_type(b, y, x.dtype, layer)
 
     return on_images(b, images, data_format, compute)
@@ -128,7 +128,7 @@ def center_crop(
     def compute(x: Val) -> Val:
         def enlarged() -> list[Val]:
             cropped = _crop_to_proportion(b, x, sizes)
-            return [layer.floats(interpolate(b, cropped, sizes, "bilinear", layer))]
+            return [layer.floats(interpolate(b, cropped, sizes, "bilinear"))]
 
         fits = b.ReduceMin(b.shape(x, 2) - sizes, keepdims=0) >= 0
         [y] = b.if_(b.cast(fits, BOOL), lambda: [_centre(b, x, b.vector(sizes))], enlarged)

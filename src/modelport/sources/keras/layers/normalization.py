@@ -8,9 +8,8 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, FLOAT16, Builder, Val
-from modelport.ops.layout import per_channel
-from modelport.ops.normalization import normalize_axes, rms_norm
-from modelport.ops.reduction import reduce
+from modelport.ops import normalization as statistics
+from modelport.ops.normalization import group_norm, normalize, normalize_axes, rms_norm
 from modelport.sources.keras.context import Context, mask_of, op
 
 EPSILON = 1e-7  # keras.config.epsilon()
@@ -94,7 +93,7 @@ def batch_norm(
         None if part is None else b.const(part, x.dtype) for part in (mean, variance, offset, scale)
     )
     axes = axes_of(axis, x.rank)
-    y = (x - spread(b, mean, x, axes)) / spread(b, b.Sqrt(variance + epsilon), x, axes)
+    y = normalize(b, x, spread(b, mean, x, axes), spread(b, variance, x, axes), epsilon)
     return _shifted(b, y, scale, offset, axes)
 
 
@@ -140,10 +139,7 @@ def layer_normalization(
 @op("ops.Moments", harmless=["synchronized"])
 def moments(b: Builder, x: Val, *, axes: Any, keepdims: bool = False) -> list[Val]:
     chosen = range(x.rank) if axes is None else axes_of(axes, x.rank)
-    mean = reduce(b, "ReduceMean", x, chosen, True)
-    centred = x - mean
-    variance = reduce(b, "ReduceMean", centred * centred, chosen, bool(keepdims))
-    return [mean if keepdims else b.squeeze(mean, chosen), variance]
+    return list(statistics.moments(b, x, chosen, bool(keepdims)))
 
 
 @op("ops.RMSNorm")
@@ -169,27 +165,14 @@ def group_normalization(
     if layer.version < (3, 0) and mask_of(x) is not None:
         raise Refusal("a mask on its input is not supported")
     first = b.move_axis(layer.floats(x), axis, 1)
-    channels, dtype = first.size(1), first.dtype.numpy()
-    gamma, beta = layer.optional("gamma"), layer.optional("beta")
-    if groups in (-1, channels) and first.rank > 2:
-        scale, shift = gamma or np.ones(channels, dtype), beta or np.zeros(channels, dtype)
-        y = b.InstanceNormalization(first, scale, shift, epsilon=float(epsilon))
-        return b.move_axis(y, 1, axis)
-    groups = channels if groups == -1 else groups
-    grouped = b.reshape(first, b.dim(first, 0), groups, -1)
-    y = b.InstanceNormalization(
-        grouped, np.ones(groups, dtype), np.zeros(groups, dtype), epsilon=float(epsilon)
-    )
-    y = b.reshape(y, b.shape(first))
-    y = y if gamma is None else y * per_channel(b, gamma, y.rank)
-    return b.move_axis(y if beta is None else y + per_channel(b, beta, y.rank), 1, axis)
+    count = first.size(1) if groups == -1 else groups
+    y = group_norm(b, first, count, layer.optional("gamma"), layer.optional("beta"), epsilon)
+    return b.move_axis(y, 1, axis)
 
 
 def l2_normalize(b: Builder, x: Val, axis: Any, least_square: float) -> Val:
-    """Divide by the length, whose square counts as at least `least_square`."""
-    wide = _at_least_float32(b, x)
-    square = b.ReduceSumSquare(wide, None if axis is None else axes_of(axis, x.rank))
-    return b.cast(wide / b.Sqrt(b.Max(square, least_square)), x.dtype)
+    axes = None if axis is None else axes_of(axis, x.rank)
+    return statistics.l2_normalize(b, x, axes, least_square)
 
 
 @op("UnitNormalization")

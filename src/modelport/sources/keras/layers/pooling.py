@@ -5,17 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from modelport.ir import Builder, Val
-from modelport.ops.pooling import average_pool, max_pool
+from modelport.ops.pooling import adaptive_pool, average_pool, max_pool
 from modelport.sources.keras.context import Context, as_mask, op
 from modelport.sources.keras.layers.convolution import padding_of, per_axis, spatially
 from modelport.sources.keras.operands import floating
 
 
-def _kinds(prefix: str) -> list[str]:
-    return [f"{prefix}{how}Pooling{rank}D" for how in ("Max", "Average") for rank in (1, 2, 3)]
-
-
-@op(*_kinds(""), "ops.MaxPool", "ops.AveragePool")
+@op(
+    *("MaxPooling1D", "MaxPooling2D", "MaxPooling3D"),
+    *("AveragePooling1D", "AveragePooling2D", "AveragePooling3D"),
+    "ops.MaxPool",
+    "ops.AveragePool",
+)
 def pooling(
     b: Builder,
     inputs: Val,
@@ -36,7 +37,10 @@ def pooling(
     )
 
 
-@op(*_kinds("Global"))
+@op(
+    *("GlobalMaxPooling1D", "GlobalMaxPooling2D", "GlobalMaxPooling3D"),
+    *("GlobalAveragePooling1D", "GlobalAveragePooling2D", "GlobalAveragePooling3D"),
+)
 def global_pooling(
     b: Builder,
     x: Val,
@@ -67,28 +71,18 @@ def global_pooling(
     return b.Flatten(pool(x if is_first else b.move_axis(x, -1, 1)))
 
 
-@op(*_kinds("Adaptive"), "ops.AdaptiveMaxPool", "ops.AdaptiveAveragePool")
+@op(
+    *("AdaptiveMaxPooling1D", "AdaptiveMaxPooling2D", "AdaptiveMaxPooling3D"),
+    *("AdaptiveAveragePooling1D", "AdaptiveAveragePooling2D", "AdaptiveAveragePooling3D"),
+    "ops.AdaptiveMaxPool",
+    "ops.AdaptiveAveragePool",
+)
 def adaptive_pooling(
     b: Builder, inputs: Val, *, op_type: str, output_size: Any, data_format: str | None = None
 ) -> Val:
     pool = max_pool if "Max" in op_type else average_pool
 
     def compute(x: Val) -> Val:
-        pairs = [(x.size(2 + i), n) for i, n in enumerate(per_axis(output_size, x.rank - 2))]
-        if all(size % count == 0 for size, count in pairs):
-            steps = [size // count for size, count in pairs]
-            return pool(b, x, steps, strides=steps)
-        for axis, (size, count) in enumerate(pairs):
-            # Windows have two lengths. Pool with both at every place, and pick.
-            short = -(-size // count)
-            starts = [i * size // count for i in range(count)]
-            is_long = [-(-(i + 1) * size // count) - s > short for i, s in enumerate(starts)]
-            pooled = [
-                pool(b, x, [length if i == axis else 1 for i in range(len(pairs))])
-                for length in range(short, short + 1 + any(is_long))
-            ]
-            picks = [s + (size - short + 1) * long for s, long in zip(starts, is_long, strict=True)]
-            x = b.Gather(b.concat(pooled, 2 + axis), picks, axis=2 + axis)
-        return x
+        return adaptive_pool(b, x, per_axis(output_size, x.rank - 2), pool)
 
     return spatially(b, inputs, data_format, compute)

@@ -76,7 +76,7 @@ def up_sampling(
         return x if is_copy else spatially(b, x, data_format, lambda x: repeat(b, x, factors))
 
     def compute(x: Val) -> Val:
-        y = interpolate(b, x, b.shape(x, 2) * factors, interpolation, layer, scales=factors)
+        y = interpolate(b, x, b.shape(x, 2) * factors, interpolation, scales=factors)
         return restore_type(b, y, x.dtype, layer)
 
     return spatially(b, x, data_format, compute)

@@ -9,7 +9,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ops.convolution import conv, depthwise_kernel, kernel_from_channels_last
-from modelport.sources.keras.context import Context, op
+from modelport.sources.keras.context import op
 from modelport.sources.keras.layers.activations import FUNCTIONS, built_in
 from modelport.sources.keras.layers.convolution import convolve, deconvolve, per_axis, spatially
 from modelport.sources.keras.layers.images import interpolate, on_images
@@ -120,13 +120,10 @@ def tf_resize(
     x: Val,
     size: Any,
     *,
-    layer: Context,
     method: str = "bilinear",
     antialias: bool = False,
     preserve_aspect_ratio: bool = False,
 ) -> Val:
     if preserve_aspect_ratio:
         raise Refusal("preserve_aspect_ratio is not supported")
-    return on_images(
-        b, x, None, lambda x: interpolate(b, x, size, method, layer, antialias=antialias)
-    )
+    return on_images(b, x, None, lambda x: interpolate(b, x, size, method, antialias=antialias))

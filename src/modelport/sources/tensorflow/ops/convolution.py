@@ -18,8 +18,7 @@ from modelport.ops.layout import with_rank
 from modelport.ops.padding import Window
 from modelport.ops.patches import taps
 from modelport.ops.pooling import lowest
-from modelport.sources.tensorflow.interpreter import Interpreter, op
-from modelport.sources.tensorflow.ops.dilation import follow_spread
+from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.fusion import apply_fused
 from modelport.sources.tensorflow.ops.resizing import bilinear
 from modelport.sources.tensorflow.ops.shapes import pad
@@ -47,7 +46,6 @@ def convolve(
     batch_dims: int = 1,
     groups: int = 1,
     op_type: str,
-    graph: Interpreter,
 ) -> Val:
     layout = Layout(b, data_format, _rank(op_type, kernel))
     kernel, steps, gaps = (
@@ -58,7 +56,7 @@ def convolve(
     is_depthwise = op_type.startswith("Depthwise")
     weights = (depthwise_kernel if is_depthwise else kernel_from_channels_last)(b, kernel)
 
-    def apply(image: Val, gaps: Ints) -> Val:
+    def apply(image: Val) -> Val:
         image = layout.enter(image)
         channels, count = image.dims[1], groups
         if is_depthwise:
@@ -71,14 +69,9 @@ def convolve(
         )
 
     if batch_dims != 1:
-        y = apply(
-            b.reshape(x, b.ReduceProd(b.shape(x, 0, batch_dims)), b.shape(x, batch_dims)), gaps
-        )
+        y = apply(b.reshape(x, b.ReduceProd(b.shape(x, 0, batch_dims)), b.shape(x, batch_dims)))
         return b.reshape(y, b.shape(x, 0, batch_dims), b.shape(y, 1))
-    y = apply(x, gaps)
-    if padding == "VALID" and layout.is_last and {*steps, *gaps} == {1}:
-        follow_spread(b, graph, x, y, apply)
-    return y
+    return apply(x)
 
 
 @op("FusedPadConv2D", "FusedResizeAndPadConv2D")
@@ -90,7 +83,6 @@ def resize_pad_and_convolve(
     mode: str,
     strides: Ints,
     padding: str,
-    graph: Interpreter,
 ) -> Val:
     """What TensorFlow 1's `optimize_for_inference` makes of these three steps."""
     if x.dims[0] != 1:
@@ -103,7 +95,7 @@ def resize_pad_and_convolve(
         x = b.cast(bilinear(b, x, size[0], align_corners=resize_align_corners), x.dtype)
     padded = pad(b, x, amounts, mode=mode)
     window: dict[str, Any] = {"strides": strides, "padding": padding}
-    return convolve(b, padded, kernel, **window, op_type="Conv2D", graph=graph)
+    return convolve(b, padded, kernel, **window, op_type="Conv2D")
 
 
 @op("_FusedConv2D", "FusedDepthwiseConv2dNative", harmless=(*_HINTS, "num_args", "num_host_args"))
@@ -122,7 +114,6 @@ def fused_convolve(
     epsilon: float = 1e-4,
     leakyrelu_alpha: float = 0.2,
     op_type: str,
-    graph: Interpreter,
 ) -> Val:
     if data_format != "NHWC" or filter_format != "HWIO":
         raise Refusal("only NHWC with an HWIO kernel is supported")
@@ -132,9 +123,8 @@ def fused_convolve(
         "explicit_paddings": explicit_paddings,
         "dilations": dilations,
     }
-    y = convolve(
-        b, x, kernel, **window, op_type=op_type.lstrip("_").removeprefix("Fused"), graph=graph
-    )
+    plain = "Conv2D" if op_type == "_FusedConv2D" else "DepthwiseConv2dNative"
+    y = convolve(b, x, kernel, **window, op_type=plain)
     return apply_fused(b, y, args, fused_ops, epsilon, leakyrelu_alpha)
 
 

@@ -6,7 +6,6 @@ import math
 
 from modelport.ir import FLOAT, INT32, INT64, Builder, Val
 from modelport.ops import suppression
-from modelport.ops.layout import with_rank
 from modelport.sources.tensorflow.interpreter import op
 
 
@@ -47,13 +46,7 @@ def soft_suppress(
     *,
     pad_to_max_output_size: bool = False,
 ) -> list[Val]:
-    if sigma.const == 0:
-        kept = suppression.suppress(b, boxes, scores, most, iou, min_score)
-        results = [kept, b.Gather(scores, kept)]
-    else:
-        results = suppression.soft_suppress(
-            b, with_rank(b, boxes, 2), with_rank(b, scores, 1), most, iou, min_score, sigma
-        )
+    results = suppression.soft_suppress(b, boxes, scores, most, iou, min_score, sigma)
     return _padded(b, results, most, pad_to_max_output_size)
 
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, DataType, Val
-from modelport.ops import arithmetic, bits, complex_numbers, gathering, special
+from modelport.ops import activations, arithmetic, bits, complex_numbers, gathering, special
 from modelport.ops.arithmetic import is_float, not_equal
 from modelport.ops.fourier import Complex
 from modelport.ops.layout import per_channel
@@ -58,7 +58,7 @@ _FUNCTIONS: dict[str, Callable[..., Val]] = {
     "MulNoNan": lambda b, x, y: arithmetic.zero_where_zero(b, y, x * y),
     "PopulationCount": bits.bitwise_count,
     "Reciprocal": arithmetic.reciprocal,
-    "Relu6": lambda b, x: b.Clip(x, 0, 6),
+    "Relu6": activations.relu6,
     "RightShift": partial(bits.right_shift, clamp=True),
     "Rint": arithmetic.round_,
     "Round": arithmetic.round_,

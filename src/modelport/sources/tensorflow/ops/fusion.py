@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import Builder, Val
+from modelport.ops.activations import relu6
+from modelport.ops.normalization import normalize
 from modelport.sources.tensorflow.interpreter import op
 
 
@@ -25,13 +27,13 @@ def apply_fused(
             y += rest.pop(0)
         elif name == "FusedBatchNorm":
             scale, offset, mean, variance, *rest = rest
-            y = (y - mean) * (scale / b.Sqrt(variance + epsilon)) + offset
+            y = normalize(b, y, mean, variance, epsilon) * scale + offset
         elif name == "Prelu":
             y = prelu(b, y, rest.pop(0))
         elif name in ("Relu", "Elu", "Sigmoid", "Tanh"):
             [y] = b.node(name, y)
         elif name == "Relu6":
-            y = b.Clip(y, 0, 6)
+            y = relu6(b, y)
         elif name == "LeakyRelu":
             y = b.LeakyRelu(y, alpha=alpha)
         elif name in ("GeluApproximate", "GeluExact"):

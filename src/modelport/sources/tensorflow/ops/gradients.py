@@ -9,18 +9,18 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, Val
-from modelport.ops import gathering, scattering
+from modelport.ops import gathering, resampling, scattering
 from modelport.ops.convolution import conv, conv_transpose
 from modelport.ops.einsum import einsum
 from modelport.ops.layout import per_channel
 from modelport.ops.padding import Window
 from modelport.ops.patches import taps
+from modelport.ops.pooling import places_of_maxima
 from modelport.ops.shapes import aligned
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops import resizing, shapes
 from modelport.sources.tensorflow.ops.indexing import sliced_places
 from modelport.sources.tensorflow.ops.normalization import norm_layout
-from modelport.sources.tensorflow.ops.pooling import winners
 from modelport.sources.tensorflow.ops.windows import Layout
 
 Ints = Sequence[int]
@@ -109,11 +109,11 @@ def resize_bilinear(
     b: Builder, dy: Val, x: Val, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Val:
     def weights(_: int, resized: Val, original: Val) -> Val:
-        places = resizing.source_places(b, original, resized, align_corners, half_pixel_centers)
+        places = resampling.source_places(b, original, resized, align_corners, half_pixel_centers)
         places = b.Min(b.Relu(places), b.cast(original - 1, FLOAT))
         return b.Relu(1 - b.Abs(places - b.unsqueeze(b.cast(b.arange(original), FLOAT), [1])))
 
-    return b.cast(resizing.resample(b, dy, b.shape(x, 1, 3), weights), x.dtype)
+    return b.cast(resampling.resample(b, dy, b.shape(x, 1, 3), weights), x.dtype)
 
 
 @op("MaxPoolGrad", "MaxPool3DGrad", harmless=["TInput"])
@@ -131,7 +131,7 @@ def max_pool(
 ) -> Val:
     layout = Layout(b, data_format, len(ksize))
     image, window = layout.enter(x), Window.of(layout.spatial(ksize), layout.spatial(strides), None)
-    found = winners(
+    found = places_of_maxima(
         b,
         image,
         gathering.positions(b, b.shape(image)),

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, INT64, Builder, Val
-from modelport.ops.arithmetic import remainder, round_
+from modelport.ops.arithmetic import remainder
 from modelport.ops.layout import with_rank
+from modelport.ops.sampling import sample_pixels
 from modelport.sources.tensorflow.interpreter import op
 
 
@@ -62,29 +61,6 @@ def adjust_contrast(b: Builder, x: Val, factor: Val) -> Val:
     return (x - mean) * b.cast(factor, x.dtype) + mean
 
 
-def _sample(
-    b: Builder, x: Val, images: Val, rows: Val, columns: Val, is_nearest: bool, fill: Any
-) -> Val:
-    """The pixels at fractional places, with `fill` for those beyond the image."""
-    height, width = b.dim(x, 1), b.dim(x, 2)
-    flat = b.reshape(x, b.dim(x, 0) * height * width, b.dim(x, 3))
-
-    def pixel(row: Val, column: Val) -> Val:
-        i, j = b.cast(row, INT64), b.cast(column, INT64)
-        inside = (i >= 0) & (i < height) & (j >= 0) & (j < width)
-        found = b.Gather(flat, b.Where(inside, (images * height + i) * width + j, 0))
-        return b.Where(b.unsqueeze(inside, [-1]), b.cast(found, FLOAT), fill)
-
-    if is_nearest:
-        return pixel(round_(b, rows, halves="away"), round_(b, columns, halves="away"))
-    top, left = b.Floor(rows), b.Floor(columns)
-    down, across = b.unsqueeze(rows - top, [-1]), b.unsqueeze(columns - left, [-1])
-    upper, lower = (
-        pixel(row, left) * (1 - across) + pixel(row, left + 1) * across for row in (top, top + 1)
-    )
-    return upper * (1 - down) + lower * down
-
-
 @op("CropAndResize")
 def crop_and_resize(
     b: Builder,
@@ -108,7 +84,7 @@ def crop_and_resize(
 
     (rows, rows_inside), (columns, columns_inside) = places(0), places(1)
     owners = b.unsqueeze(b.cast(images, INT64), [1, 2])
-    crops = _sample(b, x, owners, rows, columns, method == "nearest", 0.0)
+    crops = sample_pixels(b, x, owners, rows, columns, method == "nearest", 0.0)
     return b.Where(b.unsqueeze(rows_inside & columns_inside, [-1]), crops, extrapolation_value)
 
 
@@ -141,7 +117,7 @@ def projective_transform(
     )
     blank = 0.0 if fill is None else b.cast(b.cast(fill, x.dtype), FLOAT)
     images = b.unsqueeze(b.arange(b.dim(x, 0)), [1, 2])
-    y = _sample(b, x, images, rows, columns, interpolation == "NEAREST", blank)
+    y = sample_pixels(b, x, images, rows, columns, interpolation == "NEAREST", blank)
     return b.cast(b.Where(b.unsqueeze(b.Equal(depth, 0), [-1]), blank, y), x.dtype)
 
 

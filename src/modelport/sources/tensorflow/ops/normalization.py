@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from modelport.ir import INT64, Builder, Val
 from modelport.ops import gathering
-from modelport.ops.layout import per_channel
-from modelport.ops.normalization import local_response_norm
+from modelport.ops.normalization import local_response_norm, moments, normalize, scale_channels
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.windows import Layout
 
@@ -36,21 +35,17 @@ def batch_norm(
         return [layout.leave(b.cast(y, x.dtype)), mean, variance, mean, variance, reserve]
     axes = [0, *range(2, layout.rank)]
     scale, offset = (b.declare(v, shape=image.dims[1:2]) for v in (scale, offset))
-    centre = b.ReduceMean(image, axes)
-    deviation = image - centre
-    spread = b.ReduceMean(deviation * deviation, axes)
-    y = deviation / b.Sqrt(spread + epsilon) * per_channel(b, scale, layout.rank) + per_channel(
-        b, offset, layout.rank
-    )
-    centre, spread = b.squeeze(centre, axes), b.squeeze(spread, axes)
+    batch_mean, batch_variance = moments(b, image, axes)
+    y = scale_channels(b, normalize(b, image, batch_mean, batch_variance, epsilon), scale, offset)
+    batch_mean, batch_variance = b.squeeze(batch_mean, axes), b.squeeze(batch_variance, axes)
     count = b.cast(b.Size(image) / b.dim(image, 1), scale.dtype)
-    running = [centre, spread * count / b.Max(count - 1, 1)]
+    running = [batch_mean, batch_variance * count / b.Max(count - 1, 1)]
     if exponential_avg_factor != 1:
         running = [
             old + (new - old) * exponential_avg_factor
             for old, new in zip((mean, variance), running, strict=True)
         ]
-    return [layout.leave(b.cast(y, x.dtype)), *running, centre, spread, reserve]
+    return [layout.leave(b.cast(y, x.dtype)), *running, batch_mean, batch_variance, reserve]
 
 
 @op("BatchNormWithGlobalNormalization")
@@ -71,7 +66,7 @@ def early_batch_norm(
 
 
 @op("LRN")
-def local_response(
+def lrn(
     b: Builder,
     x: Val,
     *,

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, Builder, DataType, Val
 from modelport.ops import gathering, pooling
-from modelport.ops.padding import Padding, Window
-from modelport.ops.patches import taps
+from modelport.ops.padding import Window
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.windows import Layout
 
@@ -61,13 +60,6 @@ def pool_with_inputs(
     )
 
 
-def winners(b: Builder, x: Val, places: Val, window: Window, padding: Padding) -> Val:
-    """For each window over `[N, C, *space]`, the entry of `places` at its first maximum."""
-    seen = b.stack(taps(b, x, window, padding, pooling.lowest(x.dtype)), -1)
-    candidates = b.stack(taps(b, places, window, padding), -1)
-    return b.squeeze(b.GatherElements(candidates, b.ArgMax(seen, axis=-1), axis=-1), [-1])
-
-
 @op("MaxPoolWithArgmax")
 def pool_with_argmax(
     b: Builder,
@@ -82,7 +74,7 @@ def pool_with_argmax(
     layout = Layout(b, "NHWC", 4)
     window = Window.of(layout.spatial(ksize), layout.spatial(strides), None)
     places = gathering.positions(b, b.shape(x, 0 if include_batch_in_index else 1))
-    found = winners(
+    found = pooling.places_of_maxima(
         b,
         layout.enter(x),
         layout.enter(b.Expand(places, b.shape(x))),

@@ -24,11 +24,8 @@ def non_max_suppression(
     sigma: Val | None = None,
 ) -> list[Val]:
     iou = iou * (1 - 2**-24)  # here an overlap that equals the threshold suppresses too
-    if sigma is None or sigma.const == 0:
-        chosen = suppress(b, boxes, scores, most, iou, min_score)
-        kept = b.Gather(scores, chosen)
-    else:
-        chosen, kept = soft_suppress(b, boxes, scores, most, iou, min_score, sigma, also_hard=True)
+    softness = sigma or b.const(0, FLOAT)
+    chosen, kept = soft_suppress(b, boxes, scores, most, iou, min_score, softness, also_hard=True)
     indices, count = b.cast(fit(b, chosen, most, 0), INT32), b.cast(b.Size(chosen), INT32)
     return [indices, count] if sigma is None else [indices, fit(b, kept, most, 0), count]
 

@@ -7,7 +7,7 @@ from functools import partial
 
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, Builder, DataType, Val
-from modelport.ops import arithmetic, bits, complex_numbers, gathering, special
+from modelport.ops import activations, arithmetic, bits, complex_numbers, gathering, special
 from modelport.ops.fake_quantization import marked_as_quantized, nudged_range
 from modelport.ops.fourier import Complex
 from modelport.sources.tflite.interpreter import Site, op
@@ -61,7 +61,7 @@ _COMPOSED: dict[str, Callable[..., Val]] = {
     "QUANTIZE": lambda b, x: x,  # every result is quantised as its tensor says
     "DEQUANTIZE": lambda b, x: b.cast(x, FLOAT),
     "REAL": complex_numbers.real,
-    "RELU6": lambda b, x: b.Clip(x, 0, 6),
+    "RELU6": activations.relu6,
     "RELU_0_TO_1": lambda b, x: b.Clip(x, 0, 1),
     "RELU_N1_TO_1": lambda b, x: b.Clip(x, -1, 1),
     "RIGHT_SHIFT": partial(bits.right_shift, clamp=True),

@@ -7,19 +7,18 @@ from modelport.ir import INT64, STRING, UINT8, Builder, Val
 from modelport.ops import diagonals, gathering, rearranging, scattering, segments
 from modelport.ops.lookup import find
 from modelport.sources.tflite.interpreter import op
-from modelport.sources.tflite.quantization import rows
 
 
 @op("GATHER")
 def gather(b: Builder, x: Val, indices: Val, *, axis: int = 0, batch_dims: int = 0) -> Val:
     if axis == batch_dims == 0:
-        return rows(b, x, indices)
+        return b.Gather(x, indices)
     return gathering.gather(b, x, indices, axis, batch_dims)
 
 
 @op("EMBEDDING_LOOKUP")
 def embedding_lookup(b: Builder, ids: Val, table: Val) -> Val:
-    return rows(b, table, ids)
+    return b.Gather(table, ids)
 
 
 @op("EMBEDDING_LOOKUP_SPARSE")
@@ -43,7 +42,7 @@ def embedding_lookup_sparse(
     def total(values: Val) -> Val:
         return segments.segment_reduce(b, values, buckets, count, "add")
 
-    y = total(rows(b, table, ids) * weights)
+    y = total(b.Gather(table, ids) * weights)
     if combiner:
         divisor = total(weights) if combiner == 1 else b.Sqrt(total(weights * weights))
         y = b.Where(total(weights * 0 + 1) > 0, y / divisor, 0)

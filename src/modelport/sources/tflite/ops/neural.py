@@ -10,10 +10,11 @@ from modelport.ir import Builder, Val
 from modelport.ops.convolution import conv, conv_transpose
 from modelport.ops.einsum import swap_last_axes
 from modelport.ops.layout import to_channels_first, to_channels_last
+from modelport.ops.normalization import l2_normalize
 from modelport.ops.pooling import average_pool, max_pool
 from modelport.sources.tflite.interpreter import Site, op
 from modelport.sources.tflite.ops.elementwise import fused
-from modelport.sources.tflite.quantization import linear, transposed
+from modelport.sources.tflite.quantization import linear
 
 # From each operator's order of a kernel's axes to ONNX's.
 _KERNELS = {
@@ -49,7 +50,7 @@ def convolution(
     perm, is_transposed = _KERNELS[op_type], "TRANSPOSE" in op_type
     x, kernel, *bias = (inputs[2], inputs[1], *inputs[3:]) if is_transposed else inputs
     rank = len(perm)
-    x, kernel = to_channels_first(b, x, rank), transposed(b, kernel, perm)
+    x, kernel = to_channels_first(b, x, rank), b.transpose(kernel, perm)
     spatial = rank - 2
     settings = {
         "strides": [stride_d, stride_h, stride_w][-spatial:],
@@ -78,7 +79,7 @@ def transposed_convolution_with_bias(
     y = conv_transpose(
         b,
         to_channels_first(b, x, 4),
-        transposed(b, kernel, _KERNELS["TRANSPOSE_CONV"]),
+        b.transpose(kernel, _KERNELS["TRANSPOSE_CONV"]),
         bias,
         strides=[stride_h, stride_w],
         padding=_padding({1: "same", 2: "valid"}.get(padding, f"padding {padding}")),
@@ -128,10 +129,10 @@ def fully_connected(
 @op("BATCH_MATMUL")
 def batch_matmul(b: Builder, x: Val, y: Val, *, adj_x: bool = False, adj_y: bool = False) -> Val:
     if adj_y:
-        y = transposed(b, y, [*range(y.rank - 2), y.rank - 1, y.rank - 2])
+        y = b.transpose(y, [*range(y.rank - 2), y.rank - 1, y.rank - 2])
     return (swap_last_axes(b, x) if adj_x else x) @ y
 
 
 @op("L2_NORMALIZATION")
 def l2_normalization(b: Builder, x: Val, *, activation: str = "NONE") -> Val:
-    return fused(b, x / b.Max(b.ReduceL2(x, [-1]), 1e-6), activation)
+    return fused(b, l2_normalize(b, x, [-1], 1e-12), activation)

@@ -8,7 +8,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import Node, Val
-from modelport.ir.tensors import Array
+from modelport.ops.fourier import dft_matrix
 from modelport.targets.onnx.lowering.table import Lowerer, below, constant
 
 MAX_DFT = 4096  # its matrix grows with the square of the length
@@ -92,22 +92,12 @@ def _dft(b: Lowerer, node: Node) -> Val:
     length = length if given is None else constant(given, "its length").item()
     if max(size, length) > MAX_DFT:
         raise Refusal(f"this opset has no Fourier transform of more than {MAX_DFT} points")
-    matrix = _dft_matrix(size, length, inverse, onesided)[:, :parts]
+    matrix = dft_matrix(size, length, inverse, onesided)[:, :parts]
     moved = b.move_axis(x, axis, -2)
     lead = b.shape(moved, 0, -2)
     flat = matrix.reshape(size * parts, -1).astype(x.dtype.numpy())
     y = b.reshape(moved, lead, size * parts) @ flat
     return b.move_axis(b.reshape(y, lead, matrix.shape[2:]), -2, axis)
-
-
-def _dft_matrix(size: int, length: int, inverse: bool, onesided: bool) -> Array:
-    """The transform of each real and imaginary unit: `[size, 2, results, parts]`."""
-    units = np.eye(size)[:, None] * np.array([[1], [1j]])
-    if inverse and onesided:
-        return np.fft.irfft(units, length)[..., None]
-    y = (np.fft.ifft if inverse else np.fft.fft)(units, length)
-    y = y[..., : length // 2 + 1] if onesided else y
-    return np.stack([y.real, y.imag], -1)
 
 
 @below(17, "STFT")

@@ -2,20 +2,30 @@
 
 from __future__ import annotations
 
-from modelport.ir.editing import Editor, Rules
+from modelport.ir.editing import Editor, Rules, rewrite
 from modelport.ir.program import Program
+from modelport.ir.traversal import all_nodes
 from modelport.passes import constants, decomposition
 from modelport.passes.decomposition import IsNative
 from modelport.targets.onnx.runtime import (
     accuracy,
     float64,
+    fourier,
     gaps,
     integers,
     kernels,
     quantized_moves,
     recurrent,
     scatters,
+    windows,
 )
+
+
+def adapt_layers(model: Program) -> None:
+    """Spell out the layers that the runtime rejects or is slow at, in time for the passes."""
+    has_transforms = any(node.op_type == "DFT" for node in all_nodes(model.graph))
+    rules = Rules(windows.padding_rules, fourier.rules if has_transforms else Rules())
+    rewrite(model, rules, again=False)
 
 
 def adapt(
@@ -36,6 +46,7 @@ def adapt(
         quantized_moves.rules,
         float64.rules,
         recurrent.float64,
+        windows.lrn_rules,
         gaps.rules,
         scatters.rules,
         kernels.rules,

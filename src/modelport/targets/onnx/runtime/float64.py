@@ -7,17 +7,15 @@ from collections.abc import Callable, Sequence
 from functools import reduce
 from typing import Any, TypeVar
 
-import numpy as np
-
-from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, FLOAT, Builder, Node, Val
 from modelport.ir.editing import Rules
 from modelport.ir.functions import expand
 from modelport.ops import activations, linalg, special
 from modelport.ops.layout import per_channel
-from modelport.ops.normalization import standardize
-from modelport.ops.padding import Padding, Window
-from modelport.ops.patches import taps
+from modelport.ops.normalization import scale_channels, standardize
+from modelport.ops.padding import Padding, Window, halves, window_of
+from modelport.ops.patches import fold, taps
+from modelport.ops.pooling import max_unpool
 from modelport.targets.onnx.resampling import resize_by_gathering
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -97,7 +95,7 @@ def _hardmax(b: Builder, x: Val, axis: int = -1) -> Val:
 @_for_doubles("InstanceNormalization")
 def _instance_norm(b: Builder, x: Val, scale: Val, shift: Val, epsilon: float = 1e-5) -> Val:
     y = standardize(b, x, range(2, x.rank), epsilon)
-    return y * per_channel(b, scale, x.rank) + per_channel(b, shift, x.rank)
+    return scale_channels(b, y, scale, shift)
 
 
 @_for_doubles("GroupNormalization")
@@ -106,16 +104,7 @@ def _group_norm(
 ) -> Val:
     grouped = standardize(b, b.Reshape(x, [0, num_groups, -1]), [2], epsilon)
     y = b.reshape(grouped, b.shape(x))
-    return y * per_channel(b, scale, x.rank) + per_channel(b, shift, x.rank)
-
-
-@_for_doubles("LRN")
-def _local_response_norm(
-    b: Builder, x: Val, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0
-) -> Val:
-    squares = b.pad(x * x, [(size - 1) // 2], [size // 2], axes=[1])
-    total = reduce(b.Add, (squares[:, i : i + 1 - size or None] for i in range(size)))
-    return x / b.Pow(total * (alpha / size) + bias, beta)
+    return scale_channels(b, y, scale, shift)
 
 
 @_for_doubles("GlobalAveragePool")
@@ -133,20 +122,12 @@ def _global_norm(b: Builder, x: Val, p: int = 2) -> Val:
     return b.Pow(b.ReduceSum(b.Pow(b.Abs(x), p), list(range(2, x.rank))), 1 / p)
 
 
-def _geometry(kernel: Sequence[int], attrs: dict[str, Any]) -> tuple[Window, Padding]:
-    window = Window.of(kernel, attrs.get("strides"), attrs.get("dilations"))
-    automatic: dict[str, Padding] = {"SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
-    pads = attrs.get("pads") or [0] * 2 * window.rank
-    amounts = list(zip(pads[: window.rank], pads[window.rank :], strict=True))
-    return window, automatic.get(attrs.get("auto_pad", ""), amounts)
-
-
 @rules.on("AveragePool", "LpPool")
 def _pool(b: Builder, node: Node) -> Val | None:
     x, attrs = node.inputs[0], node.attrs
     if x.value.dtype != DOUBLE:
         return None
-    window, padding = _geometry(attrs["kernel_shape"], attrs)
+    window, padding = window_of(attrs["kernel_shape"], attrs)
     before, after = window.amounts(b, x, padding)
     beyond = [(0, stride - 1 if attrs.get("ceil_mode") else 0) for stride in window.strides]
 
@@ -186,31 +167,65 @@ def _kernel_sizes(kernel: Val) -> list[int]:
 
 @_for_doubles("Conv")
 def _conv(b: Builder, x: Val, kernel: Val, bias: Val | None = None, **attrs: Any) -> Val:
-    window, padding = _geometry(_kernel_sizes(kernel), attrs)
+    window, padding = window_of(_kernel_sizes(kernel), attrs)
     return _convolved(b, x, kernel, bias, window, padding, attrs.get("group", 1))
+
+
+def _crops(
+    b: Builder, x: Val, window: Window, padding: Padding, attrs: dict[str, Any]
+) -> tuple[Val, Val]:
+    """What a ConvTranspose cuts off each end of all that its windows reach."""
+    strides, added = list(window.strides), b.vector(attrs.get("output_padding", [0] * window.rank))
+    if "output_shape" in attrs:
+        wanted = attrs["output_shape"][-window.rank :]
+        total = (b.shape(x, 2) - 1) * strides + window.spans + added - wanted
+    elif isinstance(padding, str):
+        total = added + window.spans - strides
+    else:
+        first, last = (b.vector(side) for side in zip(*padding, strict=True))
+        return first, last - added
+    first = halves(b.Max(total, 0), "same" if padding == "same" else "same_lower")[0]
+    return first, total - first - added
 
 
 @_for_doubles("ConvTranspose")
 def _conv_transpose(b: Builder, x: Val, kernel: Val, bias: Val | None = None, **attrs: Any) -> Val:
     """A convolution with the mirrored kernel, over the input with zeros between its pixels."""
-    window, crops = _geometry(sizes := _kernel_sizes(kernel), attrs)
-    if isinstance(crops, str) or "output_shape" in attrs:
-        raise Refusal("ONNX Runtime has no float64 kernel for it, with automatic padding")
+    window, padding = window_of(sizes := _kernel_sizes(kernel), attrs)
+    first, last = _crops(b, x, window, padding, attrs)
     for axis, stride in zip(window.axes, window.strides, strict=True):
         if stride > 1:
             spread = b.pad(b.unsqueeze(x, [axis + 1]), [0], [stride - 1], axes=[axis + 1])
             x = b.reshape(
                 spread, b.shape(x, 0, axis), b.dim(x, axis) * stride, b.shape(x, axis + 1)
             )
-    reach, (first, last) = np.array(window.spans) - 1, np.array(crops).T
-    after = reach - last + attrs.get("output_padding", 0) - np.array(window.strides) + 1
-    x = b.pad(x, reach - first, after, axes=window.axes)
+    reach = b.vector(window.spans) - 1
+    x = b.pad(x, reach - first, reach - last - list(window.strides) + 1, axes=window.axes)
     groups = attrs.get("group", 1)
     swapped = b.move_axis(b.reshape(kernel, groups, -1, kernel.size(1), sizes), 1, 2)
     mirrored = b.reshape(swapped, groups * kernel.size(1), -1, sizes)
     mirrored = mirrored[..., *[slice(None, None, -1)] * window.rank]
     plain = Window.of(sizes, None, window.dilations)
     return _convolved(b, x, mirrored, bias, plain, "valid", groups)
+
+
+@_for_doubles("Col2Im")
+def _col2im(b: Builder, x: Val, sizes: Val, block: Val, **attrs: Any) -> Val:
+    window, pads = window_of(block.ints("in float64, its block shape"), attrs)
+    assert not isinstance(pads, str)
+    return fold(b, x, b.declare(sizes, shape=[window.rank]), window, pads)
+
+
+@_for_doubles("MaxUnpool")
+def _max_unpool(b: Builder, x: Val, places: Val, shape: Val | None = None, **attrs: Any) -> Val:
+    """Its places count through the whole tensor, as if that were one channel."""
+    if shape is None:
+        window, pads = window_of(attrs["kernel_shape"], attrs)
+        reached = (b.shape(x, 2) - 1) * list(window.strides) + window.spans
+        first, last = window.amounts(b, x, pads)
+        shape = b.vector(b.shape(x, 0, 2), reached - b.vector(first) - b.vector(last))
+    whole = max_unpool(b, b.reshape(x, 1, 1, -1), places, b.ReduceProd(shape))
+    return b.reshape(whole, shape)
 
 
 @_for_doubles("Det")

@@ -39,13 +39,6 @@ def _relu_of_int64(b: Builder, node: Node) -> Val | None:
     return b.Max(node.inputs[0], 0) if node.inputs[0].value.dtype == INT64 else None
 
 
-@rules.on("LRN")
-def _constant_response(b: Builder, node: Node) -> Val | None:
-    """It takes neither `alpha` nor `beta` as 0."""
-    alpha, beta = node.attrs.get("alpha", 1e-4), node.attrs.get("beta", 0.75)
-    return None if alpha * beta else node.inputs[0] * float(node.attrs.get("bias", 1.0) ** -beta)
-
-
 @rules.on("ReduceMax", "ReduceMin")
 def _any_or_all_of_nothing(b: Builder, node: Node) -> Val | None:
     """It has no extreme of no booleans, so they are counted unless there are sure to be some."""
