@@ -1,5 +1,6 @@
 """Awkward values, and each elementwise operation with the function that defines it."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -92,3 +93,25 @@ ON_INTEGERS = {
     "remainder": (arithmetic.remainder, np.remainder),
     "right_shift": (bits.right_shift, np.right_shift),
 }
+
+
+def values(dtype):
+    kind = np.dtype(dtype).kind
+    if kind == "b":
+        return np.array([False, True])
+    with np.errstate(over="ignore"):  # float16 has no 1e20
+        return floats(dtype) if kind == "f" else integers(dtype)
+
+
+def rows(dtype):
+    """Every row of three awkward values, and so every tie and every place for a NaN."""
+    kind = np.dtype(dtype).kind
+    if kind == "f":
+        largest = np.finfo(dtype).max
+        few = np.array([0, 1, -2.5, 30, largest, -largest, np.inf, -np.inf, np.nan], dtype)
+    elif kind == "b":
+        few = values(dtype)
+    else:
+        limits = np.iinfo(dtype)
+        few = np.array([0, 1, 7, limits.max, limits.max - 1, limits.min, limits.min + 1], dtype)
+    return np.array(list(itertools.product(few, repeat=3)), dtype)

@@ -8,8 +8,9 @@ from functools import reduce
 from typing import Literal
 
 import ml_dtypes
+import numpy as np
 
-from modelport.ir import BOOL, DOUBLE, Builder, Val, symbolic
+from modelport.ir import BOOL, DOUBLE, FLOAT, Builder, DataType, Val, symbolic
 from modelport.ir.composites import composite
 from modelport.ir.traits import Trait
 
@@ -75,9 +76,12 @@ def clip(b: Builder, x: Val, low: Val | None, high: Val | None, *, low_wins: boo
     return x
 
 
-def heaviside(b: Builder, x: Val, at_zero: Val, *, keeps_nan: bool = True) -> Val:
-    step = b.Relu(b.Sign(x)) if keeps_nan else b.cast(x > 0, x.dtype)
-    return b.Where(b.Equal(x, 0), at_zero, step)
+def heaviside(
+    b: Builder, x: Val, at_zero: Val, *, keeps_nan: bool = True, nan_is_zero: bool = False
+) -> Val:
+    """A NaN stays, or else gives 0. With `nan_is_zero` it gives `at_zero`."""
+    step = b.Relu(b.Sign(x)) if keeps_nan and not nan_is_zero else b.cast(x > 0, x.dtype)
+    return b.Where(~(b.Abs(x) > 0) if nan_is_zero else b.Equal(x, 0), at_zero, step)
 
 
 # Division
@@ -175,6 +179,15 @@ def round_(b: Builder, x: Val, *, halves: Literal["even", "away", "up"] = "even"
         return below + b.cast(x - below >= 0.5, x.dtype)
     whole = trunc(b, x)
     return b.Where(b.Abs(x - whole) >= 0.5, whole + b.Sign(x), whole)
+
+
+def saturating_cast(b: Builder, x: Val, dtype: DataType) -> Val:
+    """TFLite's cast: a float beyond an integer type gives its limit, and NaN the upper one."""
+    if not is_float(x) or not dtype.is_integer():
+        return b.cast(x, dtype)
+    limits, wide = np.iinfo(dtype.numpy()), x if x.dtype == DOUBLE else b.cast(x, FLOAT)
+    inside = b.cast(b.Max(wide, float(limits.min)), dtype)
+    return b.Where(wide < float(limits.max + 1), inside, limits.max)
 
 
 # Comparisons

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Literal
+import math
+from typing import Any, Literal
 
 import ml_dtypes
 import numpy as np
@@ -17,11 +18,22 @@ Summary = Literal[Combination, "mean", "sqrt_n"]
 
 def segment_reduce(b: Builder, x: Val, ids: Val, count: int | Val, reduction: Combination) -> Val:
     """Reduce the rows of each id. Negative ids are dropped, and an empty segment is neutral."""
-    total, inner = b.vector(count), b.shape(x, ids.rank)
-    rows = b.reshape(b.cast(ids, INT64), -1)
     limits = (ml_dtypes.finfo if is_float(x) else np.iinfo)(x.dtype.numpy())
     neutral = {"add": 0, "mul": 1, "min": limits.max, "max": limits.min}[reduction]
-    target = b.full([total + 1, inner], neutral, x.dtype)
+    return _starting_from(b, neutral, x, ids, count, reduction)
+
+
+def _starting_from(
+    b: Builder,
+    start: float | np.number[Any],
+    x: Val,
+    ids: Val,
+    count: int | Val,
+    reduction: Combination,
+) -> Val:
+    total, inner = b.vector(count), b.shape(x, ids.rank)
+    rows = b.reshape(b.cast(ids, INT64), -1)
+    target = b.full([total + 1, inner], start, x.dtype)
     updates = b.reshape(x, b.dim(rows, 0), inner)
     return scatter_rows(b, target, b.Where(rows < 0, total, rows), updates, reduction)[:total]
 
@@ -38,7 +50,10 @@ def summarize(b: Builder, x: Val, ids: Val, summary: Summary, count: Val | None 
     sizes = segment_reduce(b, b.full(b.shape(ids), 1, INT64), ids, count, "add")
     sizes = b.unsqueeze(sizes, range(1, x.rank))
     if summary == "max" or summary == "min":
-        return b.Where(sizes > 0, segment_reduce(b, x, ids, count, summary), 0)
+        if not is_float(x):
+            return b.Where(sizes > 0, segment_reduce(b, x, ids, count, summary), 0)
+        start = -math.inf if summary == "max" else math.inf
+        return b.Where(sizes > 0, _starting_from(b, start, x, ids, count, summary), 0)
     divisor = b.cast(b.Max(sizes, 1), x.dtype)
     total = segment_reduce(b, x, ids, count, "add")
     return total / (b.Sqrt(divisor) if summary == "sqrt_n" else divisor)

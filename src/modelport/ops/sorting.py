@@ -10,15 +10,17 @@ import math
 from collections.abc import Sequence
 from typing import Literal
 
+import ml_dtypes
+
 from modelport.ir import DOUBLE, INT32, INT64, Builder, Val
 from modelport.ir.composites import composite
 from modelport.ops.arithmetic import is_float, isfinite
 from modelport.ops.rearranging import flip
 from modelport.ops.reduction import all_, any_, count_nonzero
 
-# A NaN is the extreme as in NumPy, is passed over as in TensorFlow, or is the extreme only where
-# it comes first, as in a loop that keeps the best value so far.
-NanRule = Literal["wins", "loses", "wins_if_first"]
+# A NaN "wins" in NumPy and "loses" in TFLite. TensorFlow starts from the worst finite value, so a
+# NaN or the wrong infinity "ties_with_limit". In a plain loop, a NaN "wins_if_first".
+NanRule = Literal["wins", "loses", "ties_with_limit", "wins_if_first"]
 
 
 def argmax(
@@ -42,10 +44,12 @@ def _arg_extreme(
     attrs = {"axis": axis, "keepdims": int(keep_dims)}
     if nan == "wins_if_first" or not is_float(x):
         return b.emit(op_type, [x], attrs)[0]
+    if nan != "wins":
+        limit = math.inf if nan == "loses" else float(ml_dtypes.finfo(x.dtype.numpy()).max)
+        if op_type == "ArgMax":
+            return b.ArgMax(b.Where(x > -limit, x, -limit), **attrs)
+        return b.ArgMin(b.Where(x < limit, x, limit), **attrs)
     is_nan = b.IsNaN(x)
-    if nan == "loses":
-        worst = -math.inf if op_type == "ArgMax" else math.inf
-        return b.emit(op_type, [b.Where(is_nan, worst, x)], attrs)[0]
     has_nan = any_(b, is_nan, [axis], keep_dims)
     return b.Where(has_nan, b.ArgMax(is_nan, **attrs), b.emit(op_type, [x], attrs)[0])
 
@@ -61,6 +65,9 @@ def top_k(
     nan_is_unordered: bool = False,
 ) -> list[Val]:
     """The `k` most extreme values in order, and their places. In Caffe, the `last_leads` a tie."""
+    if b.vector(k).const == 0:  # which ONNX's TopK does not take
+        none = b.slice(x, 0, 0, axis)
+        return [none, b.full(b.shape(none), 0, INT64)]
     if last_leads:
         values, places = top_k(
             b, flip(b, x, [axis]), k, axis, largest=largest, nan_is_unordered=nan_is_unordered

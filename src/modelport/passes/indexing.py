@@ -2,7 +2,7 @@
 
 Gather(Concat(Unsqueeze(a), Unsqueeze(b)), 1)    becomes        b
 Gather(x, Range(0, len(x), 1))                   becomes        x
-ArgMax(Where(IsNaN(p), -inf, p)), p a Softmax    becomes        ArgMax(p)
+ArgMax(Where(p > -inf, p, -inf)), p a Softmax    becomes        ArgMax(p)
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import math
 
 from modelport.ir import Builder, Node, Val, symbolic
 from modelport.ir.editing import Rules
-from modelport.passes.matching import made_by, number
+from modelport.passes.matching import made_by, number, same_shape
 
 rules = Rules()
 
@@ -38,12 +38,24 @@ def _every_row(b: Builder, node: Node) -> Val | None:
 def _most_probable(b: Builder, node: Node) -> Val | None:
     """A row of a Softmax is NaN everywhere or nowhere, so the guard changes no place."""
     guard = made_by(node.inputs[0], "Where")
-    if guard is None or number(guard.inputs[1]) != -math.inf or guard.inputs[1].shape != ():
+    if guard is None:
         return None
-    test, x = made_by(guard.inputs[0], "IsNaN"), guard.inputs[2]
-    softmax = made_by(x, "Softmax")
-    if not test or test.inputs[0] != x or not softmax or not x.shape:
+    condition, x, floor = guard.inputs
+    test, softmax = made_by(condition, "Greater"), made_by(x, "Softmax")
+    is_below_all = floor.shape == () and (number(floor) or 0) < 0
+    if not test or test.inputs != [x, floor] or not is_below_all or not softmax or not x.shape:
         return None
     is_same_axis = softmax.attrs.get("axis", -1) % x.rank == node.attrs.get("axis", 0) % x.rank
     is_plain = is_same_axis and not node.attrs.get("select_last_index")
     return b.ArgMax(x, **node.attrs) if is_plain else None
+
+
+@rules.on("Where")
+def _never_negative_zero(b: Builder, node: Node) -> Val | None:
+    """`1 / x == -inf` finds a negative zero, which a probability never is."""
+    condition, _, x = node.inputs
+    test = made_by(condition, "Equal")
+    inverse = made_by(test.inputs[0], "Reciprocal") if test else None
+    if not test or not inverse or inverse.inputs[0] != x or number(test.inputs[1]) != -math.inf:
+        return None
+    return x if made_by(x, "Softmax", "Sigmoid") and same_shape(x, node.outputs[0]) else None

@@ -7,12 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from modelport.ir import BOOL, FLOAT, INT32, Array, Builder, DataType, Val
+from modelport.ir import BOOL, DOUBLE, FLOAT, INT32, Array, Builder, DataType, Val
 from modelport.ir.types import STRING, data_type
-from modelport.sources.keras.structure import leaves
+from modelport.sources.keras.structure import Version, leaves
 
 Operand = Val | Array | float | list[Any]  # a list may nest, and may hold Vals
 Axis = int | Sequence[int] | None
+
+# From this release on, 64-bit integers give float64, and `//` and `heaviside` are NumPy's.
+LIKE_NUMPY = (3, 16)
 
 _NARROWED = {"float64": "float32", "int64": "int32"}
 
@@ -45,7 +48,8 @@ def promoted(b: Builder, *operands: Any) -> list[Val]:
     return [tensor(b, x, dtype) for x in operands]
 
 
-def floating(b: Builder, x: Any) -> Val:
-    """`x` as it is if it holds floats, and as float32 if not."""
+def floating(b: Builder, x: Any, version: Version = (0, 0)) -> Val:
+    """`x` as it is if it holds floats, and else as the floats that this release makes of it."""
     x = tensor(b, x)
-    return b.const(x if x.dtype.is_floating_point() else b.cast(x, FLOAT))
+    is_wide = version >= LIKE_NUMPY and x.dtype.bitwidth == 64
+    return b.const(x if x.dtype.is_floating_point() else b.cast(x, DOUBLE if is_wide else FLOAT))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from modelport.ir import DOUBLE, FLOAT, FLOAT16, Builder, Node, Val
 from modelport.ir.editing import Rules
 from modelport.ops.attention import ATTENTION
+from modelport.ops.cumulative import CUMPROD
 from modelport.ops.normalization import RMS_NORMALIZATION
 
 SINCE = 23
@@ -16,6 +17,8 @@ def is_native(node: Node, opset: int) -> bool:
     """Whether the standard has the operation at this opset, and ONNX Runtime a kernel for it."""
     if opset < SINCE:
         return False
+    if node.op_type == CUMPROD.op_type:
+        return opset >= 26 and node.inputs[0].dtype in (FLOAT, DOUBLE)
     if node.op_type == RMS_NORMALIZATION.op_type:
         return node.inputs[0].dtype in (FLOAT16, FLOAT, DOUBLE)
     if node.op_type != ATTENTION.op_type or node.inputs[0].dtype not in (FLOAT16, FLOAT):
@@ -26,6 +29,12 @@ def is_native(node: Node, opset: int) -> bool:
     bias = node.input(3)
     has_heads = key[1] == value[1] and (query[1] != 1 or key[1] == 1)
     return len(batches) == 1 and has_heads and (bias is None or bias.shape is not None)
+
+
+@rules.on(CUMPROD.op_type)
+def _cumprod(b: Builder, node: Node) -> Val:
+    flags = {name: node.attrs[name] or None for name in ("exclusive", "reverse")}
+    return b.CumProd(node.inputs[0], node.attrs["axis"], **flags)
 
 
 @rules.on(RMS_NORMALIZATION.op_type)

@@ -13,8 +13,8 @@ from modelport.core.errors import Refusal
 from modelport.ir import BOOL, INT32, Builder, DataType, Val
 from modelport.ops import arithmetic, bits, gathering, special
 from modelport.ops.arithmetic import is_float, not_equal
-from modelport.sources.keras.context import WAYS_OUT, keras_type, op
-from modelport.sources.keras.operands import Operand, floating, promoted, tensor
+from modelport.sources.keras.context import WAYS_OUT, Context, keras_type, op
+from modelport.sources.keras.operands import LIKE_NUMPY, Operand, floating, promoted, tensor
 
 Function = str | Callable[..., Val]  # an ONNX operator, or `(b, *operands)`
 
@@ -30,89 +30,89 @@ def _if_float(function: Function, otherwise: bool | None = None) -> Function:
     return apply
 
 
-# Each key lists names of `keras.ops` classes, and of functions under `tf.`.
+# Each key lists the names of one function.
 _KEEPING_THE_TYPE: dict[str, Function] = {
-    "Absolute Abs math.abs": "Abs",
-    "Negative math.negative": "Neg",
-    "Sign math.sign": "Sign",
-    "Square math.square": lambda b, x: b.cast(x, INT32) if x.dtype == BOOL else x * x,
-    "Copy StopGradient Real identity stop_gradient": lambda b, x: x,
-    "Trunc": arithmetic.trunc,
-    "math.round": arithmetic.round_,
-    "Isnan math.is_nan": _if_float("IsNaN", False),
-    "Isinf math.is_inf": _if_float("IsInf", False),
-    "Isposinf": _if_float(lambda b, x: b.IsInf(x, detect_negative=0), False),
-    "Isneginf": _if_float(lambda b, x: b.IsInf(x, detect_positive=0), False),
-    "Isfinite math.is_finite": arithmetic.isfinite,
-    "LogicalNot math.logical_not": lambda b, x: ~b.cast(x, BOOL),
-    "BitwiseNot BitwiseInvert": "BitwiseNot",
+    "ops.Absolute ops.Abs tf.math.abs": "Abs",
+    "ops.Negative tf.math.negative": "Neg",
+    "ops.Sign tf.math.sign": "Sign",
+    "ops.Square tf.math.square": lambda b, x: b.cast(x, INT32) if x.dtype == BOOL else x * x,
+    "ops.Copy ops.StopGradient ops.Real tf.identity tf.stop_gradient": lambda b, x: x,
+    "ops.Trunc": arithmetic.trunc,
+    "tf.math.round": arithmetic.round_,
+    "ops.Isnan tf.math.is_nan": _if_float("IsNaN", False),
+    "ops.Isinf tf.math.is_inf": _if_float("IsInf", False),
+    "ops.Isposinf": _if_float(lambda b, x: b.IsInf(x, detect_negative=0), False),
+    "ops.Isneginf": _if_float(lambda b, x: b.IsInf(x, detect_positive=0), False),
+    "ops.Isfinite tf.math.is_finite": arithmetic.isfinite,
+    "ops.LogicalNot tf.math.logical_not": lambda b, x: ~b.cast(x, BOOL),
+    "ops.BitwiseNot ops.BitwiseInvert": "BitwiseNot",
 }
 _ON_FLOATS: dict[str, Function] = {
-    "Ceil math.ceil": "Ceil",
-    "Cos math.cos": "Cos",
-    "Cosh math.cosh": "Cosh",
-    "Erf math.erf": "Erf",
-    "Exp math.exp": "Exp",
-    "Floor math.floor": "Floor",
-    "Log math.log": "Log",
-    "Reciprocal math.reciprocal": "Reciprocal",
-    "Sin math.sin": "Sin",
-    "Sinh math.sinh": "Sinh",
-    "Sqrt math.sqrt": "Sqrt",
-    "Tan math.tan": "Tan",
-    "Tanh math.tanh": "Tanh",
-    "Arccos math.acos": "Acos",
-    "Arccosh math.acosh": "Acosh",
-    "Arcsin math.asin": "Asin",
-    "Arcsinh math.asinh": "Asinh",
-    "Arctan math.atan": "Atan",
-    "Arctanh math.atanh": "Atanh",
-    "Cbrt": arithmetic.cbrt,
-    "Deg2rad": lambda b, x: x * (math.pi / 180),
-    "Rad2deg": lambda b, x: x * (180 / math.pi),
-    "Erfc math.erfc": special.erfc,
-    "Exp2": special.exp2,
-    "Expm1 math.expm1": special.expm1,
-    "Fabs": "Abs",
-    "Lgamma math.lgamma": special.gammaln,
-    "Log10": special.log10,
-    "Log2": special.log2,
-    "Log1p math.log1p": special.log1p,
-    "Rsqrt math.rsqrt": arithmetic.rsqrt,
-    "Sinc": special.sinc,
+    "ops.Ceil tf.math.ceil": "Ceil",
+    "ops.Cos tf.math.cos": "Cos",
+    "ops.Cosh tf.math.cosh": "Cosh",
+    "ops.Erf tf.math.erf": "Erf",
+    "ops.Exp tf.math.exp": "Exp",
+    "ops.Floor tf.math.floor": "Floor",
+    "ops.Log tf.math.log": "Log",
+    "ops.Reciprocal tf.math.reciprocal": "Reciprocal",
+    "ops.Sin tf.math.sin": "Sin",
+    "ops.Sinh tf.math.sinh": "Sinh",
+    "ops.Sqrt tf.math.sqrt": "Sqrt",
+    "ops.Tan tf.math.tan": "Tan",
+    "ops.Tanh tf.math.tanh": "Tanh",
+    "ops.Arccos tf.math.acos": "Acos",
+    "ops.Arccosh tf.math.acosh": "Acosh",
+    "ops.Arcsin tf.math.asin": "Asin",
+    "ops.Arcsinh tf.math.asinh": "Asinh",
+    "ops.Arctan tf.math.atan": "Atan",
+    "ops.Arctanh tf.math.atanh": "Atanh",
+    "ops.Cbrt": arithmetic.cbrt,
+    "ops.Deg2rad": lambda b, x: x * (math.pi / 180),
+    "ops.Rad2deg": lambda b, x: x * (180 / math.pi),
+    "ops.Erfc tf.math.erfc": special.erfc,
+    "ops.Exp2": special.exp2,
+    "ops.Expm1 tf.math.expm1": special.expm1,
+    "ops.Fabs": "Abs",
+    "ops.Lgamma tf.math.lgamma": special.gammaln,
+    "ops.Log10": special.log10,
+    "ops.Log2": special.log2,
+    "ops.Log1p tf.math.log1p": special.log1p,
+    "ops.Rsqrt tf.math.rsqrt": arithmetic.rsqrt,
+    "ops.Sinc": special.sinc,
 }
 _PAIRS: dict[str, Function] = {
-    "Add math.add __operators__.add": lambda b, x, y: x | y if x.dtype == BOOL else x + y,
-    "Subtract math.subtract": "Sub",
-    "Multiply math.multiply": lambda b, x, y: x & y if x.dtype == BOOL else x * y,
-    "FloorDivide floor_div": partial(arithmetic.floor_divide, divide_first=True),
-    "Mod math.floormod": arithmetic.remainder,
-    "Fmod": arithmetic.fmod,
-    "Power math.pow": "Pow",
-    "Maximum math.maximum": "Max",
-    "Minimum math.minimum": "Min",
-    "math.squared_difference": arithmetic.squared_difference,
-    "Equal math.equal": "Equal",
-    "NotEqual math.not_equal": not_equal,
-    "Greater math.greater": "Greater",
-    "GreaterEqual math.greater_equal": "GreaterOrEqual",
-    "Less math.less": "Less",
-    "LessEqual math.less_equal": "LessOrEqual",
-    "LogicalAnd math.logical_and": lambda b, x, y: b.cast(x, BOOL) & b.cast(y, BOOL),
-    "LogicalOr math.logical_or": lambda b, x, y: b.cast(x, BOOL) | b.cast(y, BOOL),
-    "LogicalXor": lambda b, x, y: b.Xor(b.cast(x, BOOL), b.cast(y, BOOL)),
-    **{name: name for name in ("BitwiseAnd", "BitwiseOr", "BitwiseXor")},
-    "BitwiseLeftShift LeftShift": partial(bits.left_shift, clamp=True),
-    "BitwiseRightShift RightShift": partial(bits.right_shift, clamp=True),
+    "ops.Add tf.math.add tf.__operators__.add": lambda b, x, y: x | y if x.dtype == BOOL else x + y,
+    "ops.Subtract tf.math.subtract": "Sub",
+    "ops.Multiply tf.math.multiply": lambda b, x, y: x & y if x.dtype == BOOL else x * y,
+    "ops.Mod tf.math.floormod": arithmetic.remainder,
+    "ops.Fmod": arithmetic.fmod,
+    "ops.Power tf.math.pow": "Pow",
+    "ops.Maximum tf.math.maximum": "Max",
+    "ops.Minimum tf.math.minimum": "Min",
+    "tf.math.squared_difference": arithmetic.squared_difference,
+    "ops.Equal tf.math.equal": "Equal",
+    "ops.NotEqual tf.math.not_equal": not_equal,
+    "ops.Greater tf.math.greater": "Greater",
+    "ops.GreaterEqual tf.math.greater_equal": "GreaterOrEqual",
+    "ops.Less tf.math.less": "Less",
+    "ops.LessEqual tf.math.less_equal": "LessOrEqual",
+    "ops.LogicalAnd tf.math.logical_and": lambda b, x, y: b.cast(x, BOOL) & b.cast(y, BOOL),
+    "ops.LogicalOr tf.math.logical_or": lambda b, x, y: b.cast(x, BOOL) | b.cast(y, BOOL),
+    "ops.LogicalXor": lambda b, x, y: b.Xor(b.cast(x, BOOL), b.cast(y, BOOL)),
+    "ops.BitwiseAnd": "BitwiseAnd",
+    "ops.BitwiseOr": "BitwiseOr",
+    "ops.BitwiseXor": "BitwiseXor",
+    "ops.BitwiseLeftShift ops.LeftShift": partial(bits.left_shift, clamp=True),
+    "ops.BitwiseRightShift ops.RightShift": partial(bits.right_shift, clamp=True),
 }
 _FLOAT_PAIRS: dict[str, Function] = {
-    "Divide TrueDivide": "Div",
-    "DivideNoNan math.divide_no_nan": arithmetic.divide_no_nan,
-    "Arctan2 math.atan2": special.arctan2,
-    "FloatPower": "Pow",
-    "Heaviside": partial(arithmetic.heaviside, keeps_nan=False),
-    "Hypot": arithmetic.hypot,
-    "Logaddexp": special.logaddexp,
+    "ops.Divide ops.TrueDivide": "Div",
+    "ops.DivideNoNan tf.math.divide_no_nan": arithmetic.divide_no_nan,
+    "ops.Arctan2 tf.math.atan2": special.arctan2,
+    "ops.FloatPower": "Pow",
+    "ops.Hypot": arithmetic.hypot,
+    "ops.Logaddexp": special.logaddexp,
 }
 
 
@@ -124,27 +124,42 @@ def _apply(b: Builder, function: Function, operands: list[Val]) -> Val:
     return b.node(function, *operands)[0] if isinstance(function, str) else function(b, *operands)
 
 
-def _unary(function: Function, convert: Callable[[Builder, Any], Val]) -> Callable[..., Val]:
-    return lambda b, x: _apply(b, function, [convert(b, x)])
+def _operand(b: Builder, x: Operand, as_floats: bool, layer: Context) -> Val:
+    return floating(b, x, layer.version) if as_floats else tensor(b, x)
 
 
-def _binary(function: Function, convert: Callable[[Builder, Any], Val]) -> Callable[..., Val]:
-    def apply(b: Builder, first: Any, y: Any = None, *, x: Any = None) -> Val:
-        """TensorFlow calls the second operand `y`, but `x` in atan2."""
-        second = next(operand for operand in (y, x) if operand is not None)
-        return _apply(b, function, [convert(b, v) for v in promoted(b, first, second)])
+def _unary(function: Function, as_floats: bool) -> Callable[..., Val]:
+    def apply(b: Builder, x: Operand, *, layer: Context) -> Val:
+        return _apply(b, function, [_operand(b, x, as_floats, layer)])
 
     return apply
 
 
-for _table, _arity, _convert in (
-    (_KEEPING_THE_TYPE, _unary, tensor),
-    (_ON_FLOATS, _unary, floating),
-    (_PAIRS, _binary, tensor),
-    (_FLOAT_PAIRS, _binary, floating),
+def _binary(function: Function, as_floats: bool) -> Callable[..., Val]:
+    def apply(
+        b: Builder,
+        first: Operand,
+        y: Operand | None = None,
+        *,
+        layer: Context,
+        x: Operand | None = None,
+    ) -> Val:
+        """TensorFlow calls the second operand `y`, but `x` in atan2."""
+        second = next(operand for operand in (y, x) if operand is not None)
+        operands = [_operand(b, v, as_floats, layer) for v in promoted(b, first, second)]
+        return _apply(b, function, operands)
+
+    return apply
+
+
+for _table, _arity, _as_floats in (
+    (_KEEPING_THE_TYPE, _unary, False),
+    (_ON_FLOATS, _unary, True),
+    (_PAIRS, _binary, False),
+    (_FLOAT_PAIRS, _binary, True),
 ):
     for _key, _function in _table.items():
-        op(*names(_key))(_arity(_function, _convert))
+        op(*_key.split())(_arity(_function, _as_floats))
 
 
 @op("tf.math.truediv", "tf.realdiv")
@@ -152,6 +167,18 @@ def true_divide(b: Builder, x: Any, y: Any) -> Val:
     x, y = promoted(b, x, y)
     dtype = x.dtype if is_float(x) else np.float64 if x.dtype.bitwidth > 16 else np.float32
     return b.cast(x, dtype) / b.cast(y, dtype)
+
+
+@op("ops.FloorDivide", "tf.floor_div")
+def floor_divide(b: Builder, x: Operand, y: Operand, *, layer: Context) -> Val:
+    dividend, divisor = promoted(b, x, y)
+    return arithmetic.floor_divide(b, dividend, divisor, divide_first=layer.version < LIKE_NUMPY)
+
+
+@op("ops.Heaviside")
+def heaviside(b: Builder, x: Operand, y: Operand, *, layer: Context) -> Val:
+    values, at_zero = (floating(b, v, LIKE_NUMPY) for v in promoted(b, x, y))
+    return arithmetic.heaviside(b, values, at_zero, nan_is_zero=layer.version < LIKE_NUMPY)
 
 
 @op("tf.math.add_n")

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal, quoted
-from modelport.ir import BOOL, INT32, UINT32, Builder, Val
+from modelport.ir import BOOL, DOUBLE, FLOAT, INT32, UINT32, Builder, Val
 from modelport.ops import cumulative, linalg, reduction, searching, sorting
 from modelport.ops.arithmetic import is_float
 from modelport.ops.einsum import einsum, matmul
-from modelport.sources.keras.context import keras_type, op
+from modelport.sources.keras.context import Context, keras_type, op
 from modelport.sources.keras.layers.normalization import EPSILON, axes_of, l2_normalize, moments
 from modelport.sources.keras.operands import Axis, Operand, floating, promoted, tensor
 
@@ -67,25 +67,32 @@ def smallest(
 
 
 @op("ops.Mean", "tf.math.reduce_mean")
-def average(b: Builder, x: Val, *, op_type: str, axis: Axis = None, keepdims: bool = False) -> Val:
+def average(
+    b: Builder, x: Val, *, layer: Context, op_type: str, axis: Axis = None, keepdims: bool = False
+) -> Val:
     return reduction.mean(
-        b, floating(b, x) if op_type == "ops.Mean" else x, _axes(x, axis), bool(keepdims)
+        b,
+        floating(b, x, layer.version) if op_type == "ops.Mean" else x,
+        _axes(x, axis),
+        bool(keepdims),
     )
 
 
 @op("ops.Average")
 def weighted_average(
-    b: Builder, x: Val, weights: Operand | None = None, *, axis: Axis = None
+    b: Builder, x: Val, weights: Operand | None = None, *, layer: Context, axis: Axis = None
 ) -> Val:
-    x = floating(b, x)
+    x = floating(b, x, layer.version)
     if weights is None:
         return reduction.mean(b, x, _axes(x, axis))
     return reduction.average(b, x, _axes(x, axis), tensor(b, weights, x.dtype))
 
 
 @op("ops.Var", "ops.Std", "tf.math.reduce_variance", "tf.math.reduce_std")
-def spread(b: Builder, x: Val, *, op_type: str, axis: Any = None, keepdims: bool = False) -> Val:
-    variance = moments(b, floating(b, x), axes=_axes(x, axis), keepdims=keepdims)[1]
+def spread(
+    b: Builder, x: Val, *, layer: Context, op_type: str, axis: Any = None, keepdims: bool = False
+) -> Val:
+    variance = moments(b, floating(b, x, layer.version), axes=_axes(x, axis), keepdims=keepdims)[1]
     return b.Sqrt(variance) if "std" in op_type.lower() else variance
 
 
@@ -100,8 +107,10 @@ def any_(b: Builder, x: Val, *, axis: Axis = None, keepdims: bool = False) -> Va
 
 
 @op("ops.Logsumexp", "tf.math.reduce_logsumexp")
-def log_sum_exp(b: Builder, x: Val, *, axis: Axis = None, keepdims: bool = False) -> Val:
-    return reduction.logsumexp(b, floating(b, x), _axes(x, axis), bool(keepdims))
+def log_sum_exp(
+    b: Builder, x: Val, *, layer: Context, axis: Axis = None, keepdims: bool = False
+) -> Val:
+    return reduction.logsumexp(b, floating(b, x, layer.version), _axes(x, axis), bool(keepdims))
 
 
 @op("ops.CountNonzero")
@@ -114,7 +123,10 @@ def arg_extreme(
     b: Builder, x: Val, *, op_type: str, axis: int | None = None, keepdims: bool = False
 ) -> Val:
     function = sorting.argmax if op_type == "ops.Argmax" else sorting.argmin
-    return b.cast(function(b, x, axis, keepdims, nan="loses"), INT32)
+    if is_float(x):  # Keras computes in float32 at least, and takes -0 for less than 0
+        x = x if x.dtype == DOUBLE else b.cast(x, FLOAT)
+        x = b.Where(b.Equal(b.Reciprocal(x), -np.inf), -np.finfo(x.dtype.numpy()).tiny, x)
+    return b.cast(function(b, x, axis, keepdims, nan="ties_with_limit"), INT32)
 
 
 @op("tf.math.argmax", "tf.math.argmin")
@@ -122,7 +134,7 @@ def tf_arg_extreme(
     b: Builder, x: Val, *, op_type: str, axis: int | None = None, output_type: str = "int64"
 ) -> Val:
     function = sorting.argmax if op_type == "tf.math.argmax" else sorting.argmin
-    return b.cast(function(b, x, axis or 0, nan="loses"), keras_type(output_type))
+    return b.cast(function(b, x, axis or 0, nan="ties_with_limit"), keras_type(output_type))
 
 
 @op("ops.Cumsum", "ops.Cumprod")
@@ -156,8 +168,8 @@ def sort(b: Builder, x: Val, *, op_type: str, axis: int | None = -1) -> Val:
 
 
 @op("ops.Median")
-def median(b: Builder, x: Val, *, axis: Axis = None, keepdims: bool = False) -> Val:
-    return sorting.median(b, floating(b, x), _axes(x, axis), keepdims)
+def median(b: Builder, x: Val, *, layer: Context, axis: Axis = None, keepdims: bool = False) -> Val:
+    return sorting.median(b, floating(b, x, layer.version), _axes(x, axis), keepdims)
 
 
 @op("ops.TopK", "tf.math.top_k", harmless=["sorted", "is_stable"])
@@ -168,14 +180,21 @@ def top_k(b: Builder, x: Val, k: int | Val = 1, *, index_type: str = "int32") ->
 
 @op("ops.Norm", "tf.norm")
 def norm(
-    b: Builder, x: Val, *, op_type: str, ord: Any = None, axis: Axis = None, keepdims: Any = False
+    b: Builder,
+    x: Val,
+    *,
+    layer: Context,
+    op_type: str,
+    ord: Any = None,
+    axis: Axis = None,
+    keepdims: Any = False,
 ) -> Val:
     axes = _axes(x, axis)
     is_euclidean = ord in (None, "fro", "euclidean")
     if len(axes) == 2 and not is_euclidean and (axis is not None or op_type == "ops.Norm"):
         raise Refusal(f"the matrix norm {quoted(ord)} is not supported")
     return reduction.vector_norm(
-        b, floating(b, x), axes, bool(keepdims), 2 if is_euclidean else ord
+        b, floating(b, x, layer.version), axes, bool(keepdims), 2 if is_euclidean else ord
     )
 
 
@@ -239,7 +258,7 @@ def product(b: Builder, x: Operand, y: Operand, *, op_type: str) -> Val:
 
 @op("ops.Digitize")
 def digitize(b: Builder, x: Operand, bins: Operand) -> Val:
-    if isinstance(bins, Val):
-        values, edges = promoted(b, x, bins)
-        return b.cast(searching.searchsorted(b, edges, values, "right"), INT32)
-    return b.cast(searching.bucketize(b, tensor(b, x), np.ravel(bins).tolist()), INT32)
+    if (known := tensor(b, bins).const) is not None:
+        return b.cast(searching.bucketize(b, tensor(b, x), known.tolist()), INT32)
+    values, edges = promoted(b, x, bins)
+    return b.cast(searching.searchsorted(b, edges, values, "right"), INT32)

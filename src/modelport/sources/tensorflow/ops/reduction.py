@@ -61,7 +61,7 @@ def arg_extreme(
     b: Builder, x: Val, axis: Val, *, output_type: DataType = INT64, op_type: str
 ) -> Val:
     function = sorting.argmax if op_type == "ArgMax" else sorting.argmin
-    return b.cast(function(b, x, axis.ints("its axis")[0], nan="loses"), output_type)
+    return b.cast(function(b, x, axis.ints("its axis")[0], nan="ties_with_limit"), output_type)
 
 
 op("Cumsum")(cumulative.cumsum)

@@ -156,7 +156,7 @@ def fake_quantize(
 def cast(b: Builder, x: Val | Complex, *, node: Site) -> Val | Complex:
     if node.operator.outputs[0].type.startswith("complex"):
         return x if isinstance(x, Complex) else complex_numbers.astype(b, x, DataType.COMPLEX64)
-    return b.cast(x.real if isinstance(x, Complex) else x, node.dtype())
+    return arithmetic.saturating_cast(b, x.real if isinstance(x, Complex) else x, node.dtype())
 
 
 @op("BITCAST")

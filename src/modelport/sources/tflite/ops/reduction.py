@@ -45,7 +45,7 @@ def segment_sum(b: Builder, x: Val, ids: Val) -> Val:
 @op("ARG_MAX", "ARG_MIN")
 def arg_extreme(b: Builder, x: Val, axis: Val, *, op_type: str, node: Site) -> Val:
     function = sorting.argmax if op_type == "ARG_MAX" else sorting.argmin
-    return b.cast(function(b, x, axis.ints("its axis")[0], nan="wins_if_first"), node.dtype())
+    return b.cast(function(b, x, axis.ints("its axis")[0], nan="loses"), node.dtype())
 
 
 @op("TOPK_V2")

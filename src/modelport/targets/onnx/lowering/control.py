@@ -12,6 +12,7 @@ from modelport.ir import INT64, STRING, Node, Val
 from modelport.ir.replay import Replay, Scope
 from modelport.ir.traversal import captured
 from modelport.ir.types import from_ir_shape
+from modelport.ops.cumulative import one_by_one
 from modelport.targets.onnx.lowering.table import (
     ALWAYS,
     OLD_RUNTIMES,
@@ -37,20 +38,10 @@ def _range(b: Lowerer, node: Node) -> Val:
 
 
 def _running(b: Lowerer, node: Node) -> Val:
-    x, attrs = node.inputs[0], node.attrs
-    axis = constant(node.inputs[1], "its axis").item() % x.rank
+    axis = constant(node.inputs[1], "its axis").item()
     combine, neutral = (b.Add, 0) if node.op_type == "CumSum" else (b.Mul, 1)
-    items = b.flipped(x, axis) if attrs.get("reverse") else x
-    rest = b.vector(b.shape(x, 0, axis), b.shape(x, axis + 1))
-
-    def advance(step: Val, total: Val) -> Any:
-        following = combine(total, b.Gather(items, step, axis=axis))
-        return None, [following], [total if attrs.get("exclusive") else following]
-
-    _, stacked = b.loop(advance, [b.full(rest, neutral, x.dtype)], trips=b.dim(x, axis))
-    # A loop of no steps cannot tell the sizes of its results.
-    y = b.move_axis(b.reshape(b.Reshape(stacked, [-1]), b.dim(x, axis), rest), 0, axis)
-    return b.flipped(y, axis) if attrs.get("reverse") else y
+    flags = {name: bool(node.attrs.get(name)) for name in ("exclusive", "reverse")}
+    return one_by_one(b, node.inputs[0], axis, combine, neutral, **flags)
 
 
 below(11, "CumSum")(_running)

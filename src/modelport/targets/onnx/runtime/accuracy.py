@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from modelport.ir import DOUBLE, Builder, Node, Val
+import math
+
+from modelport.ir import DOUBLE, FLOAT16, Builder, Node, Val, traits
 from modelport.ir.editing import Rules
 from modelport.ops import special
 from modelport.ops.arithmetic import is_float
-from modelport.passes.matching import made_by
+from modelport.ops.axes import fixed_count
+from modelport.passes.matching import const_axes, made_by
 
 rules = Rules()
 
@@ -40,3 +43,39 @@ def _only_shifts(reader: Node, x: Val) -> bool:
     """Whether it is the `x - max(x)` before an exponential, where the NaN is still in `x`."""
     is_shift = reader.op_type == "Sub" and reader.inputs[0] == x
     return is_shift and all(user.op_type == "Exp" for user in reader.outputs[0].consumers)
+
+
+@rules.on("ScatterElements", "ScatterND")
+def _scattered_extreme_of_nan(b: Builder, node: Node) -> Val | None:
+    """The kernel lets a later value replace a NaN. A sum keeps it."""
+    target, indices, updates = node.inputs
+    if node.attrs.get("reduction") not in ("max", "min") or not is_float(target):
+        return None
+    only_nans = b.Where(b.IsNaN(updates), updates, 0)
+    [marks] = b.emit(node.op_type, [target, indices, only_nans], node.attrs | {"reduction": "add"})
+    return b.Where(b.IsNaN(marks), marks, b.emit(node.op_type, node.inputs, node.attrs)[0])
+
+
+@rules.on("ReduceMean")
+def _mean_of_nothing(b: Builder, node: Node) -> Val | None:
+    """The kernel gives 0, and the frameworks NaN."""
+    x, y = node.inputs[0], node.outputs[0]
+    if x.value.dtype is None or not is_float(x):
+        return None
+    axes = None if x.shape is None else const_axes(node, 1, x.rank) or range(x.rank)
+    if axes is not None and fixed_count(x.dims[axis] for axis in axes):
+        return None
+    if not y.value.is_graph_output() and all(_is_beside(reader, x) for reader in y.consumers):
+        return None  # as in `x - mean(x)`, which is empty too
+    return b.Where(b.Size(x) > 0, b.ReduceMean(*node.inputs, **node.attrs), math.nan)
+
+
+def _is_beside(reader: Node, x: Val) -> bool:
+    return traits.has(reader.op_type, traits.Trait.BROADCASTING) and x in reader.inputs
+
+
+@rules.on("Sign")
+def _sign_of_nan(b: Builder, node: Node) -> Val | None:
+    """The float16 kernel gives 0."""
+    [x] = node.inputs
+    return b.Where(b.IsNaN(x), x, b.Sign(x)) if x.value.dtype == FLOAT16 else None

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from modelport.ir import BOOL, Builder, Node, Val
+from modelport.ir import BOOL, FLOAT, FLOAT16, Builder, Node, Val
 from modelport.ir.editing import Rules
+from modelport.ir.types import BFLOAT16
 from modelport.ops.gathering import ravel_multi_index
 from modelport.passes.matching import made_by
 
@@ -38,8 +39,13 @@ def _one_by_one(b: Builder, node: Node) -> Val | None:
 
 
 @rules.on("ScatterElements")
-def _extreme_of_booleans(b: Builder, node: Node) -> Val | None:
-    same = _ON_BOOLEANS.get(node.attrs.get("reduction", ""))
-    if same is None or node.inputs[0].value.dtype != BOOL:
+def _reductions_that_it_lacks(b: Builder, node: Node) -> Val | None:
+    (target, indices, updates), reduction = node.inputs, node.attrs.get("reduction", "none")
+    if target.value.dtype == BOOL and reduction in _ON_BOOLEANS:
+        return b.ScatterElements(
+            *node.inputs, **node.attrs | {"reduction": _ON_BOOLEANS[reduction]}
+        )
+    if target.value.dtype not in (FLOAT16, BFLOAT16) or reduction == "none":
         return None
-    return b.ScatterElements(*node.inputs, **node.attrs | {"reduction": same})
+    wide = b.ScatterElements(b.cast(target, FLOAT), indices, b.cast(updates, FLOAT), **node.attrs)
+    return b.cast(wide, target.dtype)

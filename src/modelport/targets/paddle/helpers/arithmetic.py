@@ -99,6 +99,15 @@ def log_softmax(x: paddle.Tensor, axis: int) -> paddle.Tensor:
     return shifted - shifted.exp().sum(axis, keepdim=True).log()
 
 
+def product_of(x: paddle.Tensor, axis: Any, keepdim: bool = False) -> paddle.Tensor:
+    """The gradient of `paddle.prod` divides by each factor, and is NaN at a zero."""
+    is_zero = x == 0
+    others = paddle.where(is_zero, paddle.ones_like(x), x).prod(axis, keepdim)
+    zero = paddle.where(is_zero, x, paddle.zeros_like(x)).sum(axis, keepdim=keepdim)
+    count = is_zero.sum(axis, keepdim=keepdim)
+    return others * paddle.where(count == 1, zero, (count == 0).astype(x.dtype))
+
+
 def extreme(
     x: paddle.Tensor, axis: Any, keepdim: bool, largest: bool, empty: float
 ) -> paddle.Tensor:

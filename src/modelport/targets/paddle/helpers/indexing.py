@@ -112,7 +112,12 @@ def put_rows(
     if reduce == "add":
         return paddle.scatter_nd_add(x, rows.unsqueeze(1), updates)
     places = rows.unsqueeze(1).expand_as(updates)
-    return paddle.put_along_axis(x, places, updates, 0, reduce, broadcast=False)
+    y = paddle.put_along_axis(x, places, updates, 0, reduce, broadcast=False)
+    if reduce == "mul" or not x.is_floating_point():
+        return y
+    # Paddle's extremes pass over a NaN.
+    nans = paddle.where(updates.isnan(), updates, paddle.zeros_like(updates))
+    return paddle.scatter_nd_add(y, rows.unsqueeze(1), nans)
 
 
 def scatter_nd(
@@ -146,6 +151,12 @@ def one_hot(
     shape[axis] = depth
     hit = indices == paddle.arange(depth, dtype="int64").reshape(shape)
     return paddle.where(hit, values[1], values[0])
+
+
+def search_floats(edges: paddle.Tensor, x: paddle.Tensor, right: bool) -> paddle.Tensor:
+    """Among finite edges. Paddle puts minus infinity behind them all."""
+    places = paddle.searchsorted(edges, x, right=right)
+    return paddle.where(x < edges[0], paddle.zeros_like(places), places)
 
 
 def top_k(

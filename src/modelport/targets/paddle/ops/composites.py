@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from modelport.ir import Val
 from modelport.ir.functions import decompose
 from modelport.ops import arithmetic, bits, special
@@ -66,9 +68,13 @@ def sort(c: Code, x: Operand, *, op_type: str, axis: int, descending: int) -> st
 def searchsorted(
     c: Code, x: Operand, edges: Operand, *, right: int, nan_first: int
 ) -> str | Val | None:
-    if edges.rank > 1 or not fixed_count(edges.dims) or (nan_first and x.is_float):
+    if edges.rank > 1 or not fixed_count(edges.dims):
         return decompose(c.b, c.node)
-    return call("paddle.searchsorted", edges, x, right=bool(right) or None)
+    if not x.is_float:
+        return call("paddle.searchsorted", edges, x, right=bool(right) or None)
+    if nan_first or edges.const is None or not np.isfinite(edges.const).all():
+        return decompose(c.b, c.node)
+    return call("search_floats", edges, x, right=bool(right))
 
 
 @op(RMS_NORMALIZATION.op_type)

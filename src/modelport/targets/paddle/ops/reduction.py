@@ -18,7 +18,7 @@ _REDUCTIONS = {
     "ReduceMax": ("{}", "paddle.amax", "{}"),
     "ReduceMin": ("{}", "paddle.amin", "{}"),
     "ReduceL1": ("{}.abs()", "paddle.sum", "{}"),
-    "ReduceL2": ("{}.square()", "paddle.sum", "{}.sqrt()"),
+    "ReduceL2": ("{}.square()", "paddle.sum", "sqrt({})"),
     "ReduceSumSquare": ("{}.square()", "paddle.sum", "{}"),
     "ReduceLogSum": ("{}", "paddle.sum", "{}.log()"),
     "ReduceLogSumExp": ("{}", "log_sum_exp", "{}"),
@@ -42,6 +42,8 @@ def reduce(
     if op_type in _FRACTIONAL and not x.is_float:
         return c.b.cast(c.b.emit(op_type, [c.b.cast(x, DOUBLE), axes], c.node.attrs)[0], x.dtype)
     before, function, after = _REDUCTIONS[op_type]
+    if op_type == "ReduceProd" and x.is_float:
+        function = "product_of"
     if x.value.dtype == BOOL:
         function = "paddle.any" if op_type == "ReduceMax" else "paddle.all"
     terms = before.format(x)
@@ -65,7 +67,7 @@ def reduce(
         text = call("extreme", x, along, keepdim=bool(keepdims), largest=largest, empty=empty)
     else:
         dtype = x.held if function == "paddle.sum" and x.held == "int32" else None
-        given = [terms, along] if along or function == "log_sum_exp" else [terms]
+        given = [terms, along] if along or function in ("log_sum_exp", "product_of") else [terms]
         text = call(function, *given, keepdim=bool(keepdims) or None, dtype=dtype)
     if is_open and noop_with_empty_axes:
         return f"{after.format(text)} if {along} else {after.format(terms)}"
