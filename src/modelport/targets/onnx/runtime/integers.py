@@ -15,7 +15,7 @@ from modelport.ir.inference import MAX_IMMEDIATE
 from modelport.ops.arithmetic import is_size
 from modelport.ops.cumulative import cumprod
 from modelport.ops.powers import integer_power
-from modelport.passes.matching import const_axes
+from modelport.passes.matching import const_axes, made_by
 
 rules = Rules()
 
@@ -135,3 +135,13 @@ def _remainder(b: Builder, node: Node) -> Val | None:
 def _power(b: Builder, node: Node) -> Val | None:
     is_whole = all(x.value.dtype is not None and x.dtype.is_integer() for x in node.inputs)
     return integer_power(b, *node.inputs) if is_whole and not node.outputs[0].is_const else None
+
+
+@rules.on("Gather")
+def _range_that_is_no_slice(b: Builder, node: Node) -> Val | None:
+    """On loading, it makes a Slice of a gathered Range, though a Slice wraps negative bounds."""
+    x, indices = node.inputs
+    steps = made_by(indices, "Range")
+    if steps is None or indices.is_const or all(is_size(bound) for bound in steps.inputs[:2]):
+        return None
+    return b.Gather(x, b.Reshape(indices, [-1]), **node.attrs)
