@@ -9,7 +9,7 @@ import numpy as np
 from modelport.ir import FLOAT, FLOAT16, Builder, Val
 from modelport.ir.composites import composite
 from modelport.ops.axes import fixed_count, in_order
-from modelport.ops.layout import per_channel
+from modelport.ops.layout import per_channel, to_channels_first, to_channels_last, with_rank
 from modelport.ops.pooling import average_pool
 from modelport.ops.reduction import reduce
 from modelport.ops.special import in_float32
@@ -130,3 +130,9 @@ def lrn_over_window(
     means = average_pool(b, squares, kernel, padding=sides, count_padding=True)
     means = b.squeeze(means, [1]) if has_channels else means
     return x / b.Pow(means * alpha + bias, b.const(beta, x.dtype))
+
+
+def lrn_by_radius(b: Builder, x: Val, radius: int, alpha: float, beta: float, bias: float) -> Val:
+    """TensorFlow's LRN of `[N, H, W, C]`, whose `alpha` scales the sum of the squares."""
+    size, image = 2 * radius + 1, to_channels_first(b, with_rank(b, x, 4))
+    return to_channels_last(b, local_response_norm(b, image, size, alpha * size, beta, bias), 4)

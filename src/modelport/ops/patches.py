@@ -10,6 +10,7 @@ from typing import Any
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ops.gathering import positions
+from modelport.ops.layout import to_channels_first, to_channels_last, with_rank
 from modelport.ops.padding import Padding, Window
 
 MAX_CELLS = 4096  # each cell costs a node
@@ -44,3 +45,27 @@ def fold(
         b.ScatterElements(zeros, indices, values, axis=2, reduction="add"), planes, padded
     )
     return b.pad(image, -before, -after, axes=window.axes)
+
+
+def extract_patches(b: Builder, x: Val, window: Window, padding: Padding) -> Val:
+    """For `[N, *space, C]`, the pixels of each window side by side on the last axis."""
+    x = with_rank(b, x, window.rank + 2)
+    if window.kernel != window.strides or window.is_dilated or padding != "valid":
+        cells = taps(b, to_channels_first(b, x), window, padding)
+        return to_channels_last(b, b.concat(cells, 1), x.rank)
+    # Patches that tile the image, as a vision transformer cuts them, need only a Transpose.
+    axes = range(window.rank)
+    counts = b.shape(x, 1, -1) / list(window.kernel)
+    x = b.pad(
+        x,
+        [0] * window.rank,
+        counts * list(window.kernel) - b.shape(x, 1, -1),
+        axes=[a + 1 for a in axes],
+    )
+    tiled = b.reshape(
+        x, b.dim(x, 0), [[counts[a : a + 1], window.kernel[a]] for a in axes], b.dim(x, -1)
+    )
+    order = [0, *(2 * a + 1 for a in axes), *(2 * a + 2 for a in axes), 2 * window.rank + 1]
+    return b.reshape(
+        b.transpose(tiled, order), b.dim(x, 0), counts, b.dim(x, -1) * math.prod(window.kernel)
+    )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from modelport.core.errors import Refusal
 from modelport.ir import Builder, DataType, Val
 from modelport.ops.layout import with_rank
 from modelport.ops.padding import Padding, Window
@@ -135,3 +136,10 @@ def places_of_maxima(b: Builder, x: Val, places: Val, window: Window, padding: P
     seen = b.stack(taps(b, x, window, padding, lowest(x.dtype)), -1)
     candidates = b.stack(taps(b, places, window, padding), -1)
     return b.squeeze(b.GatherElements(candidates, b.ArgMax(seen, axis=-1), axis=-1), [-1])
+
+
+def max_pool_channels(b: Builder, x: Val, kernel: Sequence[int], strides: Sequence[int]) -> Val:
+    """The largest of each group of channels. They come last, and the sizes are for all axes."""
+    if list(strides) != list(kernel) or set(kernel[:-1]) != {1}:
+        raise Refusal("it pools over both the channels and the pixels")
+    return b.ReduceMax(b.reshape(x, b.shape(x, 0, -1), -1, kernel[-1]), [-1], keepdims=0)

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from typing import Literal
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, INT64, Builder, Val
 from modelport.ops.arithmetic import polyval
 from modelport.ops.layout import to_channels_first, to_channels_last, with_rank
+from modelport.ops.resize import coordinates_of, resize, resize_nearest
 
 CUBIC_STEPS = 1024  # TensorFlow reads the weights of a cubic from a table of this size
 
@@ -127,3 +129,26 @@ def scale_and_translate(
         return b.Where(inside, raw / total, 0)
 
     return resample(b, x, size, weights)
+
+
+def resize_images(
+    b: Builder,
+    images: Val,
+    size: Val,
+    mode: Literal["linear", "nearest"],
+    *,
+    align_corners: bool,
+    half_pixel: bool,
+) -> Val:
+    """TensorFlow's resize of `[N, H, W, C]`. Only the nearest pixels keep their type."""
+    x = with_rank(b, images, 4)
+    if mode == "nearest":
+        x = to_channels_first(b, x)
+        y = resize_nearest(b, x, size, align_corners=align_corners, half_pixel=half_pixel)
+    else:
+        x, coordinates = (
+            to_channels_first(b, b.cast(x, FLOAT)),
+            coordinates_of(align_corners, half_pixel),
+        )
+        y = resize(b, x, sizes=size, mode="linear", coordinates=coordinates)
+    return to_channels_last(b, y, 4)

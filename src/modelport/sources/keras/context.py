@@ -126,12 +126,3 @@ class Context:
     def call(self, *args: Any, **kwargs: Any) -> Any:
         """Apply this layer, as a wrapper does."""
         return self.run.call(self, list(args), kwargs)
-
-    def tensorflow(self, operator: str, *inputs: Any, **attrs: Any) -> Val:
-        """The first result of a TensorFlow operator, for what Keras itself leaves to one."""
-        from modelport.sources.tensorflow import reader as tensorflow
-
-        b = self.run.b
-        given = [b.const(x) for x in inputs]
-        result = tensorflow.apply_operator(b, operator, given, attrs, self.run.options)
-        return result if isinstance(result, Val) else b.const(result[0])

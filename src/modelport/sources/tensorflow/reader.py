@@ -26,7 +26,6 @@ from modelport.sources.tensorflow.program import Bundle, Signature
 
 __all__ = [
     "apply_node",
-    "apply_operator",
     "messages",
     "ops",
     "read",
@@ -94,19 +93,7 @@ def apply_node(b: Builder, node_def: Any, inputs: Sequence[Any], options: Option
 
     An output may be a complex tensor or a list, which only these functions can take again.
     """
-    return _apply(b, Operation(node_def.name, node_def.op, [], [], node_def.attr), inputs, options)
-
-
-def apply_operator(
-    b: Builder, name: str, inputs: Sequence[Any], attrs: Mapping[str, Any], options: Options
-) -> Any:
-    """As `apply_node`, for attributes that are Python values. A type is a `DataType`."""
-    operation = Operation(name, name, [])
-    operation.attrs.update(attrs)
-    return _apply(b, operation, inputs, options)
-
-
-def _apply(b: Builder, operation: Operation, inputs: Sequence[Any], options: Options) -> Any:
+    operation = Operation(node_def.name, node_def.op, [], [], node_def.attr)
     program = Bundle.of(messages.GraphDef())
     program.folder = Path(os.devnull)
     graph = Interpreter(b, program, Planner(program.library), options, Lessons())

@@ -283,9 +283,3 @@ class Site:
             b, before = self.frame.b, self.frame.real(tensor)
             y = y if y.rank == before.rank else b.reshape(y, b.shape(before))
             self.session.variables[self.session.cell_states[tensor]] = y
-
-    def tensorflow(self, name: str, *inputs: Any, **attrs: Any) -> Any:
-        """Run the TensorFlow operator that a built-in one is defined as."""
-        from modelport.sources.tensorflow import reader as tensorflow
-
-        return tensorflow.apply_operator(self.frame.b, name, inputs, attrs, self.session.options)

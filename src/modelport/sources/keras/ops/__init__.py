@@ -6,10 +6,11 @@ Their inputs may be constants, and the two libraries share a function wherever t
 from modelport.sources.keras.ops import (
     arrays,
     elementwise,
+    images,
     indexing,
     neural,
     reductions,
     tensorflow,
 )
 
-__all__ = ["arrays", "elementwise", "indexing", "neural", "reductions", "tensorflow"]
+__all__ = ["arrays", "elementwise", "images", "indexing", "neural", "reductions", "tensorflow"]

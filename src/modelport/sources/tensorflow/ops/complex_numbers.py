@@ -11,7 +11,11 @@ from modelport.ops.fourier import Complex
 from modelport.sources.tensorflow.interpreter import COMPLEX, OPERATORS, Interpreter, handle_op, op
 from modelport.sources.tensorflow.planning import Step
 
-_RANKS = {"": 1, "2D": 2, "3D": 3}
+# How many axes each transforms.
+_FORWARD = {"FFT": 1, "FFT2D": 2, "FFT3D": 3}
+_INVERSE = {"IFFT": 1, "IFFT2D": 2, "IFFT3D": 3}
+_FROM_REAL = {"RFFT": 1, "RFFT2D": 2, "RFFT3D": 3}
+_TO_REAL = {"IRFFT": 1, "IRFFT2D": 2, "IRFFT3D": 3}
 
 
 @op("Complex", harmless=["Tout"])
@@ -28,17 +32,21 @@ handle_op("ComplexAbs", harmless=["Tout"])(complex_numbers.absolute)
 handle_op("Conj")(complex_numbers.conjugate)
 
 
-@handle_op(*(f"{kind}{rank}" for kind in ("FFT", "IFFT") for rank in _RANKS))
+@handle_op(*_FORWARD, *_INVERSE)
 def fft(b: Builder, z: Complex, *, op_type: str) -> Complex:
-    for axis in range(-_RANKS[op_type.partition("FFT")[2]], 0):
-        z = fourier.fft(b, z, axis, inverse=op_type.startswith("I"))
+    for axis in range(-(_FORWARD | _INVERSE)[op_type], 0):
+        z = fourier.fft(b, z, axis, inverse=op_type in _INVERSE)
     return z
 
 
-@handle_op(*(f"{kind}{rank}" for kind in ("RFFT", "IRFFT") for rank in _RANKS))
-def real_fft(b: Builder, x: Any, lengths: Val, *, op_type: str) -> Val | Complex:
-    lengths = b.declare(lengths, shape=[_RANKS[op_type.partition("FFT")[2]]])
-    return fourier.irfft(b, x, lengths) if op_type.startswith("I") else fourier.rfft(b, x, lengths)
+@handle_op(*_FROM_REAL)
+def rfft(b: Builder, x: Val, lengths: Val, *, op_type: str) -> Complex:
+    return fourier.rfft(b, x, b.declare(lengths, shape=[_FROM_REAL[op_type]]))
+
+
+@handle_op(*_TO_REAL)
+def irfft(b: Builder, z: Complex, lengths: Val, *, op_type: str) -> Val:
+    return fourier.irfft(b, z, b.declare(lengths, shape=[_TO_REAL[op_type]]))
 
 
 _LINEAR = "Add AddN AddV2 BroadcastTo ConcatV2 Cumsum ExpandDims GatherNd GatherV2 Fill "

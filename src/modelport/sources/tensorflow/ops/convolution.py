@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,11 +15,11 @@ from modelport.ops.convolution import (
 )
 from modelport.ops.layout import with_rank
 from modelport.ops.padding import Window
-from modelport.ops.patches import taps
+from modelport.ops.patches import extract_patches, taps
 from modelport.ops.pooling import lowest
+from modelport.ops.resampling import resize_images
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.fusion import apply_fused
-from modelport.sources.tensorflow.ops.resizing import bilinear
 from modelport.sources.tensorflow.ops.shapes import pad
 from modelport.sources.tensorflow.ops.windows import Layout
 
@@ -92,7 +91,10 @@ def resize_pad_and_convolve(
         )
     *size, amounts, kernel = operands
     if size:
-        x = b.cast(bilinear(b, x, size[0], align_corners=resize_align_corners), x.dtype)
+        y = resize_images(
+            b, x, size[0], "linear", align_corners=resize_align_corners, half_pixel=False
+        )
+        x = b.cast(y, x.dtype)
     padded = pad(b, x, amounts, mode=mode)
     window: dict[str, Any] = {"strides": strides, "padding": padding}
     return convolve(b, padded, kernel, **window, op_type="Conv2D")
@@ -179,29 +181,12 @@ def shuffle_depth(
 
 
 @op("ExtractImagePatches", "ExtractVolumePatches")
-def extract_patches(
+def patches(
     b: Builder, x: Val, *, ksizes: Ints, strides: Ints, rates: Ints = (), padding: str
 ) -> Val:
     layout = Layout(b, "NHWC", len(ksizes))
     window = Window.of(*map(layout.spatial, (ksizes, strides, rates)))
-    if window.kernel != window.strides or window.is_dilated or padding != "VALID":
-        return layout.leave(b.concat(taps(b, layout.enter(x), window, layout.padding(padding)), 1))
-    # Patches that tile the image, as a vision transformer cuts them, need only a Transpose.
-    x, axes = with_rank(b, x, layout.rank), range(window.rank)
-    counts = b.shape(x, 1, -1) / list(window.kernel)
-    x = b.pad(
-        x,
-        [0] * window.rank,
-        counts * list(window.kernel) - b.shape(x, 1, -1),
-        axes=[a + 1 for a in axes],
-    )
-    tiled = b.reshape(
-        x, b.dim(x, 0), [[counts[a : a + 1], window.kernel[a]] for a in axes], b.dim(x, -1)
-    )
-    order = [0, *(2 * a + 1 for a in axes), *(2 * a + 2 for a in axes), 2 * window.rank + 1]
-    return b.reshape(
-        b.transpose(tiled, order), b.dim(x, 0), counts, b.dim(x, -1) * math.prod(window.kernel)
-    )
+    return extract_patches(b, x, window, layout.padding(padding))
 
 
 @op("Dilation2D")

@@ -18,7 +18,7 @@ from modelport.ops.patches import taps
 from modelport.ops.pooling import places_of_maxima
 from modelport.ops.shapes import aligned
 from modelport.sources.tensorflow.interpreter import op
-from modelport.sources.tensorflow.ops import resizing, shapes
+from modelport.sources.tensorflow.ops import shapes
 from modelport.sources.tensorflow.ops.indexing import sliced_places
 from modelport.sources.tensorflow.ops.normalization import norm_layout
 from modelport.sources.tensorflow.ops.windows import Layout
@@ -97,9 +97,9 @@ def resize_nearest(
     b: Builder, dy: Val, size: Val, *, align_corners: bool = False, half_pixel_centers: bool = False
 ) -> Val:
     sizes = b.vector(b.dim(dy, 0), size, b.dim(dy, 3))
-    flags = {"align_corners": align_corners, "half_pixel_centers": half_pixel_centers}
-    places = resizing.nearest(
-        b, b.cast(gathering.positions(b, sizes), np.int32), b.shape(dy, 1, 3), **flags
+    flags = {"align_corners": align_corners, "half_pixel": half_pixel_centers}
+    places = resampling.resize_images(
+        b, b.cast(gathering.positions(b, sizes), np.int32), b.shape(dy, 1, 3), "nearest", **flags
     )
     return _sent_back(b, dy, places, sizes)
 

@@ -4,7 +4,12 @@ from __future__ import annotations
 
 from modelport.ir import INT64, Builder, Val
 from modelport.ops import gathering
-from modelport.ops.normalization import local_response_norm, moments, normalize, scale_channels
+from modelport.ops.normalization import (
+    lrn_by_radius,
+    moments,
+    normalize,
+    scale_channels,
+)
 from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.windows import Layout
 
@@ -75,8 +80,7 @@ def lrn(
     alpha: float = 1.0,
     beta: float = 0.5,
 ) -> Val:
-    layout, size = Layout(b, "NHWC", 4), 2 * depth_radius + 1
-    return layout.leave(local_response_norm(b, layout.enter(x), size, alpha * size, beta, bias))
+    return lrn_by_radius(b, x, depth_radius, alpha, beta, bias)
 
 
 @op("SoftmaxCrossEntropyWithLogits")

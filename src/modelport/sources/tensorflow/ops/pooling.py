@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from modelport.core.errors import Refusal
 from modelport.ir import INT64, Builder, DataType, Val
 from modelport.ops import gathering, pooling
 from modelport.ops.padding import Window
@@ -28,9 +27,7 @@ def pool(
 ) -> Val:
     layout = Layout(b, data_format, len(ksize))
     if op_type == "MaxPool" and layout.is_last and ksize[-1] > 1:
-        if list(strides) != list(ksize) or set(ksize[:-1]) != {1}:
-            raise Refusal("it pools over both the channels and the pixels")
-        return b.ReduceMax(b.reshape(x, b.shape(x, 0, -1), -1, ksize[-1]), [-1], keepdims=0)
+        return pooling.max_pool_channels(b, x, ksize, strides)
     function = pooling.max_pool if op_type.startswith("Max") else pooling.average_pool
     amounts = layout.padding(padding, explicit_paddings)
     return layout.leave(

@@ -2,31 +2,28 @@
 
 from __future__ import annotations
 
-from modelport.ir import FLOAT, Builder, Val
-from modelport.ops import resampling, resize
+from modelport.ir import Builder, Val
+from modelport.ops import resampling
 from modelport.sources.tensorflow.interpreter import op
-from modelport.sources.tensorflow.ops.windows import Layout
 
 
-@op("ResizeBilinear")
-def bilinear(
-    b: Builder, x: Val, size: Val, *, align_corners: bool = False, half_pixel_centers: bool = False
+@op("ResizeBilinear", "ResizeNearestNeighbor")
+def resize(
+    b: Builder,
+    x: Val,
+    size: Val,
+    *,
+    op_type: str,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
 ) -> Val:
-    layout = Layout(b, "NHWC", 4)
-    coordinates = resize.coordinates_of(align_corners, half_pixel_centers)
-    image = layout.enter(b.cast(x, FLOAT))
-    return layout.leave(resize.resize(b, image, sizes=size, mode="linear", coordinates=coordinates))
-
-
-@op("ResizeNearestNeighbor")
-def nearest(
-    b: Builder, x: Val, size: Val, *, align_corners: bool = False, half_pixel_centers: bool = False
-) -> Val:
-    layout = Layout(b, "NHWC", 4)
-    return layout.leave(
-        resize.resize_nearest(
-            b, layout.enter(x), size, align_corners=align_corners, half_pixel=half_pixel_centers
-        )
+    return resampling.resize_images(
+        b,
+        x,
+        size,
+        "linear" if op_type == "ResizeBilinear" else "nearest",
+        align_corners=align_corners,
+        half_pixel=half_pixel_centers,
     )
 
 

@@ -11,7 +11,6 @@ from modelport.sources.tflite.ops import (
     reduction,
     resources,
     shapes,
-    tensorflow,
 )
 
 __all__ = [
@@ -25,5 +24,4 @@ __all__ = [
     "reduction",
     "resources",
     "shapes",
-    "tensorflow",
 ]

@@ -1,4 +1,4 @@
-"""Convolution, pooling, dense layers and normalisation. Images have their channels last."""
+"""Layers of networks, resizing and the Fourier transform. Images have their channels last."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
+from modelport.ops import fourier, resampling
 from modelport.ops.convolution import conv, conv_transpose
 from modelport.ops.einsum import swap_last_axes
 from modelport.ops.layout import to_channels_first, to_channels_last
-from modelport.ops.normalization import l2_normalize
+from modelport.ops.normalization import l2_normalize, lrn_by_radius
 from modelport.ops.pooling import average_pool, max_pool
 from modelport.sources.tflite.interpreter import Site, op
 from modelport.sources.tflite.ops.elementwise import fused
@@ -136,3 +137,41 @@ def batch_matmul(b: Builder, x: Val, y: Val, *, adj_x: bool = False, adj_y: bool
 @op("L2_NORMALIZATION")
 def l2_normalization(b: Builder, x: Val, *, activation: str = "NONE") -> Val:
     return fused(b, l2_normalize(b, x, [-1], 1e-12), activation)
+
+
+@op("LOCAL_RESPONSE_NORMALIZATION")
+def lrn(
+    b: Builder,
+    x: Val,
+    *,
+    depth_radius: int = 0,
+    bias: float = 0.0,
+    alpha: float = 0.0,
+    beta: float = 0.0,
+) -> Val:
+    return lrn_by_radius(b, x, depth_radius, alpha, beta, bias)
+
+
+@op("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR")
+def resize(
+    b: Builder,
+    x: Val,
+    size: Val,
+    *,
+    op_type: str,
+    align_corners: bool = False,
+    half_pixel_centers: bool = False,
+) -> Val:
+    return resampling.resize_images(
+        b,
+        x,
+        size,
+        "linear" if op_type == "RESIZE_BILINEAR" else "nearest",
+        align_corners=align_corners,
+        half_pixel=half_pixel_centers,
+    )
+
+
+@op("RFFT2D")
+def rfft2d(b: Builder, x: Val, lengths: Val) -> fourier.Complex:
+    return fourier.rfft(b, x, b.declare(lengths, shape=[2]))
