@@ -9,7 +9,7 @@ import torch.nn.functional as functional
 
 import modelport
 from modelport.ir import Builder
-from modelport.ops import activations, fourier, normalization, pooling, sampling
+from modelport.ops import activations, convolution, fourier, normalization, pooling, sampling
 from tests.support import assert_same, floats, operators, run
 from tests.targets.paddle.support import paddle, ported, predict
 
@@ -182,6 +182,25 @@ def test_the_standards_lrn_of_even_size(shape):
 
 
 KERNEL = floats(4, 3, 3, 2)
+DILATED = {"strides": [2, 3], "dilations": [2, 3], "padding": "same"}
+WINDOWS = {
+    "dilated conv": lambda b, x: convolution.conv(b, x, b.const(floats(3, 4, 2, 2)), **DILATED),
+    "dilated maximum": lambda b, x: pooling.max_pool(b, x, [2, 2], **DILATED),
+    "maximum of padding": lambda b, x: pooling.max_pool(b, x, [2, 2], padding=[(2, 0), (0, 3)]),
+    "average of padding": lambda b, x: pooling.average_pool(b, x, [2, 2], padding=[(2, 0), (0, 3)]),
+}
+
+
+@pytest.mark.parametrize("name", WINDOWS)
+def test_both_targets_take_the_windows_that_onnx_runtime_rejects(name, tmp_path):
+    want, model = (
+        run(model_of(WINDOWS[name], X.shape), X),
+        model_of(WINDOWS[name], ["N", 4, "H", "W"]),
+    )
+    assert_same(run(model, X), want)
+    assert_same(predict(ported(model, tmp_path), X), want)
+
+
 SPREAD = {"strides": [2, 2]}
 IN_FLOAT64 = {
     **{

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
 from modelport.ops.layout import per_channel, with_rank
-from modelport.ops.padding import Padding, Window, halves
+from modelport.ops.padding import Padding, Sizes, Window, halves
 
 
 def kernel_from_channels_last(b: Builder, kernel: Val) -> Val:
@@ -63,7 +62,7 @@ def conv_transpose(
     dilations: Sequence[int] | None = None,
     padding: Padding = "valid",
     groups: int = 1,
-    sizes: Any = None,
+    sizes: Sizes | None = None,
 ) -> Val:
     """The gradient of `conv` by its input, with a kernel of `[C, out / groups, *space]`.
 
@@ -90,7 +89,9 @@ def conv_transpose(
     return y if bias is None else y + per_channel(b, bias, kernel.rank)
 
 
-def _crops(b: Builder, x: Val, window: Window, padding: Padding, sizes: Any) -> tuple[Val, Val]:
+def _crops(
+    b: Builder, x: Val, window: Window, padding: Padding, sizes: Sizes | None
+) -> tuple[Val, Val]:
     strides, is_same = b.vector(window.strides), padding in ("same", "same_lower")
     if sizes is not None:
         surplus = (b.shape(x, 2) - 1) * strides + window.spans - b.vector(sizes)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
@@ -12,6 +12,8 @@ from modelport.ir import Builder, Val
 # "same" puts an odd cell at the end, as TensorFlow does; "same_lower" puts it at the start.
 # A sequence gives the amounts before and after each spatial axis.
 Padding = Literal["valid", "same", "same_lower"] | Sequence[tuple[int, int]]
+Sizes = Val | Sequence[int | Val]  # one for each axis, known now or at run time
+Amount = TypeVar("Amount", int, Val)
 
 
 @dataclass(frozen=True)
@@ -84,7 +86,7 @@ class Window:
         last = b.Mod(b.shape(x, 2) - 1, list(self.strides))
         return halves(b.Max([span - 1 for span in self.spans] - last, 0), padding)
 
-    def amounts(self, b: Builder, x: Val, padding: Padding) -> tuple[Any, ...]:
+    def amounts(self, b: Builder, x: Val, padding: Padding) -> tuple[Sizes, ...]:
         """All amounts before and all amounts after, fixed or not, as `Builder.pad` takes them."""
         pads = self.fixed_pads(x, padding)
         return self.run_time_pads(b, x, padding) if pads is None else tuple(zip(*pads, strict=True))
@@ -99,13 +101,13 @@ def window_of(kernel: Sequence[int], attrs: Mapping[str, Any]) -> tuple[Window, 
     return window, automatic.get(attrs.get("auto_pad", ""), amounts)
 
 
-def halves(total: Any, padding: Padding) -> tuple[Any, Any]:
+def halves(total: Amount, padding: Padding) -> tuple[Amount, Amount]:
     """Split a total amount, an integer or a Val, into before and after."""
     small = total / 2 if isinstance(total, Val) else total // 2
     return (total - small, small) if padding == "same_lower" else (small, total - small)
 
 
-def pad_symmetric(b: Builder, x: Val, before: Any, after: Any) -> Val:
+def pad_symmetric(b: Builder, x: Val, before: Sizes, after: Sizes) -> Val:
     """Mirror each axis with its edge repeated. ONNX's reflect leaves the edge out."""
     firsts, lasts = b.vector(before), b.vector(after)
     if firsts.is_const and lasts.is_const and max(b.vector(0, firsts, lasts).ints("")) <= 1:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
@@ -16,7 +15,9 @@ from modelport.ops.padding import Padding, Window
 MAX_CELLS = 4096  # each cell costs a node
 
 
-def taps(b: Builder, x: Val, window: Window, padding: Padding, fill: Any = None) -> list[Val]:
+def taps(
+    b: Builder, x: Val, window: Window, padding: Padding, fill: float | None = None
+) -> list[Val]:
     """For each cell of a window over `[N, C, *space]`, the pixels that it sees."""
     if math.prod(window.kernel) > MAX_CELLS:
         raise Refusal(f"its window has more than {MAX_CELLS} cells")

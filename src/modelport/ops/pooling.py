@@ -14,7 +14,7 @@ from modelport.ops.padding import Padding, Window
 from modelport.ops.patches import taps
 
 
-def lowest(dtype: DataType) -> Any:
+def lowest(dtype: DataType) -> float:
     """The value that loses every comparison."""
     return -np.inf if dtype.is_floating_point() else np.iinfo(dtype.numpy()).min
 

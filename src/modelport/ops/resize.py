@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from modelport.ir import FLOAT, INT64, Builder, Val, symbolic
+from modelport.ops.padding import Sizes
 
 Mode = Literal["nearest", "linear", "cubic"]
 Coordinates = Literal["half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric"]
@@ -17,7 +18,7 @@ def resize(
     b: Builder,
     x: Val,
     *,
-    sizes: Any = None,
+    sizes: Sizes | None = None,
     scales: Sequence[float] | None = None,
     mode: Mode,
     coordinates: Coordinates,
@@ -59,7 +60,9 @@ def _exact_scales(x: Val, sizes: Val) -> list[float] | None:
     return scales
 
 
-def resize_nearest(b: Builder, x: Val, sizes: Any, *, align_corners: bool, half_pixel: bool) -> Val:
+def resize_nearest(
+    b: Builder, x: Val, sizes: Sizes, *, align_corners: bool, half_pixel: bool
+) -> Val:
     """TensorFlow's nearest-neighbour resize of `[N, C, *space]`.
 
     TensorFlow multiplies by in / out in float32, where a runtime divides by out / in. The two pick

@@ -64,8 +64,8 @@ def convolve(
 
 
 @op(
-    *(f"Conv{rank}D" for rank in (1, 2, 3)),
-    *(f"{kind}Conv{rank}D" for kind in ("Depthwise", "Separable") for rank in (1, 2)),
+    *("Conv1D", "Conv2D", "Conv3D"),
+    *("DepthwiseConv1D", "DepthwiseConv2D", "SeparableConv1D", "SeparableConv2D"),
     harmless=[*_IN_WEIGHTS, "groups"],
 )
 def convolution(
@@ -126,7 +126,7 @@ def deconvolve(
     )
 
 
-@op(*(f"Conv{rank}DTranspose" for rank in (1, 2, 3)), harmless=_IN_WEIGHTS)
+@op("Conv1DTranspose", "Conv2DTranspose", "Conv3DTranspose", harmless=_IN_WEIGHTS)
 def transposed_convolution(
     b: Builder,
     x: Val,

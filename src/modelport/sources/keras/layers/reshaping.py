@@ -15,10 +15,6 @@ from modelport.sources.keras.layers.convolution import per_axis, spatially
 from modelport.sources.keras.layers.images import interpolate, restore_type
 
 
-def _ranks(kind: str) -> list[str]:
-    return [f"{kind}{rank}D" for rank in (1, 2, 3)]
-
-
 @op("Reshape")
 def reshape(b: Builder, x: Val, *, target_shape: list[int]) -> Val:
     return b.reshape(x, b.dim(x, 0), target_shape)
@@ -48,19 +44,19 @@ def _sides(amounts: Any, rank: int) -> tuple[list[int], list[int]]:
     return pairs[:, 0].tolist(), pairs[:, 1].tolist()
 
 
-@op(*_ranks("ZeroPadding"))
+@op("ZeroPadding1D", "ZeroPadding2D", "ZeroPadding3D")
 def zero_padding(b: Builder, x: Val, *, padding: Any, data_format: str | None = None) -> Val:
     first = 2 if data_format == "channels_first" else 1
     return b.pad(x, *_sides(padding, x.rank - 2), axes=range(first, first + x.rank - 2))
 
 
-@op(*_ranks("Cropping"))
+@op("Cropping1D", "Cropping2D", "Cropping3D")
 def cropping(b: Builder, x: Val, *, cropping: Any, data_format: str | None = None) -> Val:
     cuts = [slice(a, -z or None) for a, z in zip(*_sides(cropping, x.rank - 2), strict=True)]
     return x[(slice(None),) * (2 if data_format == "channels_first" else 1) + tuple(cuts)]
 
 
-@op(*_ranks("UpSampling"))
+@op("UpSampling1D", "UpSampling2D", "UpSampling3D")
 def up_sampling(
     b: Builder,
     x: Val,

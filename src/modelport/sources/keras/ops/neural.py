@@ -16,13 +16,36 @@ from modelport.sources.keras.layers.images import interpolate, on_images
 from modelport.sources.keras.operands import tensor
 from modelport.sources.keras.ops.elementwise import names
 
-_IN_TENSORFLOW = {
-    **{name: f"nn.{name}" for name in ("elu", "gelu", "relu", "relu6", "selu", "silu", "softsign")},
-    **{name: f"math.{name}" for name in ("log_sigmoid", "sigmoid", "softplus")},
+_OPERATIONS = {
+    "celu": ["ops.Celu"],
+    "elu": ["ops.Elu", "tf.nn.elu"],
+    "gelu": ["ops.Gelu", "tf.nn.gelu"],
+    "glu": ["ops.Glu"],
+    "hard_shrink": ["ops.HardShrink"],
+    "hard_sigmoid": ["ops.HardSigmoid"],
+    "hard_silu": ["ops.HardSilu"],
+    "hard_tanh": ["ops.HardTanh"],
+    "leaky_relu": ["ops.LeakyRelu"],
+    "log_sigmoid": ["ops.LogSigmoid", "tf.math.log_sigmoid"],
+    "log_softmax": ["ops.LogSoftmax"],
+    "mish": ["ops.Mish"],
+    "relu": ["ops.Relu", "tf.nn.relu"],
+    "relu6": ["ops.Relu6", "tf.nn.relu6"],
+    "selu": ["ops.Selu", "tf.nn.selu"],
+    "sigmoid": ["ops.Sigmoid", "tf.math.sigmoid"],
+    "silu": ["ops.Silu", "tf.nn.silu"],
+    "soft_shrink": ["ops.SoftShrink"],
+    "softmax": ["ops.Softmax"],
+    "softplus": ["ops.Softplus", "tf.math.softplus"],
+    "softsign": ["ops.Softsign", "tf.nn.softsign"],
+    "sparse_plus": ["ops.SparsePlus"],
+    "sparse_sigmoid": ["ops.SparseSigmoid"],
+    "sparsemax": ["ops.Sparsemax"],
+    "squareplus": ["ops.Squareplus"],
+    "tanh_shrink": ["ops.TanhShrink"],
 }
-for _name in FUNCTIONS.keys() - {"exponential", "linear", "tanh"}:
-    _class = _name.title().replace("_", "")
-    op(*names(f"{_class} {_IN_TENSORFLOW.get(_name, '')}"))(built_in(_name))
+for _function, _operations in _OPERATIONS.items():
+    op(*_operations)(built_in(_function))
 op("ops.ReLU")(FUNCTIONS["relu"])
 
 

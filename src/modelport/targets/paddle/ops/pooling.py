@@ -16,6 +16,8 @@ def _native(kind: str, window: Window, ceil_mode: int, **settings: Any) -> str |
     """A call of Paddle's own pooling, if that has the same windows."""
     if window.is_dilated or window.padding is None or window.rank > 3:
         return None
+    if any(pad >= size for pad, size in zip(window.pads or [], window.kernel * 2, strict=False)):
+        return None  # Paddle makes up a result for a window that holds only padding
     rounds_up = bool(ceil_mode) and window.auto_pad == "NOTSET" and max(window.strides) > 1
     ends = zip(window.kernel, window.strides, (window.pads or [])[window.rank :], strict=False)
     # Paddle keeps a last window that starts past the input, which ONNX drops.
