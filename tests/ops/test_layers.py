@@ -10,6 +10,7 @@ import torch.nn.functional as functional
 import modelport
 from modelport.ir import Builder
 from modelport.ops import activations, convolution, fourier, normalization, pooling, sampling
+from modelport.ops.adaptive_pooling import adaptive_average_pool
 from tests.support import assert_same, floats, operators, run
 from tests.targets.paddle.support import paddle, ported, predict
 
@@ -82,7 +83,7 @@ OPERATIONS = {
         lambda x: functional.avg_pool2d(functional.pad(x, (0, 3, 2, 0)), 2, 1),
     ),
     "adaptive_pool": (
-        lambda b, x: pooling.adaptive_pool(b, x, [3, 4], pooling.average_pool),
+        lambda b, x: adaptive_average_pool(b, x, [3, 4]),
         lambda x: functional.adaptive_avg_pool2d(x, (3, 4)),
     ),
     "sample_image": (

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -85,26 +85,6 @@ def average_pool_after_padding(
     if count_padding:
         return pooled(x)
     return pooled(x) / pooled(b.full([1, 1, b.shape(x, 2)], 1, x.dtype))
-
-
-def adaptive_pool(b: Builder, x: Val, sizes: Sequence[int], pool: Callable[..., Val]) -> Val:
-    """Pool to these sizes with `max_pool` or `average_pool`. Windows may overlap by a cell."""
-    pairs = [(x.size(2 + i), n) for i, n in enumerate(sizes)]
-    if all(size % count == 0 for size, count in pairs):
-        steps = [size // count for size, count in pairs]
-        return pool(b, x, steps, strides=steps)
-    for axis, (size, count) in enumerate(pairs):
-        # Windows have two lengths. Pool with both at every place, and pick.
-        short = -(-size // count)
-        starts = [i * size // count for i in range(count)]
-        is_long = [-(-(i + 1) * size // count) - s > short for i, s in enumerate(starts)]
-        pooled = [
-            pool(b, x, [length if i == axis else 1 for i in range(len(pairs))])
-            for length in range(short, short + 1 + any(is_long))
-        ]
-        picks = [s + (size - short + 1) * long for s, long in zip(starts, is_long, strict=True)]
-        x = b.Gather(b.concat(pooled, 2 + axis), picks, axis=2 + axis)
-    return x
 
 
 def max_pool_with_indices(

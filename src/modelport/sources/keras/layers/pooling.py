@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from modelport.ir import Builder, Val
-from modelport.ops.pooling import adaptive_pool, average_pool, max_pool
+from modelport.ops.adaptive_pooling import adaptive_average_pool, adaptive_max_pool
+from modelport.ops.pooling import average_pool, max_pool
 from modelport.sources.keras.context import Context, as_mask, op
 from modelport.sources.keras.layers.convolution import padding_of, per_axis, spatially
 from modelport.sources.keras.operands import floating
@@ -80,9 +81,10 @@ def global_pooling(
 def adaptive_pooling(
     b: Builder, inputs: Val, *, op_type: str, output_size: Any, data_format: str | None = None
 ) -> Val:
-    pool = max_pool if "Max" in op_type else average_pool
-
     def compute(x: Val) -> Val:
-        return adaptive_pool(b, x, per_axis(output_size, x.rank - 2), pool)
+        sizes = per_axis(output_size, x.rank - 2)
+        if "Max" in op_type:
+            return adaptive_max_pool(b, x, sizes)[0]
+        return adaptive_average_pool(b, x, sizes)
 
     return spatially(b, inputs, data_format, compute)
