@@ -17,15 +17,15 @@ _RANKS = (1, 2, 3)
 
 FUNCTIONS = frozenset().union(
     _words(
-        """abs acos acosh amax amin arange argmax argmin argsort as_real asin asinh atan atan2 atanh
-        bernoulli bitwise_left_shift bitwise_right_shift broadcast_tensors ceil clip complex concat
-        cos cosh cumsum einsum erf exp expm1 fft.fft fft.ifft fft.irfft fft.rfft float64 floor full
-        full_like gather gather_nd in_dynamic_mode isinf isnan lgamma linalg.det log log1p logsumexp
-        matmul max maximum mean min minimum moveaxis multinomial nonzero numel ones ones_like prod
-        put_along_axis rand randn reciprocal round rsqrt scatter scatter_nd_add searchsorted sign
-        sin sinh slice split sqrt stack sum take_along_axis tan tanh tile to_tensor topk tril triu
-        trunc unbind uniform unique unsqueeze vision.ops.deform_conv2d vision.ops.nms
-        vision.ops.roi_align where zeros zeros_like""",
+        """abs acos acosh all amax amin any arange argmax argmin argsort as_real asin asinh atan
+        atan2 atanh bernoulli bitwise_left_shift bitwise_right_shift broadcast_tensors ceil clip
+        complex concat cos cosh cumprod cumsum einsum erf exp expm1 fft.fft fft.ifft fft.irfft
+        fft.rfft float64 floor full full_like gather gather_nd in_dynamic_mode isinf isnan lgamma
+        linalg.det log log1p logsumexp matmul max maximum mean min minimum moveaxis multinomial
+        nonzero numel ones ones_like prod put_along_axis rand randn reciprocal round rsqrt scatter
+        scatter_nd_add searchsorted sign sin sinh slice sort split sqrt stack sum take_along_axis
+        tan tanh tile to_tensor topk tril triu trunc unbind uniform unique unsqueeze
+        vision.ops.deform_conv2d vision.ops.nms vision.ops.roi_align where zeros zeros_like""",
         "paddle.",
     ),
     _words(
@@ -55,9 +55,9 @@ TYPES = _words("Any Callable bool float int list paddle.Tensor str tuple")
 # Of tensors, lists and dicts.
 ATTRIBUTES = _words(
     """T abs amax amin any append argmax astype ceil clip clone cumprod cumsum detach dtype exp
-    expand expand_as flatten flip floor get is_integer isfinite item log log10 max maximum mean min
-    minimum moveaxis ndim numel repeat_interleave reshape round shape sign split sqrt square squeeze
-    stop_gradient sum tile tolist transpose unsqueeze view"""
+    expand expand_as flatten flip floor get is_floating_point is_integer isfinite isnan item log
+    log10 max maximum mean min minimum moveaxis ndim numel prod repeat_interleave reshape round
+    shape sign split sqrt square squeeze stop_gradient sum tile tolist transpose unsqueeze view"""
 )
 # The weights of Paddle's layers.
 SLOT = re.compile(r"_?weight|bias|scale|_mean|_variance|(weight|bias)_[ih]h_l0(_reverse)?")
