@@ -116,10 +116,6 @@ _FLOAT_PAIRS: dict[str, Function] = {
 }
 
 
-def names(key: str) -> list[str]:
-    return [f"ops.{name}" if name[0].isupper() else f"tf.{name}" for name in key.split()]
-
-
 def _apply(b: Builder, function: Function, operands: list[Val]) -> Val:
     return b.node(function, *operands)[0] if isinstance(function, str) else function(b, *operands)
 

@@ -14,7 +14,6 @@ from modelport.sources.keras.layers.activations import FUNCTIONS, built_in
 from modelport.sources.keras.layers.convolution import convolve, deconvolve, per_axis, spatially
 from modelport.sources.keras.layers.images import interpolate, on_images
 from modelport.sources.keras.operands import tensor
-from modelport.sources.keras.ops.elementwise import names
 
 _OPERATIONS = {
     "celu": ["ops.Celu"],
@@ -107,7 +106,7 @@ def transposed_convolution(
     )
 
 
-@op(*names("DepthToSpace SpaceToDepth nn.depth_to_space nn.space_to_depth"))
+@op("ops.DepthToSpace", "ops.SpaceToDepth", "tf.nn.depth_to_space", "tf.nn.space_to_depth")
 def shuffle(
     b: Builder, x: Val, block_size: int, *, op_type: str, data_format: str | None = None
 ) -> Val:
