@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -15,7 +17,7 @@ from modelport.core.errors import CannotRunError, quoted
 from modelport.ir import STRING, Array, Node, Val
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
-from modelport.ir.types import MapType, from_ir_shape
+from modelport.ir.types import MapType, from_ir_shape, is_anonymous
 from modelport.tabular import missing, times
 from modelport.tabular.table import SEEN
 
@@ -48,6 +50,7 @@ TABLE_RUNS = 6
 MANY_ROWS, SMALL_ROW = 256, 1024  # rows for a model that is cheap to run, and their size in it
 MAX_ELEMENTS = 2**25
 RECORDS = 16  # for a map, of which each is a run of its own
+_FORMULA = re.compile(r"(?!.*\*\*)(?=.*[-+*/])[\w ()+*/%-]{3,80}")  # no power, which may be huge
 _PASSING = {"Cast", "Concat", "Flatten", "Identity", "Reshape", "Slice", "Squeeze", "Transpose"}
 _PASSING |= {"Gather", "Split", "Unsqueeze", "Where", "Expand", "Tile"}
 _PASSING |= {"StringNormalizer", "com.microsoft::Tokenizer"}
@@ -194,6 +197,20 @@ def _has_small_rows(shape: Sequence[Any] | None) -> bool:
     return is_known and math.prod((shape or ())[1:]) <= SMALL_ROW
 
 
+def _named_sizes(shapes: Sequence[Sequence[Any] | None], first: int, other: int) -> dict[Any, int]:
+    """One size for each name, and for a formula over names, such as `past + length`, its value."""
+    axes = [(dim, axis) for shape in shapes for axis, dim in enumerate(shape or ())]
+    sizes: dict[str, int] = {}
+    for dim, axis in axes:
+        if isinstance(dim, str) and not is_anonymous(dim):
+            sizes.setdefault(dim, other if axis else first)
+    for formula in filter(_FORMULA.fullmatch, list(sizes)):
+        with suppress(ValueError, ZeroDivisionError):  # it is only an odd name
+            value = ir.SymbolicDim(formula).evaluate(sizes)
+            sizes[formula] = value if isinstance(value, int) and value > 0 else sizes[formula]
+    return sizes
+
+
 def generate(
     model: Program,
     shapes: Sequence[Sequence[Any] | None],
@@ -212,6 +229,7 @@ def generate(
         feed: Arrays = {}
         first = MANY_ROWS if is_small and run in (2, 3) else first
         fixed = next((s[0] for s in shapes if s and isinstance(s[0], int) and len(s) > 1), None)
+        named = _named_sizes(shapes, rows or fixed or first, other)
         for x, known, shape in zip(inputs, hints, shapes, strict=True):
             if isinstance(x.value.type, MapType):
                 feed[x.name] = [_record(known.keys, rng) for _ in range(RECORDS)]
@@ -222,7 +240,7 @@ def generate(
                     f"no input can be made up for {quoted(x.name)}. Give one with --data"
                 )
             sizes = [
-                d if isinstance(d, int) else other if i else rows or fixed or first
+                d if isinstance(d, int) else named.get(d, other if i else rows or fixed or first)
                 for i, d in enumerate(shape)
             ]
             if run and math.prod(sizes) > MAX_ELEMENTS:
