@@ -67,7 +67,28 @@ def save_trees(path):
         path.write_bytes(pickle.dumps(forest.fit(x, y)))
 
 
+def save_exported(path):
+    """BERT-base, with an open batch and length."""
+    import torch
+    import transformers
+
+    class Encoder(transformers.BertModel):
+        def forward(self, input_ids, attention_mask):
+            return super().forward(input_ids, attention_mask).last_hidden_state
+
+    torch.manual_seed(0)
+    model = Encoder(transformers.BertConfig(), add_pooling_layer=False).eval()
+    for weight in model.parameters():
+        weight.data += 0.01 * torch.randn_like(weight)
+    sample = tuple(torch.ones(2, 16, dtype=torch.int64) for _ in range(2))
+    sizes = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
+    torch.export.save(torch.export.export(model, sample, dynamic_shapes=[sizes] * 2), path)
+
+
 def save(path):
+    if path.suffix == ".pt2":
+        save_exported(path)
+        return
     if path.stem in ("xgboost", "lightgbm", "forest"):
         save_trees(path)
         return

@@ -15,6 +15,11 @@ if kind == "openvino":
     model = openvino.Core().read_model(source)
     openvino.save_model(model, f"{target}.xml", compress_to_fp16=False)
     sys.exit()
+if kind == "torch":
+    import torch
+
+    torch.onnx.export(torch.export.load(source), f=target, verbose=False)
+    sys.exit()
 if kind == "keras":
     import keras
     import tensorflow as tf

@@ -29,6 +29,7 @@ ENVIRONMENTS = {
     ],
     "x2paddle": ["x2paddle", "paddlepaddle", "onnx<1.17", "setuptools", "six", "requests"],
     "openvino": ["openvino"],
+    "torch": ["torch==2.13.0", "onnxscript", "transformers"],
 }
 COLUMNS = ["Model", "modelport", "Peer", "Times faster", "OpenVINO"]
 COLUMNS += ["Nodes", "Latency, ms", "Difference"]
@@ -55,6 +56,7 @@ PEERS = {
     "lightgbm.txt": ("onnxmltools", script("lightgbm")),
     "forest.pkl": ("skl2onnx", script("sklearn")),
     "resnet50.onnx": ("x2paddle", X2PADDLE),
+    "bert.pt2": ("torch.onnx", script("torch")),
 }
 # Saving in OpenVINO's own format is the same job as converting: read a graph, copy the weights.
 READ_BY_OPENVINO = ("resnet50", "resnet50.tflite", "bert", "mobilenetv2", "bilstm")
@@ -68,6 +70,11 @@ def python_of(work, name, fresh=False):
         subprocess.run([python, "-m", "pip", "install", "-q", *ENVIRONMENTS[name]], check=True)
         done.touch()
     return python
+
+
+def environment_of(name):
+    """The one that makes this model, and holds its peer."""
+    return {".pt2": "torch", ".onnx": "x2paddle"}.get(Path(name).suffix, "peers")
 
 
 def measure(command, repeats, log, source, target):
@@ -97,7 +104,7 @@ def shown(result):
 def source_of(name, models, work, ours):
     original = models / name.removesuffix(".onnx")
     if not original.exists():
-        maker = [python_of(work, "peers"), HERE / "models.py"]
+        maker = [python_of(work, environment_of(original.name)), HERE / "models.py"]
         subprocess.run([*maker, models, original.name], check=True)
     if original.name == name:
         return original
@@ -118,7 +125,7 @@ def row(name, models, work, ours):
 
     flags = ["--to", "paddle"] * to_paddle + ["--trust"] * name.endswith(".pkl")
     our, our_file = timed("modelport", [ours, *CONVERT, "{source}", "-o", "{target}", *flags], 5)
-    python = python_of(work, "x2paddle" if to_paddle else "peers")
+    python = python_of(work, environment_of(name))
     their, their_file = timed(peer, [python, *arguments], 1)
     cells = {"Model": f"`{name}`", "modelport": shown(our), "Peer": f"{peer}: {shown(their)}"}
     if name in READ_BY_OPENVINO:

@@ -158,3 +158,19 @@ def _sklearn(path):
     from sklearn.tree import DecisionTreeClassifier
 
     skops.io.dump(DecisionTreeClassifier(random_state=0).fit(X, Y), path)
+
+
+@saved("model.pt2")
+def _pytorch(path):
+    import torch
+
+    torch.manual_seed(0)
+    layers = [
+        torch.nn.Conv1d(2, 3, 2),
+        torch.nn.ReLU(True),
+        torch.nn.Flatten(),
+        torch.nn.Linear(9, 2),
+    ]
+    sample, shapes = (torch.zeros(2, 2, 4),), [{0: torch.export.Dim("batch")}]
+    program = torch.export.export(torch.nn.Sequential(*layers), sample, dynamic_shapes=shapes)
+    torch.export.save(program, path)

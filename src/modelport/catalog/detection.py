@@ -61,7 +61,17 @@ def _of_object(source: object) -> Source:
     )
 
 
+def onnx_files(folder: Path) -> list[Path]:
+    """Those where Hugging Face's repositories keep them."""
+    return sorted([*folder.glob("*.onnx"), *folder.glob("onnx/*.onnx")])
+
+
 def _of_folder(folder: Path) -> Source:
+    ready = [path.relative_to(folder) for path in onnx_files(folder)]
+    if ready and not _homes(folder, ""):
+        raise ModelportError(
+            f"{quoted(folder)} is a folder. Name its ONNX file: {listing(ready, 5)}"
+        )
     if found := _surest((InFolder, lambda sign: any(folder.glob(sign.pattern)))):
         return found
     inner = [home.name for home in _homes(folder, "*/") if home != folder]

@@ -78,6 +78,14 @@ def root_of(archive: zipfile.ZipFile) -> str | None:
 
 def load(archive: zipfile.ZipFile, root: str, unpickle: Unpickle) -> Exported:
     """The weights are read when they are needed, so the archive stays open."""
+    try:
+        return _load(archive, root, unpickle)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = quoted(f"{type(error).__name__}: {error}")
+        raise ModelportError(f"the model is damaged: its JSON is no program ({cause})") from error
+
+
+def _load(archive: zipfile.ZipFile, root: str, unpickle: Unpickle) -> Exported:
     models = [
         name.removeprefix(f"{root}models/").removesuffix(".json")
         for name in archive.namelist()
@@ -134,6 +142,8 @@ def _exported(program: dict[str, Any], weight_of: Callable[[str, str], Weight]) 
     }
     ranges = {k: (v["min_val"], v["max_val"]) for k, v in program["range_constraints"].items()}
     graph = parse_graph(module["graph"])
+    if untyped := {*inputs, *weights} - graph.types.keys():
+        raise ModelportError(f"the model is damaged: {listing(sorted(untyped))} has no type")
     return Exported(
         graph, weights, inputs, outputs, mutations, ranges, program.get("guards_code", [])
     )

@@ -27,6 +27,10 @@ Tensors = dict[str, Any]
 _MAX_CAUSE = 400
 
 
+class Arguments(dict[str, Array]):
+    """Inputs in the order of `forward`, under names that need not be its own."""
+
+
 @dataclass
 class Call:
     module: Any
@@ -139,7 +143,7 @@ def sample_of(given: Any) -> Any:
     require_content(Path(given))
     try:
         loaded = np.load(given)
-        return loaded if isinstance(loaded, np.ndarray) else dict(loaded)
+        return loaded if isinstance(loaded, np.ndarray) else Arguments(loaded)
     except (ValueError, OSError, EOFError) as error:
         raise ModelportError(f"the sample {quoted(given)} is no .npy or .npz file") from error
 
@@ -147,19 +151,19 @@ def sample_of(given: Any) -> Any:
 def call_of(module: Any, options: Options) -> Call:
     """A tuple holds the arguments of `forward` in order, and a dict holds them by name."""
     torch, trees = require("torch"), import_module("torch.utils._pytree")
-    sample = _made_up(options) if options.sample is None else sample_of(options.sample)
+    sample = Arguments(_made_up(options)) if options.sample is None else sample_of(options.sample)
     names, takes_any = _parameters(module)
     is_by_name = isinstance(sample, Mapping) and (takes_any or set(sample) <= set(names))
-    if isinstance(sample, Mapping) and not is_by_name and not isinstance(options.sample, Mapping):
-        arguments = dict(sample)  # those of a file, in its order
-    elif is_by_name:
+    if is_by_name:
         arguments = {name: sample[name] for name in (*names, *sample) if name in sample}
+    elif isinstance(sample, Arguments):
+        arguments = dict(sample)
     else:
         given = sample if isinstance(sample, tuple) else (sample,)
         arguments = {names[i] if i < len(names) else f"input_{i}": x for i, x in enumerate(given)}
     entries, tree = trees.tree_flatten_with_path(arguments)
     leaves = {
-        ".".join(str(*vars(key).values()) for key in path): (
+        ".".join(str(*dataclasses.astuple(key)) for key in path): (
             tensor_of(leaf) if isinstance(leaf, np.ndarray) else leaf
         )
         for path, leaf in entries

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import zipfile
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 from typing import Any
 
@@ -46,8 +46,19 @@ def load(source: Any, options: Options) -> Exported | Call:
     _require_trust(source, "TorchScript" if is_script else "from PyTorch 2.8 or earlier", options)
     torch = require("torch")
     with failing_as(f"PyTorch cannot load {quoted(source)}"):
-        model = torch.jit.load(source, "cpu") if is_script else torch.export.load(source)
+        model = _scripted(source) if is_script else torch.export.load(source)
     return _of_object(model, options)
+
+
+def _scripted(path: Path) -> Any:
+    """TorchScript loads parameters as plain tensors, which `torch.export` rejects."""
+    torch = require("torch")
+    model, parameters = torch.jit.load(path, "cpu"), dict[Any, Any]()
+    for key, tensor in list(model.named_parameters(remove_duplicate=False)):
+        *owners, name = key.split(".")
+        parameter = torch.nn.Parameter(tensor, tensor.requires_grad)
+        setattr(reduce(getattr, owners, model), name, parameters.setdefault(tensor, parameter))
+    return model
 
 
 def _of_object(model: Any, options: Options) -> Exported | Call:

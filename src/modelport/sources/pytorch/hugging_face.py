@@ -6,13 +6,18 @@ import inspect
 import json
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from modelport.catalog.detection import onnx_files
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.core.files import inside, read_text
 from modelport.core.options import Options, Pinned
+from modelport.sources.pytorch import calls
 from modelport.sources.pytorch.calls import (
     Call,
     Tensors,
@@ -24,7 +29,7 @@ from modelport.sources.pytorch.calls import (
 )
 
 PAST = "past_key_values"
-_CACHES = (PAST, "cache_params", "mems")
+_CACHE_ARGUMENTS = ("cache", PAST)  # its name depends on the release of transformers
 # The size of each open axis in the example that is exported.
 _EXAMPLE = {"batch": 2, "image_batch": 3, "length": 7, "decoder_length": 5, "past": 4}
 _EXAMPLE |= {"past + length": 11, "height": 224, "width": 256, "samples": 16000}
@@ -32,10 +37,8 @@ _EXAMPLE |= {"past + length": 11, "height": 224, "width": 256, "samples": 16000}
 
 def load(folder: Path, options: Options) -> Call:
     """Nothing is downloaded, and the folder's own code runs only with `trust`."""
-    ready = [
-        path.relative_to(folder) for glob in ("*.onnx", "onnx/*.onnx") for path in folder.glob(glob)
-    ]
-    found = f"The folder also holds ONNX, which converts as it is: {listing(sorted(ready), 3)}."
+    ready = [path.relative_to(folder) for path in onnx_files(folder)]
+    found = f"The folder also holds ONNX, which converts as it is: {listing(ready, 3)}."
     try:
         model, unloaded = _loaded(folder, options.trust)
     except ModelportError as error:
@@ -128,51 +131,44 @@ def call_of(model: Any, options: Options) -> Call:
     """Without a sample, the model gets the inputs that are usual for its kind."""
     parameters = inspect.signature(model.forward).parameters
     shapes = _usual_shapes(model, parameters)
-    if options.sample is None:
-        sample = {name: _example(model, name, shape) for name, shape in shapes.items()}
-        if model.main_input_name not in sample:
-            raise ModelportError(
-                f"the usual inputs of {quoted(type(model).__name__)} are not known. "
-                "Give an example as sample= or --sample FILE.npz."
-            )
+    if options.sample is not None:
+        sample = _by_name(sample_of(options.sample), list(parameters))
+        if not all(hasattr(x, "shape") for x in sample.values()):
+            return calls.call_of(model, options)
+        sample = {k: tensor_of(x) if isinstance(x, np.ndarray) else x for k, x in sample.items()}
+        if any(name.startswith(PAST) for name in sample):
+            shapes |= _decoder_shapes(model, parameters)
+    elif model.main_input_name not in shapes:
+        raise ModelportError(
+            f"the usual inputs of {quoted(type(model).__name__)} are not known. "
+            "Give an example as sample= or --sample FILE.npz."
+        )
     else:
-        sample = _given(model, sample_of(options.sample), list(parameters))
-    if any(name.startswith(PAST) for name in sample) or (
-        options.sample is None and _is_decoder(model, parameters)
-    ):
-        cache = _cache_shapes(model, sample)
-        shapes |= cache | {"attention_mask": ("batch", "past + length")}
-        if options.sample is None:
-            shapes |= {"position_ids": ("batch", "length")} if "position_ids" in parameters else {}
-            shapes.pop("token_type_ids", None)
-            order = sorted(shapes, key=lambda name: name in cache)
-            sample = {name: _example(model, name, shapes[name]) for name in order}
-
-    def invoke(inputs: Tensors) -> Any:
-        keywords = {name: x for name, x in inputs.items() if not name.startswith(PAST)}
-        if len(keywords) < len(inputs):
-            return _with_cache(model, keywords, inputs)
-        results = model(**keywords, **({"use_cache": False} if "use_cache" in parameters else {}))
-        is_named = isinstance(results, Mapping)
-        return {k: y for k, y in results.items() if k not in _CACHES} if is_named else results
-
-    fitting = {k: s for k, s in shapes.items() if k in sample and sample[k].dim() == len(s)}
+        shapes = _decoder_shapes(model, parameters) if _is_decoder(model, parameters) else shapes
+        sample = {name: _example(model, name, shape) for name, shape in shapes.items()}
     usual = {
         name: tuple(
-            d if isinstance(d, str) else n for d, n in zip(shape, sample[name].shape, strict=True)
+            d if isinstance(d, str) else n for d, n in zip(shapes[name], x.shape, strict=True)
         )
-        for name, shape in fitting.items()
+        for name, x in sample.items()
+        if name in shapes and len(shapes[name]) == x.dim()
     }
-    return Call(model, sample, invoke, usual)
+    return Call(model, sample, partial(_invoke, model), usual)
 
 
-def _given(model: Any, sample: Any, names: list[str]) -> Tensors:
-    if not isinstance(sample, Mapping):
-        sample = dict(zip(names, sample if isinstance(sample, tuple) else [sample], strict=False))
-    torch = require("torch")
-    if others := [name for name, x in sample.items() if not hasattr(x, "shape")]:
-        raise ModelportError(f"the sample must hold tensors, and {listing(others)} is none")
-    return {name: x if isinstance(x, torch.Tensor) else tensor_of(x) for name, x in sample.items()}
+def _by_name(sample: Any, names: list[str]) -> Tensors:
+    if isinstance(sample, Mapping):
+        return dict(sample)
+    return dict(zip(names, sample if isinstance(sample, tuple) else [sample], strict=False))
+
+
+def _invoke(model: Any, inputs: Tensors) -> Any:
+    keywords = {name: x for name, x in inputs.items() if not name.startswith(PAST)}
+    if len(keywords) < len(inputs):
+        return _with_cache(model, keywords, inputs)
+    if "use_cache" in inspect.signature(model.forward).parameters:
+        keywords["use_cache"] = False
+    return model(**keywords)
 
 
 def _usual_shapes(model: Any, parameters: Mapping[str, Any]) -> dict[str, Pinned]:
@@ -208,28 +204,35 @@ def _example(model: Any, name: str, shape: Pinned) -> Any:
 
 def _is_decoder(model: Any, parameters: Mapping[str, Any]) -> bool:
     """Whether it reads text from left to right. A classifier does so too, but needs no cache."""
-    if PAST not in parameters or getattr(model.config, "is_encoder_decoder", False):
+    if parameters.keys().isdisjoint(_CACHE_ARGUMENTS) or getattr(
+        model.config, "is_encoder_decoder", False
+    ):
         return False
     is_causal = any(getattr(part, "is_causal", False) is True for part in model.modules())
     return bool(model.can_generate() or (model.base_model is model and is_causal))
 
 
-def _cache_shapes(model: Any, sample: Tensors) -> dict[str, Pinned]:
-    """The model shows them by running once."""
-    torch = require("torch")
-    with torch.no_grad(), for_inference(model), failing_as("the model does not run"):
-        results = _with_cache(model, {"input_ids": sample["input_ids"]}, {})
-    return {
-        f"{PAST}.{index}.{part}": ("batch", x.shape[1], "past", x.shape[3])
-        for index, layer in enumerate(results["present"])
-        for part, x in layer.items()
-    }
+def _decoder_shapes(model: Any, parameters: Mapping[str, Any]) -> dict[str, Pinned]:
+    """The model shows the sizes of its cache by running once."""
+    shapes: dict[str, Pinned] = {"input_ids": ("batch", "length")}
+    shapes["attention_mask"] = ("batch", "past + length")
+    if "position_ids" in parameters:
+        shapes["position_ids"] = ("batch", "length")
+    tokens = {"input_ids": _example(model, "input_ids", shapes["input_ids"])}
+    problem = "the model has no plain key-value cache. Give a --sample to convert it without one"
+    with require("torch").no_grad(), for_inference(model), failing_as(problem):
+        for index, layer in enumerate(_with_cache(model, tokens, {})["present"]):
+            for part, x in layer.items():
+                shapes[f"{PAST}.{index}.{part}"] = ("batch", x.shape[1], "past", x.shape[3])
+    return shapes
 
 
 def _with_cache(model: Any, keywords: Tensors, past: Tensors) -> dict[str, Any]:
+    """The cache keeps every step. A sliding window is then applied by the mask alone."""
     cache = require("transformers").DynamicCache()
     for index in range(sum(name.startswith(PAST) for name in past) // 2):
         cache.update(past[f"{PAST}.{index}.key"], past[f"{PAST}.{index}.value"], index)
-    results = dict(model(**keywords, past_key_values=cache, use_cache=True, return_dict=True))
-    layers = results.pop(PAST).layers
-    return results | {"present": [{"key": x.keys, "value": x.values} for x in layers]}
+    argument = next(n for n in _CACHE_ARGUMENTS if n in inspect.signature(model.forward).parameters)
+    results = model(**keywords, **{argument: cache}, use_cache=True, return_dict=True)
+    present = [{"key": layer.keys, "value": layer.values} for layer in cache.layers]
+    return {name: y for name, y in results.items() if y is not cache} | {"present": present}

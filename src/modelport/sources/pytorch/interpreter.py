@@ -92,6 +92,9 @@ class Interpreter:
                 except Refusal as refusal:
                     poison = self.b.refuse(node.operator, str(refusal))
                     results = [Tensor(poison) for _ in node.results]
+                except Exception as error:
+                    error.add_note(f"while converting {quoted(node.operator)} at {quoted(layer)}")
+                    raise
             scope.tensors |= {k: y for k, y in zip(node.results, results, strict=False) if k}
             after(node, scope)
 

@@ -13,7 +13,7 @@ from modelport.sources.pytorch.graph import Node, TensorType
 from modelport.sources.pytorch.sizes import example_of
 
 # Operators whose results are views of their first argument, by how they arrange its elements.
-SAME = {"alias", "detach", "lift_fresh", "positive", "resolve_conj", "resolve_neg"}
+SAME = {"alias", "detach", "positive", "resolve_conj", "resolve_neg"}
 DROPOUTS = {"dropout", "feature_dropout", "alpha_dropout", "feature_alpha_dropout"}
 RESHAPED = {"view", "view_as", "_unsafe_view", "squeeze", "unsqueeze", "unflatten", "resize"}
 RESHAPED |= {"atleast_1d", "atleast_2d", "atleast_3d"}

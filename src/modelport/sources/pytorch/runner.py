@@ -13,7 +13,7 @@ from modelport.ir import Array
 from modelport.ir.tensors import to_array
 from modelport.sources.pytorch import containers, exporting, kernels
 from modelport.sources.pytorch.archive import Exported
-from modelport.sources.pytorch.calls import Call, array_of, for_inference, tensor_of
+from modelport.sources.pytorch.calls import Arguments, Call, array_of, for_inference, tensor_of
 from modelport.sources.pytorch.cuts import inner_tensors, nodes_between
 from modelport.sources.pytorch.graph import Ref, TensorType
 from modelport.sources.pytorch.interface import UPDATED, USUAL_MINIMUM
@@ -24,7 +24,7 @@ def load(job: Job) -> Runner:
     options, first = job.options, job.feeds[0]
     if isinstance(job.source, Path):  # the sample stayed behind, and the feed has its form
         given = {name: x for name, x in first.items() if f"{name}_out" not in job.outputs}
-        options = replace(options, sample=given)
+        options = replace(options, sample=Arguments(given))
     model = containers.load(job.source, options)
     framework = f"PyTorch {torch.__version__}"
     if isinstance(model, Exported):

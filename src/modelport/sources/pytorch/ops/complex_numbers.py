@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
@@ -50,6 +51,7 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "matmul": complex_numbers.matmul,
     "mm": complex_numbers.matmul,
     "mul": complex_numbers.multiply,
+    "reciprocal": lambda b, z: complex_numbers.divide(b, as_complex(b, 1, z.real.dtype), z),
     "square": complex_numbers.square,
 }
 # The operators whose own functions take complex tensors.
@@ -148,5 +150,7 @@ def conj(b: Builder, z: Val | Complex) -> Val | Complex:
 
 @aten("angle")
 def angle(b: Builder, z: Val | Complex, *, dtype: DataType) -> Val:
-    real = b.cast(z, dtype) + 0.0 if isinstance(z, Val) else None  # adding 0 makes -0 positive
-    return complex_numbers.angle(b, as_complex(b, real or z, dtype))
+    if isinstance(z, Complex):
+        return complex_numbers.angle(b, z)
+    x = b.cast(z, dtype)
+    return b.Where(x < 0, math.pi, b.Where(b.IsNaN(x), x, 0))

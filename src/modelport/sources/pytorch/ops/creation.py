@@ -13,7 +13,7 @@ from modelport.sources.pytorch.ops.common import Number, aten, cast, common_type
 Sizes = Sequence[Number]
 
 
-@aten("alias", "alias_copy", "clone", "detach", "detach_copy", "lift_fresh", "lift_fresh_copy")
+@aten("alias", "alias_copy", "clone", "detach", "detach_copy", "lift_fresh_copy")
 @aten("contiguous", "positive", "resolve_conj", "resolve_neg")
 def same(b: Builder, x: Val) -> Val:
     return x

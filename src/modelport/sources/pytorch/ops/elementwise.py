@@ -262,6 +262,9 @@ def round_(b: Builder, x: Val, *, decimals: int = 0) -> Val:
 
 @aten("clamp", "clip", "clamp_min")
 def clamp(b: Builder, x: Val, low: Any = None, high: Any = None, *, dtype: DataType) -> Val:
+    if dtype.is_floating_point() and not any(isinstance(v, Val) and v.rank for v in (low, high)):
+        # Without a bound, ONNX's Clip stops at the largest finite number.
+        low, high = -math.inf if low is None else low, math.inf if high is None else high
     low, high = (None if bound is None else cast(b, bound, dtype) for bound in (low, high))
     return arithmetic.clip(b, b.cast(x, dtype), low, high)
 

@@ -6,6 +6,8 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, FLOAT, INT64, Builder, Val
 from modelport.ops import patches, resize
@@ -70,16 +72,18 @@ def interpolate(
         attrs = {"antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5 if is_cubic else None}
         if align_corners:
             raise Refusal("antialiasing together with align_corners is not supported")
-    if factors and not align_corners:
-        attrs["scales"] = factors
-    return resize.resize(
-        b,
-        x,
-        sizes=target,
-        mode="cubic" if is_cubic else "linear",
-        coordinates="align_corners" if align_corners else "half_pixel",
-        **attrs,
-    )
+    mode: resize.Mode = "cubic" if is_cubic else "linear"
+    if align_corners or not factors:
+        coordinates: resize.Coordinates = "align_corners" if align_corners else "half_pixel"
+        return resize.resize(b, x, sizes=target, mode=mode, coordinates=coordinates, **attrs)
+    # PyTorch counts the pixels in doubles. A float32 just above the factor never gives fewer.
+    is_exact = all((factor * 256).is_integer() for factor in factors)
+    nearest = np.array(factors, np.float32)
+    steps = b.const(nearest if is_exact else np.nextafter(nearest, np.float32(np.inf)))
+    if not is_cubic and not attrs and any(1 < factor < 1.5 for factor in factors):
+        steps = b.Where(b.Equal(target, b.shape(x, 2)), 1, steps)  # such an axis is copied
+    y = b.Resize(x, None, b.concat([np.ones(2, np.float32), steps]), mode=mode, **attrs)
+    return y if is_exact else b.slice(y, [0] * len(factors), target, range(2, x.rank))
 
 
 @aten("grid_sampler", "grid_sampler_2d", "grid_sampler_3d")

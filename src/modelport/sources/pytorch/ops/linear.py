@@ -99,3 +99,21 @@ def scaled_dot_product_attention(
         dropout=dropout,
         zero_if_all_masked=True,
     )
+
+
+@aten("_scaled_dot_product_flash_attention_for_cpu")
+def flash_attention(
+    b: Builder,
+    query: Val,
+    key: Val,
+    value: Val,
+    dropout: float = 0.0,
+    is_causal: bool = False,
+    *,
+    attn_mask: Val | None = None,
+    scale: float | None = None,
+) -> list[Val | None]:
+    y = scaled_dot_product_attention(
+        b, query, key, value, attn_mask, dropout, is_causal, scale=scale, dtype=query.dtype
+    )
+    return [y, None]

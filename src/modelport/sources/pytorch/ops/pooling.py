@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from modelport.ir import Builder, Val
-from modelport.ops import adaptive_pooling, pooling
+from modelport.ops import adaptive_pooling, ceiling, pooling
 from modelport.ops.padding import Window
-from modelport.sources.pytorch.ops.common import aten, per_axis
+from modelport.sources.pytorch.ops.common import Number, aten, per_axis
 from modelport.sources.pytorch.ops.convolution import Ints, batched
 
 
@@ -23,6 +23,15 @@ def window_of(
     """Without a stride, windows lie side by side."""
     settings = (per_axis(part, rank, "its window") for part in (kernel, stride or kernel, dilation))
     return Window.of(*settings), [(pad, pad) for pad in per_axis(padding, rank, "its padding")]
+
+
+def _rounding(x: Val, window: Window, pads: ceiling.Pads, ceil_mode: bool) -> dict[str, Any]:
+    if not ceil_mode:
+        return {"padding": pads}
+    settings = ceiling.rounded_up(x, window.spans, window.strides, pads)
+    return settings | {
+        "padding": [(before, max(after, 0)) for before, after in settings["padding"]]
+    }
 
 
 def _with_places(b: Builder, x: Val, rank: int, pool: Callable[[Val], Sequence[Val]]) -> list[Val]:
@@ -47,9 +56,12 @@ def max_pool(
 
     def pool(images: Val) -> list[Val]:
         settings: dict[str, Any] = {"strides": window.strides, "dilations": window.dilations}
-        settings |= {"padding": pads, "ceil_mode": ceil_mode}
+        settings |= _rounding(images, window, pads, ceil_mode)
         y = pooling.max_pool(b, images, window.kernel, **settings)
-        return [y]
+        if result_count == 1:
+            return [y]
+        # A node of their own, since most models leave them unread.
+        return [y, pooling.max_pool_with_indices(b, images, window.kernel, **settings)[1]]
 
     return _with_places(b, x, window.rank, pool)
 
@@ -74,7 +86,7 @@ def avg_pool(
 
     def pool(images: Val) -> Val:
         is_counted = count_padding and any(map(any, pads))
-        y = average(images, padding=pads, ceil_mode=ceil_mode, count_padding=is_counted)
+        y = average(images, count_padding=is_counted, **_rounding(images, window, pads, ceil_mode))
         if divisor is None:
             return y
         whole = [(pad, pad + step - 1) for (pad, _), step in zip(pads, window.strides, strict=True)]
@@ -95,3 +107,11 @@ def adaptive_avg_pool(b: Builder, x: Val, sizes: Sequence[Any]) -> Val:
 @aten("adaptive_max_pool1d", "adaptive_max_pool2d", "adaptive_max_pool3d")
 def adaptive_max_pool(b: Builder, x: Val, sizes: Sequence[Any]) -> list[Val]:
     return _with_places(b, x, len(sizes), lambda v: adaptive_pooling.adaptive_max_pool(b, v, sizes))
+
+
+@aten("max_unpool2d", "max_unpool3d")
+def max_unpool(b: Builder, x: Val, places: Val, sizes: Sequence[Number], *window: Ints) -> Val:
+    def unpool(images: Val) -> Val:
+        return pooling.max_unpool(b, images, places, b.vector(sizes))
+
+    return batched(b, x, len(sizes), unpool)

@@ -7,8 +7,9 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, INT64, UINT8, Builder, DataType, Val
-from modelport.ops import cumulative, reduction, sorting
+from modelport.ir import BOOL, DOUBLE, INT64, UINT8, Builder, DataType, Val
+from modelport.ir.types import is_anonymous
+from modelport.ops import cumulative, normalization, reduction, sorting
 from modelport.ops.arithmetic import is_float
 from modelport.sources.pytorch.ops.common import Number, aten, axes_of, cast, fixed
 
@@ -19,7 +20,6 @@ REDUCTIONS: dict[str, Callable[[Builder, Val, list[int], bool], Val]] = {
     "amin": reduction.min_,
     "logsumexp": reduction.logsumexp,
     "max": reduction.max_,
-    "mean": reduction.mean,
     "min": reduction.min_,
     "prod": reduction.prod,
     "special_logsumexp": reduction.logsumexp,
@@ -32,6 +32,19 @@ def reduce(
     b: Builder, x: Val, dim: Dims = None, keepdim: bool = False, *, op_type: str, dtype: DataType
 ) -> Val:
     return REDUCTIONS[op_type.removeprefix("aten::")](b, b.cast(x, dtype), axes_of(x, dim), keepdim)
+
+
+def _count(b: Builder, x: Val, axes: Sequence[int]) -> Val:
+    return b.ReduceProd(b.vector(1, [b.dim(x, axis) for axis in axes]), keepdims=0)
+
+
+@aten("mean")
+def mean(b: Builder, x: Val, dim: Dims = None, keepdim: bool = False, *, dtype: DataType) -> Val:
+    """ONNX leaves the mean of nothing open. It is NaN, as when a mask picks no element."""
+    x, axes = b.cast(x, dtype), axes_of(x, dim)
+    if not any(x.dims[axis] == 0 or is_anonymous(x.dims[axis]) for axis in axes):
+        return reduction.mean(b, x, axes, keepdim)
+    return b.Where(_count(b, x, axes) > 0, reduction.mean(b, x, axes, keepdim), math.nan)
 
 
 @aten("nansum")
@@ -74,6 +87,28 @@ def extreme(b: Builder, x: Val, dim: int, keepdim: bool = False, *, op_type: str
 @aten("aminmax")
 def aminmax(b: Builder, x: Val, *, dim: Dims = None, keepdim: bool = False) -> list[Val]:
     return [f(b, x, axes_of(x, dim), keepdim) for f in (reduction.min_, reduction.max_)]
+
+
+@aten("var", "std", "var_mean", "std_mean")
+def variance(
+    b: Builder,
+    x: Val,
+    *settings: Any,
+    correction: Number = 1,
+    keepdim: bool = False,
+    op_type: str,
+) -> list[Val]:
+    """The older overloads have `dim, unbiased, keepdim` by position, or `unbiased` alone."""
+    given = list(settings)
+    dim = given.pop(0) if given and not isinstance(given[0], bool) else None
+    correction = int(given.pop(0)) if given else fixed(correction, "its correction")
+    keepdim = given.pop(0) if given else keepdim
+    axes = axes_of(x, dim)
+    centre, spread = normalization.moments(b, x, axes, keepdim)
+    if correction:
+        count = b.cast(_count(b, x, axes), DOUBLE)
+        spread = spread * b.cast(count / b.Max(count - correction, 0), x.dtype)
+    return [b.Sqrt(spread) if "std" in op_type else spread, centre]
 
 
 @aten("linalg_vector_norm", "norm")
