@@ -20,6 +20,7 @@ from modelport.passes import (
     quantized_weights,
     recurrent,
     repeats,
+    training,
     unit_axes,
 )
 from modelport.passes.decomposition import IsNative
@@ -48,7 +49,8 @@ def optimize_for_training(model: Program, is_native: IsNative) -> None:
 def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
     dilation.fuse(model)
     editor = Editor(model)
-    editor.apply(Rules(quantized_weights.rules, unit_axes.rules))  # before reshapes are merged
+    hints = training.rules(is_native)
+    editor.apply(Rules(hints, quantized_weights.rules, unit_axes.rules))  # before reshapes merge
     editor.apply(Rules(repeats.rules, first, folding.one_dimensional, duplicates.merging()))
     editor.apply(
         Rules(cleanup.rules, activations.rules, normalization.rules, layout.beside_convolutions)

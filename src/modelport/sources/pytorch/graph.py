@@ -177,9 +177,13 @@ def _in_line(block: Node, types: dict[str, TensorType]) -> Iterator[Node]:
             results=[name and f"{block.name}.{name}" for name in node.results],
             autocast=autocast if node.autocast is None else node.autocast,
         )
+    is_detached = block.operator == _NO_GRAD and not block.arguments[0]
+    in_place = {node.results[0] for node in graph.nodes if node.operator.endswith("_")}
     for name, y in zip(block.results, leaves(graph.outputs), strict=False):
         if name is not None:
-            yield Node(name, "aten::alias", "default", [outer(y)], {}, [name], {})
+            is_new = isinstance(y, Ref) and y.name not in in_place
+            operator = "aten::detach" if is_detached and is_new else "aten::alias"
+            yield Node(name, operator, "default", [outer(y)], {}, [name], {})
 
 
 def parse_type(meta: dict[str, Any]) -> TensorType:

@@ -15,6 +15,7 @@ from modelport.ops.normalization import (
     moments,
     standardize,
 )
+from modelport.ops.training import unbiased
 from modelport.sources.caffe.ops.common import need_rank, op
 from modelport.sources.caffe.weights import Blobs
 
@@ -36,7 +37,7 @@ def batch_norm(
         total = blobs.array(2, "factor", [])
         factor = 1 / total if total else total
         mean = blobs.statistic(0, "mean", channels, factor)
-        variance = blobs.statistic(1, "variance", channels, factor)
+        variance = unbiased(blobs.statistic(1, "variance", channels, factor))
         ones = np.ones(mean.size(0), np.float32)
         return b.BatchNormalization(
             x, ones, ones * 0, mean, variance, epsilon=eps, momentum=moving_average_fraction

@@ -10,10 +10,12 @@ from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, FLOAT16, Builder, Val
 from modelport.ops import normalization as statistics
 from modelport.ops.normalization import group_norm, normalize, normalize_axes, rms_norm
+from modelport.ops.training import unbiased
 from modelport.sources.keras.context import Context, mask_of, op
 
 EPSILON = 1e-7  # keras.config.epsilon()
 _IN_WEIGHTS = ("center", "scale")
+_UNFUSED = ("synchronized", "renorm", "virtual_batch_size", "adjustment")
 _FOR_TRAINING = ("synchronized", "renorm", "renorm_clipping", "renorm_momentum", "fused")
 
 
@@ -65,6 +67,11 @@ def batch_normalization(
     if mean.rank != 1 or axes == [0]:
         y = batch_norm(b, b.cast(x, dtype), mean, variance, beta, gamma, axis=axes, epsilon=epsilon)
         return b.cast(y, x.dtype)
+    # Keras 2 takes TensorFlow's fused kernel for images and volumes, unless it is told otherwise.
+    is_plain = any(layer.config.get(key) for key in _UNFUSED) or layer.config.get("fused") is False
+    is_fused = x.rank in (4, 5) and axes[0] in (1, x.rank - 1) and dtype == FLOAT and not is_plain
+    if layer.version < (3, 0) and layer.source.kind == "BatchNormalization" and is_fused:
+        unbiased(variance)
     y = b.BatchNormalization(
         b.move_axis(x, axes[0], 1),
         gamma or b.buffer(b.scoped("gamma"), np.ones(mean.size(0), dtype.numpy())),

@@ -13,6 +13,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import BOOL, INT32, Builder, DataType, Val
 from modelport.ops import arithmetic, bits, gathering, special
 from modelport.ops.arithmetic import is_float, not_equal
+from modelport.ops.training import stop_gradient
 from modelport.sources.keras.context import WAYS_OUT, Context, keras_type, op
 from modelport.sources.keras.operands import LIKE_NUMPY, Operand, floating, promoted, tensor
 
@@ -36,7 +37,8 @@ _KEEPING_THE_TYPE: dict[str, Function] = {
     "ops.Negative tf.math.negative": "Neg",
     "ops.Sign tf.math.sign": "Sign",
     "ops.Square tf.math.square": lambda b, x: b.cast(x, INT32) if x.dtype == BOOL else x * x,
-    "ops.Copy ops.StopGradient ops.Real tf.identity tf.stop_gradient": lambda b, x: x,
+    "ops.Copy ops.Real tf.identity": lambda b, x: x,
+    "ops.StopGradient tf.stop_gradient": stop_gradient,
     "ops.Trunc": arithmetic.trunc,
     "tf.math.round": arithmetic.round_,
     "ops.Isnan tf.math.is_nan": _if_float("IsNaN", False),

@@ -11,6 +11,7 @@ from modelport.ir import BOOL, Builder, DataType, Val
 from modelport.ops import special
 from modelport.ops.arithmetic import affine
 from modelport.ops.layout import per_channel
+from modelport.ops.training import shared_dropout
 from modelport.sources.pytorch.ops.common import TRAINING, Number, aten, cast, fixed
 
 # Beyond this, softplus is its own argument to the last digit of a float32.
@@ -174,7 +175,12 @@ def native_dropout(b: Builder, x: Val, rate: float, train: bool | None) -> list[
     return b.node("Dropout", x, np.float32(rate), True, outputs=2)
 
 
-@aten("feature_dropout", "alpha_dropout", "feature_alpha_dropout")
+@aten("feature_dropout")
+def feature_dropout(b: Builder, x: Val, rate: float, train: bool) -> Val:
+    return shared_dropout(b, other_dropout(b, x, rate, train), rate, [0, 1])
+
+
+@aten("alpha_dropout", "feature_alpha_dropout")
 def other_dropout(b: Builder, x: Val, rate: float, train: bool) -> Val:
     if train and rate:
         raise Refusal(TRAINING)

@@ -8,15 +8,21 @@ from typing import Any
 from modelport.ir import DOUBLE, INT64, Builder, DataType, Val
 from modelport.ops import ranges
 from modelport.ops.attention import distances
+from modelport.ops.training import stop_gradient
 from modelport.sources.pytorch.ops.common import Number, aten, cast, common_type
 
 Sizes = Sequence[Number]
 
 
-@aten("alias", "alias_copy", "clone", "detach", "detach_copy", "lift_fresh_copy")
+@aten("alias", "alias_copy", "clone", "lift_fresh_copy")
 @aten("contiguous", "positive", "resolve_conj", "resolve_neg")
 def same(b: Builder, x: Val) -> Val:
     return x
+
+
+@aten("detach", "detach_copy")
+def detach(b: Builder, x: Val) -> Val:
+    return stop_gradient(b, x)
 
 
 @aten("to", "_to_copy", "type_as", harmless=["copy"])

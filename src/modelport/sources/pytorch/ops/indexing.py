@@ -18,6 +18,7 @@ from modelport.ops import (
     shapes,
 )
 from modelport.ops.axes import along, axis_of, in_order
+from modelport.ops.training import PADDING_ROWS
 from modelport.sources.pytorch.graph import TensorType
 from modelport.sources.pytorch.memory import memory_order
 from modelport.sources.pytorch.ops.common import Number, aten, cast, fixed, promoted
@@ -65,8 +66,12 @@ def index_select(b: Builder, x: Val, dim: int, indices: Val) -> Val:
 
 
 @aten("embedding")
-def embedding(b: Builder, weight: Val, indices: Val, *for_gradients: Any) -> Val:
-    return gathering.gather(b, weight, indices)
+def embedding(
+    b: Builder, weight: Val, indices: Val, padding_index: int = -1, *for_gradients: Any
+) -> Val:
+    rows = gathering.gather(b, weight, indices)
+    is_padded = padding_index >= 0 and weight.kind != "buffer"
+    return PADDING_ROWS(b, rows, indices, index=padding_index) if is_padded else rows
 
 
 @aten("embedding_bag", "_embedding_bag", "_embedding_bag_forward_only")

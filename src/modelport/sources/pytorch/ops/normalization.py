@@ -11,6 +11,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, Builder, Val
 from modelport.ops import normalization
 from modelport.ops.arithmetic import rsqrt
+from modelport.ops.training import unbiased
 from modelport.sources.pytorch.ops.common import TRAINING, Number, aten
 
 Weight = Val | None
@@ -121,8 +122,8 @@ def batch_norm(
     if mean is None or variance is None:
         raise Refusal("it has no running statistics")
     pairs = ((weight, 1), (bias, 0), (mean, 0), (variance, 1))
-    operands = (_or_filled(b, w, n, b.dim(x, 1), x) for w, n in pairs)
-    return b.BatchNormalization(x, *operands, epsilon=eps, momentum=1.0 - momentum)
+    *operands, spread = (_or_filled(b, w, n, b.dim(x, 1), x) for w, n in pairs)
+    return b.BatchNormalization(x, *operands, unbiased(spread), epsilon=eps, momentum=1 - momentum)
 
 
 @aten("native_batch_norm", "_native_batch_norm_legit", "_native_batch_norm_legit_functional")

@@ -6,7 +6,7 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import INT32, Builder, DataType, Val
-from modelport.ops import gathering, ranges, rearranging, shapes, slicing
+from modelport.ops import gathering, ranges, rearranging, shapes, slicing, training
 from modelport.ops.arithmetic import isfinite
 from modelport.ops.assertion import unless
 from modelport.ops.fourier import Complex
@@ -27,7 +27,6 @@ op("Transpose", "ConjugateTranspose")(shapes.transpose)
 
 @handle_op(
     "Identity",
-    "StopGradient",
     "Snapshot",
     "PreventGradient",
     "GuaranteeConst",
@@ -36,6 +35,11 @@ op("Transpose", "ConjugateTranspose")(shapes.transpose)
 )
 def identity(b: Builder, x: Any) -> Any:
     return x
+
+
+@handle_op("StopGradient")
+def stop_gradient(b: Builder, x: Any) -> Any:
+    return training.stop_gradient(b, x) if type(x) is Val else x
 
 
 @op("CheckNumerics", "CheckNumericsV2", harmless=["message"])
