@@ -53,6 +53,7 @@ class Program(ir.Model):
         # The source's tree of modules: each path, such as `encoder.layer.3`, with its class's name.
         # A node's layer is then its module's path, "/" and its own name. The root's path is "".
         self.modules: dict[str, str] = {}
+        self.layer_modules: dict[str, str] = {}  # the paths, where layers are named otherwise
         # The columns that change no output, by their place among the source's: a name and values.
         self.unread: dict[int, tuple[str, Array]] = {}
         self.origin: Origin | None = None
@@ -68,7 +69,7 @@ class Program(ir.Model):
         self.states, self.notes, self.origin = other.states, other.notes, other.origin
         self.unread = other.unread
         self.source_operators, self.refused_outputs = other.source_operators, other.refused_outputs
-        self.modules = other.modules
+        self.modules, self.layer_modules = other.modules, other.layer_modules
 
     def copy(self) -> Program:
         """A program that can be edited apart from this one. The two share their weights."""

@@ -135,7 +135,7 @@ def test_a_loop_without_steps_stacks_nothing(tmp_path):
 @pytest.mark.parametrize(
     ("name", "line"),
     [
-        ("if", "if big:"),
+        ("if", "if mask:"),
         ("swapping loop", "for step in range(n.item()):"),
         ("while", "while going and step < n.item():"),
         ("sizes", "x.shape[0]"),

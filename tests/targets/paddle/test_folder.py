@@ -57,7 +57,7 @@ def test_any_name_is_safe(tmp_path):
 
 @given(st.lists(st.text()))
 def test_identifiers_are_valid_and_distinct(names):
-    space = naming.Namespace(naming.PYTHON, set())
+    space = naming.Namespace(naming.PYTHON)
     given = [space.fresh(name) for name in names * 2]
     assert len(set(given)) == len(given)
     assert all(name.isidentifier() and name.isascii() for name in given)

@@ -206,5 +206,53 @@ def test_attention_keeps_its_dropout(keras, tmp_path):
     x = keras.Input((5, 4))
     y = keras.layers.MultiHeadAttention(2, 2, dropout=0.25)(x, x)
     net = converted(keras.Model(x, keras.layers.Attention(dropout=0.5)([y, y])), tmp_path)
-    assert [layer.p for layer in net.children() if type(layer).__name__ == "Dropout"] == [0.5]
+    assert [layer.p for layer in net.sublayers() if type(layer).__name__ == "Dropout"] == [0.5]
     assert "dropout_p=0.25" in text_of(net)
+
+
+def test_spatial_dropout_drops_whole_channels(keras, tmp_path):
+    model = keras.Sequential([keras.Input((3, 3, 40)), keras.layers.SpatialDropout2D(0.5)])
+    net, ones = converted(model, tmp_path), np.ones((5, 3, 3, 40), np.float32)
+    assert_same(predict(net, ones), [ones])
+    net.train()
+    [y] = predict(net, ones)
+    assert (y == y[:, :1, :1]).all()
+    assert set(y.ravel()) == {0, 2}
+    assert (y[0] != y[1]).any()
+
+
+def test_a_stopped_gradient_stays_stopped(keras, tmp_path):
+    x = keras.Input((3,))
+    hidden = keras.layers.Dense(3, name="hidden")(x)
+    model = keras.Model(x, keras.layers.Dense(2)(hidden * keras.ops.stop_gradient(hidden)))
+    net, x, y = converted(model, tmp_path), floats(4, 3), floats(4, 2)
+    model.compile(keras.optimizers.SGD(0.1), "mse", run_eagerly=True)
+    model.train_on_batch(x, y)
+    sgd_step(net, x, y, 0.1)
+    assert_same([net.hidden.weight.numpy()], model.get_layer("hidden").get_weights()[:1])
+
+
+@pytest.mark.parametrize("shape", [(2, 2, 3), (2, 3)])
+def test_keras_2_corrects_the_variance_of_images_only(shape, tmp_path):
+    import tf_keras
+
+    norm = tf_keras.layers.BatchNormalization(momentum=0.5, name="norm")
+    model, x = tf_keras.Sequential([tf_keras.Input(shape), norm]), floats(2, *shape)
+    model.save(tmp_path / "source.h5")
+    net = ported(tmp_path / "source.h5", tmp_path)
+    net.train()
+    assert_same(predict(net, x), [model(x, training=True).numpy()])
+    assert_same([net.norm._variance.numpy()], [norm.moving_variance.numpy()])
+
+
+def test_nested_models_become_one_class_in_a_list(keras, tmp_path):
+    def block(index):
+        x = keras.Input((4,))
+        y = keras.layers.Dense(4)(keras.layers.Dense(6, "relu", name=f"block_{index}_up")(x))
+        return keras.Model(x, keras.layers.LayerNormalization()(x + y), name=f"block_{index}")
+
+    model = keras.Sequential([keras.Input((4,)), *map(block, range(3)), keras.layers.Dense(2)])
+    net, x = converted(model, tmp_path), floats(2, 4)
+    assert [type(layer).__name__ for layer in net.block] == ["Block"] * 3
+    assert {"block.2.up.weight", "block.1.dense.bias"} <= set(net.state_dict())
+    assert_same(predict(net, x), [np.asarray(model(x))])

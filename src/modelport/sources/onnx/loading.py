@@ -19,6 +19,7 @@ from modelport.ir.program import Program
 from modelport.ir.schemas import OLDEST_OPSET, OPSET, find_schema
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import read_type, to_ir_shape
+from modelport.sources.onnx import modules
 from modelport.sources.onnx.tensors import Tensors, damaged
 
 MAX_CALL_DEPTH = 32
@@ -51,6 +52,7 @@ def load(source: Any) -> Program:
     for field in ("producer_name", "producer_version", "domain", "doc_string"):
         setattr(model, field, _text(getattr(proto, field)))
     _check_calls(model)
+    modules.recognize(model, _all_nodes(proto.graph))
     return model
 
 
@@ -99,6 +101,13 @@ def _subgraphs(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
         if attribute.HasField("g"):
             yield attribute.g
         yield from attribute.graphs
+
+
+def _all_nodes(graph: onnx.GraphProto) -> Iterator[onnx.NodeProto]:
+    for node in graph.node:
+        yield node
+        for inner in _subgraphs(node):
+            yield from _all_nodes(inner)
 
 
 def _read_names(node: onnx.NodeProto) -> set[str]:

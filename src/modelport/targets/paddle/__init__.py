@@ -30,6 +30,7 @@ TARGET = Target(
         *("Atan2", "Attention", "Expm1", "FloorDivide", "LeftShift", "Lgamma", "Log1p"),
         *("Remainder", "RightShift", "RMSNormalization", "Trunc"),
         *("ArgSort", "CumProd", "SearchSorted", "Sort"),
+        *("PaddingRows", "SharedDropout", "StopGradient"),
     ),
     stage=Lazy("modelport.targets.paddle.writer", "stage"),
     is_folder=True,

@@ -11,14 +11,16 @@ from typing import Any
 import onnx_ir as ir
 
 from modelport.core.errors import Refusal
-from modelport.ir import Array, Node, Val
+from modelport.ir import BOOL, Array, Node, Val
 from modelport.ir.editing import Editor
 from modelport.ir.registry import registry
 from modelport.ir.traversal import is_used
 from modelport.targets.paddle import helpers, naming, spelling
 from modelport.targets.paddle.members import Members, Weight, is_stored
+from modelport.targets.paddle.roles import ROLES
+from modelport.targets.paddle.scopes import Path, Scopes
 from modelport.targets.paddle.spelling import Source, held, literal
-from modelport.targets.paddle.statements import Statement
+from modelport.targets.paddle.statements import Statement, Variable
 
 MAX_INLINE = 8  # a larger literal is a buffer
 MAX_SIZES = 16
@@ -107,21 +109,22 @@ class Operand(Val):
 
 
 class Code:
-    """Collects the source of one `paddle.nn.Layer`. Every operator's function gets it first."""
+    """Collects the statements of the whole model. Every operator's function gets it first."""
 
-    def __init__(self, editor: Editor, write_graph: Callable[[Code, ir.Graph], None]) -> None:
+    def __init__(
+        self, editor: Editor, scopes: Scopes, write_graph: Callable[[Code, ir.Graph], None]
+    ) -> None:
         self.b = editor  # for functions that build other ONNX nodes in place of code
         self.node: Node
-        common = naming.common_scopes([node.name or "" for node in editor.open_graph])
-        self.members = Members(common)
+        self.scope: Path = ()  # that of the node
+        self.members = Members(scopes)
+        self.variables: dict[str, Variable] = {}
         self.statements: list[Statement] = []
         self.definitions: dict[str, None] = {}
         self.natural: set[str] = set()  # variables that hold integers which are never negative
         self.unrounded: set[ir.Value] = set()  # steps within one operator of the source
         self._write_graph = write_graph
-        self._names = naming.Namespace(
-            naming.PYTHON | naming.MODULE | set(helpers.sources()), common
-        )
+        self._arguments = naming.Namespace(naming.PYTHON | naming.MODULE | set(helpers.sources()))
         self._tensors: dict[ir.Value, str] = {}
         self._sizes: dict[ir.Value, list[Source]] = {}
         self._depth = 0
@@ -137,12 +140,12 @@ class Code:
         self.definitions[source] = None
 
     def sublayer(self, constructor: str, **weights: Val | Weight | None) -> str | None:
-        """`self.NAME`, for a sublayer that holds these constants under the keywords' names.
+        """Source for a sublayer that holds these constants under the keywords' names.
 
         None if it cannot own them: they are computed, not float32, or part of another sublayer.
         """
         given = {k: w if isinstance(w, Weight) else Weight(w) for k, w in weights.items() if w}
-        return self.members.sublayer(self.node, constructor, given)
+        return self.members.sublayer(self.node, self.scope, constructor, given)
 
     # Values
 
@@ -159,10 +162,20 @@ class Code:
         outputs = self.node.outputs
         return index < len(outputs) and is_used(outputs[index].value)
 
+    def argument(self, x: Val) -> Source:
+        name = Source(self._arguments.fresh(x.name))
+        self.variables[name] = Variable()
+        return name
+
     def variable(self, x: Val | str) -> Source:
+        """A temporary name. The last one is chosen when the code has been cut into methods."""
+        name = Source(f"variable__{len(self.variables)}_")
         if isinstance(x, str):
-            return Source(self._names.fresh(x))
-        return Source(self._names.fresh(x.name, x.producer.op_type if x.producer else "x"))
+            self.variables[name] = Variable(naming.identifier(x, "x"), is_named=True)
+        else:
+            role = ROLES.get(self.node.node.op_type, "")
+            self.variables[name] = Variable("mask" if role and x.value.dtype == BOOL else role)
+        return name
 
     def has(self, x: Val) -> bool:
         return x.value in self._tensors or x.value in self._sizes
@@ -171,6 +184,8 @@ class Code:
         """Say that a variable holds `x`, or that these Python integers are its elements."""
         if isinstance(source, str):
             self._tensors[x.value] = source
+            if source in self.variables:
+                _describe(self.variables[source], x)
         else:
             self._sizes[x.value] = [Source(item) for item in source]
 
@@ -179,6 +194,8 @@ class Code:
         if not re.fullmatch(r"[\w.]+", expression):
             variable = self.variable(x)
             self.assign([variable], expression)
+            if expression.partition("(")[0] in self.members.words:
+                self.variables[variable].role = ""
             expression = variable
         self.bind(x, expression)
 
@@ -195,17 +212,17 @@ class Code:
         is_small = x.kind == "literal" and math.prod(map(int, x.dims)) <= MAX_INLINE
         if is_small and spelling.survives_export(x.require_const("it")):
             return spelling.tensor(x.require_const("it"), x.held)
-        return self.members.tensor(x)
+        return self.members.tensor(x, self.scope)
 
     # Statements
 
     def assign(self, targets: Sequence[str], expression: str) -> None:
-        self.statements.append(Statement(self._depth, targets, expression))
+        self.statements.append(Statement(self._depth, targets, expression, self.scope))
 
     def line(self, text: str) -> None:
         self.assign((), text)
 
-    def unpack(self, names: Sequence[str], expression: str) -> list[Source]:
+    def unpack(self, names: Sequence[str | Val], expression: str) -> list[Source]:
         variables = [self.variable(name) for name in names]
         self.assign(variables, expression)
         return variables
@@ -223,3 +240,10 @@ class Code:
         """Write the nodes of a graph whose inputs are bound, and return its outputs."""
         self._write_graph(self, graph)
         return [self.operand(value) for value in graph.outputs]
+
+
+def _describe(variable: Variable, x: Val) -> None:
+    if isinstance(x.value.type, ir.TensorType) and not variable.is_tensor:
+        variable.is_tensor, variable.is_float = True, x.dtype.is_floating_point()
+        variable.dims = x.shape
+        variable.is_mask = x.dtype == BOOL

@@ -15,17 +15,16 @@ _BATCH_NORM = '''
 class {name}(nn.{name}):
     """Paddle's own trains neither the weight nor the bias if one of them is frozen."""
 
+    def __init__(self, *arguments, unbiased=False, **settings):
+        super().__init__(*arguments, **settings)
+        self.unbiased = unbiased
+
     def forward(self, x):
-        return F.batch_norm(
-            x,
-            self._mean,
-            self._variance,
-            *tracked(self.weight, self.bias),
-            training=self.training,
-            momentum=self._momentum,
-            epsilon=self._epsilon,
-            use_global_stats=self._use_global_stats,
-        )
+        given = x, self._mean, self._variance, *tracked(self.weight, self.bias)
+        settings = self.training, self._momentum, self._epsilon
+        if self.unbiased and not self._use_global_stats:
+            return unbiased_batch_norm(*given, *settings)
+        return F.batch_norm(*given, *settings, use_global_stats=self._use_global_stats)
 '''
 _LAYER_NORM = '''
 class {name}(nn.{name}):

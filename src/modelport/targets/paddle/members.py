@@ -1,17 +1,16 @@
-"""What the layer's `__init__` creates: sublayers, parameters and buffers, and their values."""
+"""The sublayers, parameters and buffers of the model, and their values."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import onnx_ir as ir
 
 from modelport.ir import Array, Node, Val
 from modelport.ir.types import type_name
-from modelport.targets.paddle import naming
+from modelport.targets.paddle.scopes import Path, Place, Scopes
 from modelport.targets.paddle.spelling import call, held, literal
-from modelport.targets.paddle.statements import Statement
 from modelport.targets.paddle.weights import Load
 
 
@@ -22,6 +21,17 @@ class Weight:
     source: Val
     arrange: Callable[[Array], Array] | None = None
     aliases: Sequence[str] = ()  # further keys under which Paddle lists the same tensor
+
+
+@dataclass(eq=False)
+class Member:
+    place: Place
+    kind: str  # a word for it, should its own name not do
+    constructor: str
+    is_layer: bool = False
+    is_parameter: bool = False
+    state: dict[str, Load] = field(default_factory=dict)  # by what follows its own key
+    frozen: list[str] = field(default_factory=list)
 
 
 def is_stored(x: Val | None) -> bool:
@@ -38,57 +48,68 @@ def _loader(x: Val, dtype: str, arrange: Callable[[Array], Array] | None = None)
 
 
 class Members:
-    def __init__(self, common_scopes: set[str]) -> None:
-        self.statements: list[Statement] = []
-        self.state: dict[str, Load] = {}
-        self._names = naming.Namespace(naming.PYTHON | naming.LAYER, common_scopes)
+    """Statements read a member by a temporary name, until its place in the tree is settled."""
+
+    def __init__(self, scopes: Scopes) -> None:
+        self.scopes = scopes
+        self.all: list[Member] = []
+        self.words: dict[str, tuple[Member, str]] = {}  # with what follows it, such as ".weight"
         self._homes: dict[ir.Value, str] = {}
         self._layers: dict[tuple[object, ...], str] = {}
 
-    def _line(self, text: str, target: str | None = None) -> None:
-        self.statements.append(Statement(0, [target] if target else (), text))
+    def _word(self, member: Member, slot: str = "") -> str:
+        word = f"self.member__{len(self.words)}"
+        self.words[word] = member, slot
+        return word
 
-    def tensor(self, x: Val) -> str:
+    def tensor(self, x: Val, scope: Path) -> str:
         """Source that reads a constant. Unless a sublayer has it, it becomes a member."""
         if x.value not in self._homes:
             # Quantised weights stay as small as they are.
             is_small = type_name(x.dtype) in ("int8", "uint8", "int16")
             dtype = type_name(x.dtype) if is_small else held(x.dtype)
-            name = self._names.fresh(x.name, "weight")
-            if x.kind == "parameter" and x.dtype.is_floating_point():
+            is_parameter = x.kind == "parameter" and x.dtype.is_floating_point()
+            if is_parameter:
                 kind = None if dtype == "float32" else dtype
-                self._line(call("self.create_parameter", x.dims, dtype=kind), f"self.{name}")
+                constructor = call("self.create_parameter", x.dims, dtype=kind)
             else:
-                zeros = call("paddle.zeros", x.dims, literal(dtype))
-                self._line(call("self.register_buffer", literal(name), zeros))
-            self.state[name] = _loader(x, dtype)
-            self._homes[x.value] = f"self.{name}" + '.astype("int32")' * is_small
+                constructor = call("paddle.zeros", x.dims, literal(dtype))
+            member = Member(self.scopes.for_tensor(x, scope), "weight", constructor)
+            member.is_parameter, member.state = is_parameter, {"": _loader(x, dtype)}
+            self.all.append(member)
+            self._homes[x.value] = self._word(member) + '.astype("int32")' * is_small
         return self._homes[x.value]
 
-    def sublayer(self, node: Node, constructor: str, weights: Mapping[str, Weight]) -> str | None:
+    def sublayer(
+        self, node: Node, scope: Path, constructor: str, weights: Mapping[str, Weight]
+    ) -> str | None:
         """Source that names a sublayer with these weights, or None if no sublayer can own them.
 
         Two uses of the same weights get one sublayer, so that training does not untie them.
         """
-        sources = [weight.source for weight in weights.values()]
+        sources = {slot: weight.source for slot, weight in weights.items()}
         forms = [weight.arrange is None for weight in weights.values()]
-        key = (constructor, *sources, *forms) if weights else (node,)
+        key: tuple[object, ...] = (constructor, *sources.values(), *forms)
+        if not weights:  # a module that is called twice has one Dropout
+            key = (
+                (constructor, scope) if scope and constructor.startswith("nn.Dropout(") else (node,)
+            )
         if key in self._layers:
             return self._layers[key]
-        if not all(self._is_free(node, weight, weights) for weight in weights.values()):
+        place = self.scopes.for_sublayer(node, scope, sources)
+        if not place or not all(self._is_free(node, x, weights) for x in weights.values()):
             return None
-        owner = naming.owner_of(sources[0].name) if sources else None
-        name = self._names.fresh(owner or node.outputs[0].layer, node.op_type)
-        self._line(constructor, f"self.{name}")
+        member = Member(place, node.node.op_type, constructor, is_layer=True)
+        self.all.append(member)
         for slot, weight in weights.items():
             x = weight.source
             for entry in (slot, *weight.aliases):
-                self.state[f"{name}.{entry}"] = _loader(x, "float32", weight.arrange)
+                member.state[f".{entry}"] = _loader(x, "float32", weight.arrange)
             if x.kind != "parameter" and slot not in ("_mean", "_variance"):
-                self._line("False", f"self.{name}.{slot}.trainable")
+                member.frozen.append(slot)
             if x.kind != "literal" and weight.arrange is None:
-                self._homes[x.value] = f"self.{name}.{slot}"
-        self._layers[key] = f"self.{name}"
+                self._homes[x.value] = self._word(member, f".{slot}")
+        self._layers[key] = self._word(member)
         return self._layers[key]
 
     def _is_free(self, node: Node, weight: Weight, weights: Mapping[str, Weight]) -> bool:

@@ -10,7 +10,8 @@ from modelport.tabular import times
 from modelport.tabular.feeds import columns_in
 from modelport.targets.paddle import FILE, WEIGHTS, helpers
 from modelport.targets.paddle.spelling import Source, call, literal, outward
-from modelport.targets.paddle.statements import INDENT, lines, names_in, wrapped
+from modelport.targets.paddle.statements import INDENT, names_in, wrapped
+from modelport.targets.paddle.structure.assembly import Assembly
 from modelport.targets.paddle.translation import Listing, is_tensor
 
 # In the order of import: what the code may name, and the line that provides it.
@@ -55,8 +56,10 @@ def export(model, prefix):
     save_for_inference(model, input_spec(), prefix)'''
 
 
-def source(program: Listing) -> str:
-    own = [_layer(program), *(textwrap.dedent(text).strip() for text in program.definitions)]
+def source(program: Listing, assembly: Assembly) -> str:
+    defined = [textwrap.dedent(text).strip() for text in program.definitions]
+    taken = {*STANDARD_IMPORTS, *INSTALLED_IMPORTS, "INPUTS", "METADATA", "OUTPUTS"}
+    own = [*assembly.classes(taken.union(*map(names_in, defined))), *defined]
     serving = _serving(program)
     parts = [*own, *helpers.needed_by("\n".join(own)), LOAD]
     parts += [*serving, *helpers.needed_by("\n".join(serving))]
@@ -86,23 +89,6 @@ def source(program: Listing) -> str:
     except (SyntaxError, RecursionError, MemoryError) as error:
         raise ModelportError(f"the model's code is not valid Python: {error}") from error
     return text
-
-
-def _layer(program: Listing) -> str:
-    arguments = [
-        name + "=None" * (x.name in program.optional) for name, x in program.arguments.items()
-    ]
-    return "\n".join(
-        [
-            "class Model(nn.Layer):",
-            f"{INDENT}def __init__(self):",
-            f"{INDENT * 2}super().__init__()",
-            *lines(program.members.statements, 2),
-            "",
-            *wrapped(f"def forward({', '.join(['self', *arguments])}):", INDENT),
-            *lines(program.forward, 2),
-        ]
-    )
 
 
 def has_spec(x: Val) -> bool:

@@ -6,14 +6,13 @@ import builtins
 import keyword
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 MAX_LENGTH = 32
 
 PYTHON = frozenset({*keyword.kwlist, *dir(builtins), "l"})
-MODULE = frozenset("self paddle nn np math itertools load input_spec".split())  # noqa: SIM905
-# What `paddle.nn.Layer` defines, and a sublayer or a weight would hide.
+MODULE = frozenset("self paddle nn np math itertools layer load input_spec".split())  # noqa: SIM905
+# What `nn.Layer` and `nn.LayerList` define, and a sublayer or a weight would hide.
 LAYER = frozenset(
     """add_module add_parameter add_sublayer apply astype backward bfloat16 buffers children
     clear_gradients cpu create_parameter create_tensor create_variable cuda double eval extra_repr
@@ -23,10 +22,11 @@ LAYER = frozenset(
     register_forward_hook register_forward_post_hook register_forward_pre_hook register_module
     register_parameter register_state_dict_hook requires_grad_ set_dict set_state_dict
     set_sublayer set_submodule sharded_state_dict state_dict sublayers to to_static_state_dict
-    train training type xpu zero_grad""".split()  # noqa: SIM905
+    train training type xpu zero_grad append extend insert""".split()  # noqa: SIM905
 )
 
 _NOISE = re.compile(r"(Stateful)?PartitionedCall(_\d+)?/|^onnx::|_output_0$|:0$")
+_MADE_UP = re.compile(r"(val|const)?(_\d+)*|(node_|onnx::).*|.*_output_\d+")
 _ROLE = re.compile(r"[./_](weights?|(depthwise_)?kernel|gamma|scale|embeddings|[wW](_0)?)(:0)?$")
 
 
@@ -53,22 +53,31 @@ def owner_of(weight: str) -> str | None:
     return weight[: role.start()] if (role := _ROLE.search(weight)) else None
 
 
-def common_scopes(names: Sequence[str]) -> set[str]:
-    """The outer scopes that most names lie in, and which therefore tell none of them apart."""
-    counts = Counter(scope for name in names for scope in set(name.split("/")[:-2]))
-    return {scope for scope, count in counts.items() if count > len(names) / 2}
+def is_made_up(name: str) -> bool:
+    """Whether an exporter gave this name, which then says nothing."""
+    return _MADE_UP.fullmatch(name) is not None
+
+
+def is_attribute(name: str) -> bool:
+    """Whether a layer can hold a part under exactly this name."""
+    is_free = name not in LAYER and not keyword.iskeyword(name)
+    return is_free and re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) is not None
+
+
+def class_name(name: str) -> str:
+    words = re.findall(r"[A-Za-z0-9]+", name[-2 * MAX_LENGTH :])
+    text = "".join(word[0].upper() + word[1:] for word in words)
+    return text if text[:1].isalpha() else f"Block{text}"
 
 
 class Namespace:
     """Gives out each identifier once."""
 
-    def __init__(self, reserved: Iterable[str], common: set[str]) -> None:
-        self._counts, self._common = dict.fromkeys(reserved, 0), common
+    def __init__(self, reserved: Iterable[str]) -> None:
+        self._counts = dict.fromkeys(reserved, 0)
 
     def fresh(self, name: str, kind: str = "x") -> str:
-        *scopes, last = name.split("/")
-        telling = [scope for scope in scopes if scope not in self._common]
-        result = base = identifier("/".join([*telling, last]), kind)
+        result = base = identifier(name, kind)
         while result in self._counts:
             self._counts[base] += 1
             result = f"{base}_{self._counts[base]}"

@@ -10,19 +10,33 @@ from itertools import pairwise
 
 WIDTH, INDENT = 88, "    "
 
-_TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
-_NAME = re.compile(rf"{_TEXT}|#.*|(?<![\w.])([A-Za-z_]\w*)\b(?!=[^=])")
-_MARK = re.compile(rf"{_TEXT}|[][(){{}},]")
-_OPERATOR = re.compile(rf"{_TEXT}| ([-+*/%&|^<>]|//|\*\*|[<>=]=) ")
+TEXT = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
+_NAME = re.compile(rf"{TEXT}|#.*|(?<![\w.])([A-Za-z_]\w*)\b(?!=[^=])")
+_MARK = re.compile(rf"{TEXT}|[][(){{}},]")
+_OPERATOR = re.compile(rf"{TEXT}| ([-+*/%&|^<>]|//|\*\*|[<>=]=|for) ")
 
 
-@dataclass
+@dataclass(eq=False)
 class Statement:
     """An assignment to `targets`, or without them any other line."""
 
     depth: int
     targets: Sequence[str]
     text: str
+    scope: tuple[str, ...] = ()  # of the source
+
+
+@dataclass
+class Variable:
+    """What helps to name a variable, once it is known in which method it stands."""
+
+    role: str = ""  # a word for what it holds
+    is_named: bool = False  # the role was given, and is no guess
+    port: str = ""  # its name as an output of the model
+    is_tensor: bool = False
+    is_float: bool = False
+    is_mask: bool = False
+    dims: tuple[int | str, ...] | None = None
 
 
 def names_in(code: str) -> list[str]:
@@ -42,8 +56,9 @@ def live(statements: Sequence[Statement]) -> list[Statement]:
         if (counted := re.fullmatch(r"for (\w+)( in .*)", text)) and reads[counted[1]] == 1:
             text = f"for _{counted[2]}"
         if text.endswith(":") and (not kept or kept[-1].depth <= depth):
-            kept.append(Statement(depth + 1, (), "pass"))
-        kept.append(Statement(depth, [x if reads[x] else "_" for x in statement.targets], text))
+            kept.append(Statement(depth + 1, (), "pass", statement.scope))
+        targets = [x if reads[x] else "_" for x in statement.targets]
+        kept.append(Statement(depth, targets, text, statement.scope))
     return kept[::-1]
 
 
@@ -58,6 +73,13 @@ def lines(statements: Sequence[Statement], depth: int) -> Iterator[str]:
         if left and len(indent + head + text) > WIDTH and not _fits(indent + head, text):
             text = f"({text})"
         yield from wrapped(head + text, indent)
+
+
+def is_one_term(text: str) -> bool:
+    """Whether it is a name with calls, subscripts and attributes, to which more can be added."""
+    for group in reversed(_groups(text)):
+        text = text[: group[0]] + text[group[-1] + 1 :]
+    return re.fullmatch(r"[A-Za-z_][\w.()]*", text) is not None
 
 
 def _fits(head: str, text: str) -> bool:

@@ -17,14 +17,17 @@ from modelport.ir.program import Program
 from modelport.ir.registry import registry
 from modelport.ir.traversal import is_used
 from modelport.ir.types import MapType, type_name
+from modelport.targets.paddle import naming
 from modelport.targets.paddle.code import Code, Operand
 from modelport.targets.paddle.members import Members
 from modelport.targets.paddle.narrow import rounded, wrapped_around
 from modelport.targets.paddle.ops.sizes import follow_sizes
+from modelport.targets.paddle.scopes import Scopes
 from modelport.targets.paddle.spelling import NATIVE, call, held, is_narrow, literal, outward
-from modelport.targets.paddle.statements import Statement, live
+from modelport.targets.paddle.statements import Statement, Variable
 
 _SHIFT = re.compile(r"[\w.]+ [+-] \d[\d.e+-]*|-?\d[\d.e+-]* \+ [\w.]+")
+_COUNTED = re.compile(r"(\w*_)?\d\d+|output(_\d+)?|\w*PartitionedCall.*|Identity.*")
 _NOT_FOR_BOOL = {"GatherElements", "Pad", "ScatterElements", "ScatterND", "Unique"}
 _NOT_FOR_INTEGERS = {"Einsum", "Erf", "Gemm", "MaxPool", "Shrink"}
 
@@ -38,15 +41,16 @@ class Listing:
     outputs: list[str]
     members: Members
     forward: list[Statement]
+    variables: dict[str, Variable]
     definitions: list[str]
 
 
 def translate(model: Program) -> Listing:
     """The model as Paddle code, or an `UnsupportedError`. Nodes may be replaced by others."""
     editor = Editor(model)
-    c, graph = Code(editor, _write_graph), model.graph
+    c, graph = Code(editor, Scopes(model), _write_graph), model.graph
     inputs = [x for x in editor.model_inputs if not x.value.is_initializer()]
-    arguments: dict[str, Val] = {c.variable(x): x for x in inputs}
+    arguments: dict[str, Val] = {c.argument(x): x for x in inputs}
     optional = _left_out(model, inputs)
     for name, x in arguments.items():
         c.bind(x, name)
@@ -71,11 +75,13 @@ def translate(model: Program) -> Listing:
         f"{text}.clone()" if text in seen[: first + i] and is_tensor(y) else text
         for i, (text, y) in enumerate(zip(results, outputs, strict=True))
     ]
-    returned = ", ".join(results)
-    c.line(
-        f"return ({returned})" if len(results) > 1 and len(returned) > 73 else f"return {returned}"
+    for name, text in zip(names, results, strict=True):
+        if text in c.variables and not naming.is_made_up(name) and not _COUNTED.fullmatch(name):
+            c.variables[text].port = naming.identifier(name, "output")
+    c.line(f"return {', '.join(results)}")
+    return Listing(
+        arguments, optional, names, c.members, c.statements, c.variables, list(c.definitions)
     )
-    return Listing(arguments, optional, names, c.members, live(c.statements), list(c.definitions))
 
 
 def _left_out(model: Program, inputs: list[Val]) -> set[str]:
@@ -118,13 +124,15 @@ def _check_type(x: Val) -> None:
 
 
 def _write_graph(c: Code, graph: ir.Graph) -> None:
-    outer = getattr(c, "node", None)
+    outer, scope = getattr(c, "node", None), c.scope
     for first in list(graph):
+        c.scope = c.members.scopes.of.get(first, scope)
         pending = [first]
         while pending:
             node = pending.pop()
             if node.graph is graph:
                 pending += reversed(_write_node(c, Node(c.b, node)))
+    c.scope = scope
     if outer is not None:
         c.node = outer
 
@@ -141,7 +149,7 @@ def _write_node(c: Code, node: Node) -> list[ir.Node]:
         except Refusal as refusal:
             results = c.b.refuse(node.op_type, str(refusal))
         if isinstance(results, str) and len(node.outputs) > 1:
-            results = c.unpack([y.name for y in node.outputs], results)
+            results = c.unpack(node.outputs, results)
         results = results if isinstance(results, (list, tuple)) else [results]
         built = [y for y in results if isinstance(y, Val)]
         if any(y.is_poisoned for y in built):

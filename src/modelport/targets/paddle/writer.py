@@ -10,13 +10,24 @@ from modelport.catalog.records import Note
 from modelport.core import progress
 from modelport.core.checksums import staged_folder
 from modelport.ir import Node
+from modelport.ir.editing import rewrite
 from modelport.ir.program import Program
 from modelport.ir.registry import registry
 from modelport.passes import ml_operators
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_training
-from modelport.targets.paddle import FILE, PARTS, WEIGHTS, PaddleOptions, export, module, weights
+from modelport.targets.paddle import (
+    FILE,
+    PARTS,
+    WEIGHTS,
+    PaddleOptions,
+    export,
+    module,
+    pytorch_exports,
+    weights,
+)
 from modelport.targets.paddle import ops as ops  # importing it registers the operators
+from modelport.targets.paddle.structure.assembly import Assembly
 from modelport.targets.paddle.translation import translate
 
 
@@ -24,6 +35,8 @@ def lower(source: Program, options: PaddleOptions, is_native: IsNative) -> Progr
     program = source.require_modern().copy()
     if options.inference_model:
         export.require_exportable(program)
+    if program.layer_modules:
+        rewrite(program, pytorch_exports.rules)
     if options.optimize:
         progress.stage("Optimising")
         optimize_for_training(program, is_native)
@@ -57,8 +70,9 @@ def write(lowered: Program, path: Path, options: PaddleOptions) -> Program:
     progress.stage("Writing Paddle code")
     program = lowered.copy()  # translating replaces nodes
     listing = translate(program)
-    path.write_text(module.source(listing), "utf-8", newline="\n")
-    weights.write(listing.members.state, path.with_name(WEIGHTS))
+    assembly = Assembly(listing)
+    path.write_text(module.source(listing, assembly), "utf-8", newline="\n")
+    weights.write(assembly.state, path.with_name(WEIGHTS))
     if options.inference_model:
         export.export(program, path.parent)
     return program

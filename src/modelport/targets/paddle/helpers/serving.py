@@ -20,16 +20,8 @@ def save_for_inference(model: nn.Layer, specs: list[Any], prefix: Any) -> None:
 
 def guard_block(block: Any) -> None:
     # With oneDNN these fail or lose NaN. It leaves float64 to Paddle's own kernels.
-    faulty = (
-        "bilinear_interp",
-        "nearest_interp",
-        "pad",
-        "clip",
-        "relu6",
-        "exp",
-        "max",
-        "min",
-    )
+    faulty: tuple[str, ...] = ("pad", "clip", "relu6", "exp", "max", "min")
+    faulty += ("bilinear_interp", "nearest_interp")
     for op in list(block.ops):
         for inner in op.blocks():
             guard_block(inner)

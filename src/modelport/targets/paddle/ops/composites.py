@@ -8,7 +8,7 @@ import numpy as np
 
 from modelport.ir import Val
 from modelport.ir.functions import decompose
-from modelport.ops import arithmetic, bits, special
+from modelport.ops import arithmetic, bits, special, training
 from modelport.ops.attention import ATTENTION, causal_penalty
 from modelport.ops.axes import fixed_count
 from modelport.ops.cumulative import CUMPROD
@@ -17,7 +17,7 @@ from modelport.ops.searching import SEARCH_SORTED
 from modelport.ops.sorting import ARGSORT, SORT
 from modelport.passes.matching import has_one_reader, made_by, perm_of
 from modelport.targets.paddle.code import Code, Operand, op
-from modelport.targets.paddle.spelling import call, literal
+from modelport.targets.paddle.spelling import call, literal, single
 
 _FUNCTIONS = {
     arithmetic.TRUNC.op_type: "paddle.trunc",
@@ -80,6 +80,22 @@ def searchsorted(
 @op(RMS_NORMALIZATION.op_type)
 def rms_normalization(c: Code, x: Operand, scale: Operand, *, axis: int, epsilon: float) -> str:
     return call("rms_norm", x, scale, list(range(axis, 0)), epsilon)
+
+
+@op(training.STOP_GRADIENT.op_type)
+def stop_gradient(c: Code, x: Operand) -> str:
+    return f"{x}.detach()"
+
+
+@op(training.PADDING_ROWS.op_type)
+def padding_rows(c: Code, rows: Operand, indices: Operand, *, index: int) -> str:
+    # The `padding_idx` of Paddle's embedding would also set these rows to zero.
+    return f"paddle.where(({indices} == {index}).unsqueeze(-1), {rows}.detach(), {rows})"
+
+
+@op(training.SHARED_DROPOUT.op_type)
+def shared_dropout(c: Code, x: Operand, *, rate: float, axes: list[int]) -> str:
+    return f"{c.sublayer(call('nn.Dropout', single(rate), axis=list(axes)))}({x})"
 
 
 @op(ATTENTION.op_type)

@@ -22,7 +22,7 @@ def _assign_all(c: Code, variables: Sequence[str], values: Sequence[Any]) -> Non
     pairs = [(a, str(z)) for a, z in zip(variables, values, strict=True) if a != str(z)]
     crossed = any(a in z for i, (a, _) in enumerate(pairs) for _, z in pairs[i + 1 :])
     if crossed:
-        pairs = [(a, c.let(f"next_{a}", z)) for a, z in pairs]
+        pairs = [(a, c.let("following", z)) for a, z in pairs]
     for variable, value in pairs:
         c.assign([variable], value)
 

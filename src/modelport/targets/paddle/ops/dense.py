@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from modelport.ir import Val
-from modelport.passes.matching import either_way, has_one_reader
+from modelport.ir.registry import registry
+from modelport.passes.matching import either_way, has_one_reader, made_by, perm_of
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.members import Weight, is_stored
 from modelport.targets.paddle.narrow import rounded
@@ -29,17 +30,33 @@ def _is_bias(bias: Val, y: Val) -> bool:
     return 0 < bias.rank <= y.rank and bias.dims == (1,) * (bias.rank - 1) + y.dims[-1:]
 
 
+def is_transposed_weight(x: Val) -> bool:
+    """Whether it is a stored matrix, transposed only to be the second factor of products."""
+    turn = made_by(x, "Transpose")
+    if not turn or not is_stored(turn.inputs[0]) or perm_of(turn) != [1, 0]:
+        return False
+    is_factor = all((node.op_type, i) == ("MatMul", 1) for node, i in x.value.uses())
+    is_plain = x.dtype.is_floating_point() and not registry("paddle").is_added("MatMul")
+    return is_factor and is_plain and not x.value.is_graph_output()
+
+
 @op("MatMul")
 def matmul(c: Code, x: Operand, weight: Operand) -> str | None:
-    y = c.result
+    y, is_turned = c.result, is_transposed_weight(weight)
+    matrix = c.operand(weight.producer.inputs[0]) if weight.producer and is_turned else weight
     after = y.consumers[0] if has_one_reader(y) else None
     if after and after.op_type == "Add":
         for product, bias in either_way(after):
-            if product == y and _is_bias(bias, y) and (layer := _linear(c, weight, bias)):
+            if (
+                product == y
+                and _is_bias(bias, y)
+                and (layer := _linear(c, matrix, bias, is_turned))
+            ):
                 c.give(after.outputs[0], rounded("Add", after.outputs[0], f"{layer}({x})"))
                 return None
-    layer = _linear(c, weight, None)
-    return f"{layer}({x})" if layer else f"paddle.matmul({x}, {weight})"
+    if layer := _linear(c, matrix, None, is_turned):
+        return f"{layer}({x})"
+    return call("paddle.matmul", x, matrix, transpose_y=is_turned or None)
 
 
 @op("Gemm")

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import Val
+from modelport.ops.training import IS_UNBIASED
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.layers import mended_sublayer
 from modelport.targets.paddle.members import Weight
@@ -53,9 +54,11 @@ def batch_norm(
         return [_affine(c, x - _per_channel(c, mean, x), factor, bias)]
     settings = {"momentum": _unless(0.9, momentum), "epsilon": _unless(1e-5, epsilon)}
     is_frozen = momentum == 1  # its statistics never move, so training uses them too
+    is_unbiased = IS_UNBIASED.of(variance.value) and not is_frozen
     if scale.is_const and x.held == "float32":
         kind = f"BatchNorm{max(rank - 2, 1)}D"
-        constructor = call(kind, scale.dims[0], **settings, use_global_stats=is_frozen or None)
+        mode = {"use_global_stats": is_frozen or None, "unbiased": is_unbiased or None}
+        constructor = call(kind, scale.dims[0], **settings, **mode)
         if layer := mended_sublayer(
             c, constructor, weight=scale, bias=bias, _mean=mean, _variance=variance
         ):
@@ -63,8 +66,8 @@ def batch_norm(
     weights = call("*tracked", scale.astype(x.held), bias.astype(x.held))
     given = [mean.astype(x.held), variance.astype(x.held), weights]
     learns = not is_frozen and mean.kind == variance.kind == "buffer"
-    mode = "self.training" if learns else "False"
-    return [call("F.batch_norm", x, *given, f"training={mode}", **settings)]
+    function = "unbiased_batch_norm" if learns and is_unbiased else "F.batch_norm"
+    return [call(function, x, *given, f"training={learns and 'self.training'}", **settings)]
 
 
 def _per_channel(c: Code, v: Val, x: Val) -> Val:

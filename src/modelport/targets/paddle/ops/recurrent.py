@@ -146,8 +146,7 @@ def _native(c: Code, layer: _Layer) -> list[str] | None:
         initial_states=start and Source(f"({start})" if len(states) > 1 else start),
         sequence_length=lengths,
     )
-    name = sublayer.removeprefix("self.")
-    y, final = c.unpack([f"{name}_output", f"{name}_state"], result)
+    y, final = c.unpack(["sequence", "state"], result)
     _give_sequence(c, ordered(y), batch_first, layer.count, size)
     return [f"{final}[0]", f"{final}[1]"] if layer.kind == "LSTM" else [final]
 

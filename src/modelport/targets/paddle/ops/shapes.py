@@ -12,6 +12,7 @@ from modelport.ir.replay import constant_tensor
 from modelport.ir.tensors import to_array
 from modelport.passes.matching import perm_of
 from modelport.targets.paddle.code import Code, Operand, op
+from modelport.targets.paddle.ops.dense import is_transposed_weight
 from modelport.targets.paddle.ops.recurrent import bias_halves
 from modelport.targets.paddle.spelling import Source, call, held, literal
 
@@ -77,8 +78,10 @@ def unsqueeze(c: Code, x: Operand, axes: Operand) -> str:
 
 
 @op("Transpose", harmless=["perm"])
-def transpose(c: Code, x: Operand) -> str:
+def transpose(c: Code, x: Operand) -> str | None:
     perm = perm_of(c.node)
+    if is_transposed_weight(c.result):
+        return None  # the products take the weight itself
     return f"{x}.T" if perm is None else call(f"{x}.transpose", perm)
 
 

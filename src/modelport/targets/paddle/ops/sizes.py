@@ -53,12 +53,18 @@ def _sizes(c: Code, node: Node, inputs: Sequence[Operand]) -> Sequence[str] | No
     if not is_natural and (name == "Div" or attrs.get("fmod")):  # Python rounds down
         return None
     left, right = np.broadcast_arrays(*(np.array(sizes, object) for sizes in known))
-    results = [c.variable(node.outputs[0]) for _ in left]
-    for result, one, other in zip(results, left, right, strict=True):
-        c.assign([result], f"{one} {sign} {other}")
+    results = [_combined(c, one, sign, other) for one, other in zip(left, right, strict=True)]
     if is_natural and name != "Sub":
         c.natural.update(results)
     return results
+
+
+def _combined(c: Code, one: str, sign: str, other: str) -> str:
+    if (sign, other) in (("+", "0"), ("-", "0"), ("*", "1")):
+        return one
+    if sign == "+" and one.lstrip("-").isdigit() and other.isdigit():
+        return str(int(one) + int(other))
+    return c.let("size" if sign in _SIGNS.values() else "fits", f"{one} {sign} {other}")
 
 
 def _is_natural(c: Code, size: str) -> bool:

@@ -52,6 +52,7 @@ def check(tree: ast.Module) -> None:
         own.append(node)
     checker = _Checker(
         functions={node.name for node in own if isinstance(node, ast.FunctionDef)},
+        layers={node.name for node in own if isinstance(node, ast.ClassDef)},
         classes={node.name for node in tree.body if isinstance(node, ast.ClassDef)},
     )
     for node in own:
@@ -124,9 +125,10 @@ def _check_annotation(node: ast.expr | None) -> None:
 
 
 class _Checker:
-    def __init__(self, functions: set[str], classes: set[str]) -> None:
+    def __init__(self, functions: set[str], classes: set[str], layers: set[str]) -> None:
         self._functions = known.FUNCTIONS | functions
         self._classes = classes
+        self._layers = layers  # the classes whose every attribute is declared in the file
         self._members: dict[str, dict[str, list[Kind]]] = {}
         self._owner: str | None = None  # the class whose method is being checked
         self._lists: set[str] = set()  # the variables of that method or function which are lists
@@ -136,7 +138,7 @@ class _Checker:
         for node in ast.walk(layer):
             match node:
                 case ast.Assign([ast.Attribute(ast.Name("self"), name)], value):
-                    members[name].append(self._built(value))
+                    members[name].append(None if known.SLOT.match(name) else self._built(value))
                 case ast.Call(ast.Attribute(_, "register_buffer"), [ast.Constant(str(name)), _]):
                     members[name].append(None)
                 case ast.Call(ast.Attribute(_, "__init__"), [items]):
@@ -146,7 +148,7 @@ class _Checker:
 
     def _built(self, node: ast.expr) -> Kind:
         match node:
-            case ast.Call(ast.Name(name)) if name in self._classes:
+            case ast.Call(ast.Name(name)) if name in self._layers:
                 return name
             case ast.Call(function, [items]) if _dotted(function) == "nn.LayerList":
                 return self._listed(items)
@@ -156,6 +158,8 @@ class _Checker:
         match node:
             case ast.List(items):
                 return [kind for item in items for kind in self._listed(item)]
+            case ast.Call(function) if _dotted(function) == "nn.Identity":
+                return []
             case ast.Starred(inner) | ast.ListComp(inner) | ast.GeneratorExp(inner):
                 return self._listed(inner)
         return [self._built(node)]
@@ -165,19 +169,17 @@ class _Checker:
             case ast.Name("self"):
                 return [self._owner]
             case ast.Attribute(owner, name):
-                return [
-                    k for kind in self._kinds(owner) for k in self._member(kind, name) or [None]
-                ]
+                return [k for kind in self._kinds(owner) for k in self._member(kind, name)]
             case ast.Subscript(owner):
                 items = (
                     kind if isinstance(kind, list) else self._member(kind, _ITEMS)
                     for kind in self._kinds(owner)
                 )
-                return [k for kinds in items for k in kinds or [None]]
+                return [k for kinds in items for k in kinds]
         return [None]
 
     def _member(self, kind: Kind, name: str) -> list[Kind]:
-        return self._members.get(kind, {}).get(name, []) if isinstance(kind, str) else []
+        return self._members.get(kind, {}).get(name, []) if isinstance(kind, str) else [None]
 
     def layer(self, node: ast.ClassDef) -> None:
         _require(len(node.bases) == 1 and _dotted(node.bases[0]) in known.BASES, node)
@@ -252,7 +254,9 @@ class _Checker:
         elif _dotted(node) in known.FUNCTIONS:
             return
         elif name not in known.ATTRIBUTES and name != "training" and not known.SLOT.fullmatch(name):
-            _require(all(self._member(kind, name) for kind in self._kinds(node.value)), node)
+            owners = self._kinds(node.value)
+            _require(all(isinstance(kind, str) for kind in owners), node)
+            _require(any(self._member(kind, name) for kind in owners), node)
         self._check(node.value, variables)
 
     def _call(self, node: ast.Call, variables: frozenset[str]) -> None:

@@ -17,9 +17,9 @@ _RANKS = (1, 2, 3)
 
 FUNCTIONS = frozenset().union(
     _words(
-        """abs acos acosh all amax amin any arange argmax argmin argsort as_real asin asinh atan
-        atan2 atanh bernoulli bitwise_left_shift bitwise_right_shift broadcast_tensors ceil clip
-        complex concat cos cosh cumprod cumsum einsum erf exp expm1 fft.fft fft.ifft fft.irfft
+        """abs acos acosh all amax amin any arange argmax argmin argsort as_real asin asinh assign
+        atan atan2 atanh bernoulli bitwise_left_shift bitwise_right_shift broadcast_tensors ceil
+        clip complex concat cos cosh cumprod cumsum einsum erf exp expm1 fft.fft fft.ifft fft.irfft
         fft.rfft float64 floor full full_like gather gather_nd in_dynamic_mode isinf isnan lgamma
         linalg.det log log1p logsumexp matmul max maximum mean min minimum moveaxis multinomial
         nonzero numel ones ones_like prod put_along_axis rand randn reciprocal round rsqrt scatter
