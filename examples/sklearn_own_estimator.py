@@ -1,7 +1,6 @@
-"""Teach modelport a transformer of your own."""
+"""Write the graph of a transformer yourself, in place of tracing it."""
 
 import numpy as np
-import onnxruntime
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline
@@ -28,7 +27,6 @@ pipeline = make_pipeline(Winsorizer(), Ridge()).fit(x, x.sum(axis=1))
 
 model = modelport.convert(pipeline, sample=x)
 
-session = onnxruntime.InferenceSession(model.to_onnx().SerializeToString())
-[prediction] = session.run(None, {"input": x})
+prediction = model.run(x)["prediction"]
 assert np.allclose(prediction, pipeline.predict(x))
 print(prediction[:3])

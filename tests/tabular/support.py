@@ -82,6 +82,11 @@ def outputs_of(model, x):
 
 def expected_of(estimator, x):
     """What an estimator with scikit-learn's interface gives, by the names of the outputs."""
+    if type(estimator).__name__ == "NearestNeighbors":
+        distances, indices = estimator.kneighbors(x)
+        return {"indices": indices, "distances": distances}
+    if type(estimator).__name__ == "KernelDensity":
+        return {"score_samples": estimator.score_samples(x)}
     if not hasattr(estimator, "predict"):
         return {"output": estimator.transform(x)}
     is_classifier = len(getattr(estimator, "classes_", ())) > 0

@@ -59,6 +59,8 @@ def lookup(
             table.setdefault(spelled, int(code))
         for other in missing.other_spellings(key):
             table.setdefault(other, int(code))
+    if "" in table and missing.is_filled(x):
+        table.setdefault(missing.EMPTY, table[""])
     if not table:
         return b.full(b.shape(x), default, INT64)
     kind = {STRING: "strings", INT64: "int64s", FLOAT: "floats", DOUBLE: "tensor"}[x.dtype]

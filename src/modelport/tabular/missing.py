@@ -21,6 +21,7 @@ NONE, NAN = "<missing:None>", "<missing:NaN>"
 EMPTY = "<text:empty>"  # a real "", where "" could be taken for missing
 # A lookup that only finds gaps, and a column whose gaps were filled.
 FINDS_GAPS, IS_FILLED = Annotation("finds_gaps", False), Annotation("is_filled", False)
+IS_SETTLED = Annotation("is_settled", False)  # text in which "" is itself, whatever an input says
 
 _BLANK = "empty_string_means"  # in an input's metadata; without it, all three values are sent as ""
 _TITLES = {NONE: "None", NAN: "NaN", "": "itself"}
@@ -128,6 +129,8 @@ def _blank_for(x: Val, lookups: list[ir.Node]) -> str:
         return ""
     encoders = (node for node in lookups if not FINDS_GAPS.is_set(node.outputs[0]))
     learned = {key for node in encoders for key in _table_of(node)}
+    if x.rank == 1 and not learned & {NAN, NONE}:
+        return ""  # a document may well be empty
     evidence = (learned, set() if NAN in shown else shown, known)
     return next(text for texts in evidence for text in (NAN, NONE) if text in texts)
 
@@ -147,6 +150,8 @@ def _table_of(lookup: ir.Node) -> dict[str, int]:
 def _readers(value: ir.Value, is_respelled: bool = False) -> Iterator[ir.Node]:
     """The lookups that a column reaches, and the nodes that read it as plain text."""
     for node in value.consumers():
+        if IS_SETTLED.of(node.outputs[0]):
+            continue
         if node.op_type in (*_MOVING, "Where"):
             yield from _readers(node.outputs[0], is_respelled or node.op_type == "Where")
         elif node.op_type == "LabelEncoder" or not (is_respelled or node.op_type == "Shape"):

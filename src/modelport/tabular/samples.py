@@ -63,7 +63,7 @@ def by_columns(sample: Sample) -> Sample:
         return sample
     keys = dict.fromkeys(key for record in sample.records for key in record)
     cells = {str(key): _cells(row.get(key, np.nan) for row in sample.records) for key in keys}
-    return _from_columns(cells)
+    return _from_columns(cells, is_frame=True)
 
 
 def with_dates(sample: Sample, names: Iterable[str]) -> Sample:
@@ -151,8 +151,15 @@ def _from_mapping(given: Mapping[Any, Any]) -> Sample:
         if name in ("input", "arr_0") or (array.ndim == 2 and array.shape[1] > 1):
             return _from_array(array)
     return _from_columns(
-        {name: x.ravel() if x.shape[1:] in ((), (1,)) else _cells(x) for name, x in arrays.items()}
+        {name: x.ravel() if x.shape[1:] in ((), (1,)) else _cells(x) for name, x in arrays.items()},
+        is_frame=all(x.ndim == 1 for x in arrays.values())
+        and not all(map(_is_plain, given.values())),
     )
+
+
+def _is_plain(values: Any) -> bool:
+    """Whether it is an array that could not hold None."""
+    return isinstance(values, np.ndarray) and values.dtype != object
 
 
 def _column_of(values: Any) -> Array:

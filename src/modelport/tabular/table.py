@@ -34,6 +34,7 @@ class Table:
     is_array: bool = False  # the model's own input, given as one matrix
     is_sparse: bool = False  # the source holds it as a sparse matrix, which omits zeros
     stores_zeros: bool = False  # but this one may also hold some, which a matrix cannot tell apart
+    is_shared: bool = False  # later steps are given the very same object
     # What other methods of the step that made it give. See `Prediction`.
     further: Mapping[str, Callable[[], Val]] = field(default_factory=dict)
 
@@ -92,7 +93,7 @@ class Table:
             if not is_whole and SEEN.is_set(block.value):
                 SEEN.set(blocks[-1].value, SEEN.of(block.value)[:, local])
         names = None if self.names is None else [self.names[index] for index in chosen]
-        return replace(self, blocks=blocks, names=names, further={})
+        return replace(self, blocks=blocks, names=names, is_shared=False, further={})
 
     def column(self, b: Builder, index: int) -> Val:
         """One column in its own type, as `[N, 1]`."""

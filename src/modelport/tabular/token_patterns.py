@@ -31,11 +31,17 @@ def every_character() -> str:
     return np.arange(0x110000, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
 
 
+def pieces_of(pattern: str) -> list[tuple[str | None, str]]:
+    """The parts of a pattern, each with its kind."""
+    return [(match.lastgroup, match[0]) for match in _PIECE.finditer(pattern)]
+
+
 def translate(pattern: str, *, allows_spaces: bool = False) -> tuple[str, str | None]:
     """The pattern to split by, and one that a token must then match as a whole, if any."""
     original = re.compile(pattern)
-    pieces = [(match.lastgroup, match[0]) for match in _PIECE.finditer(pattern)]
-    pieces = [(kind, piece) for kind, piece in pieces if kind not in ("flags", "boundary")]
+    pieces = [
+        (kind, piece) for kind, piece in pieces_of(pattern) if kind not in ("flags", "boundary")
+    ]
     if original.flags & re.X or any(kind == "other" for kind, _ in pieces):
         raise _unsupported(pattern)
     atoms = {r"\w", *(piece for kind, piece in pieces if kind == "atom")}
@@ -43,7 +49,7 @@ def translate(pattern: str, *, allows_spaces: bool = False) -> tuple[str, str | 
     trials = list(_trials(_alphabet(spans), pattern))
     inner = re.compile("".join(piece for _, piece in pieces), original.flags)
     spelled = "".join(
-        _class(spans[piece]) if kind == "atom" else "(?:" if kind == "open" else piece
+        class_of(spans[piece]) if kind == "atom" else "(?:" if kind == "open" else piece
         for kind, piece in pieces
     ).replace("{,", "{0,")
     spelled = re.sub(r"([*+?}])[?+](?![^\[]*\])", r"\1", spelled)  # lazy and possessive repeats
@@ -57,13 +63,13 @@ def translate(pattern: str, *, allows_spaces: bool = False) -> tuple[str, str | 
     if agrees(lambda trial: _longest_matches(inner, trial)):
         return spelled, None
     if agrees(lambda trial: list(filter(inner.fullmatch, word.findall(trial)))):
-        return _class(spans[r"\w"]) + "+", spelled
+        return class_of(spans[r"\w"]) + "+", spelled
     raise _unsupported(pattern)
 
 
 def spelled_class(atom: str, flags: int) -> str:
     """The characters that one atom of a pattern matches, as a class of RE2."""
-    return _class(_spans(atom, flags))
+    return class_of(_spans(atom, flags))
 
 
 def _unsupported(pattern: str) -> Refusal:
@@ -74,7 +80,7 @@ def _spans(atom: str, flags: int) -> list[tuple[int, int]]:
     return [match.span() for match in re.finditer(f"(?:{atom})+", every_character(), flags)]
 
 
-def _class(spans: list[tuple[int, int]]) -> str:
+def class_of(spans: list[tuple[int, int]]) -> str:
     return "[" + "".join(rf"\x{{{start:x}}}-\x{{{end - 1:x}}}" for start, end in spans) + "]"
 
 

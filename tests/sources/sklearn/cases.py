@@ -233,6 +233,7 @@ rows("RadiusNeighborsRegressor", "rounded", radius=3, weights=Each("uniform", "d
 rows("RadiusNeighborsClassifier", radius=1.2, outlier_label=Each("most_frequent", 7))
 rows("RadiusNeighborsClassifier", y="names", radius=4, weights="distance")
 rows("KNeighborsTransformer RadiusNeighborsTransformer", mode=Each("distance", "connectivity"))
+rows("NearestNeighbors KernelDensity")
 rows("LocalOutlierFactor", novelty=True, contamination=0.2)
 rows("LabelPropagation LabelSpreading", gamma=1, kernel=Each("rbf", "knn"))
 rows("NearestCentroid", y="three skewed", metric=Each("euclidean", "manhattan"))

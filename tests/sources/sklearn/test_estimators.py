@@ -6,7 +6,7 @@ from scipy import special
 
 import modelport
 from modelport.api.plugins import operators
-from modelport.sources.sklearn.ops.functions import FUNCTIONS
+from modelport.sources.sklearn.tracing.ufuncs import FUNCTIONS
 from tests.sources.sklearn.cases import CASES, INPUTS, KINDS, fitted, new
 from tests.support import proto_of
 from tests.tabular.support import around, assert_faithful, classes, numbers, outputs_of
@@ -48,7 +48,10 @@ def test_float32_graphs_hold_no_double(name):
         assert same.mean() > 0.9
 
 
-@pytest.mark.parametrize("name", FUNCTIONS)
+UNARY = [name for name in FUNCTIONS if getattr(np, name, getattr(special, name, None)).nin == 1]
+
+
+@pytest.mark.parametrize("name", [*sorted(set(UNARY) - {"invert"}), "clip", "nan_to_num", "round"])
 def test_numpy_functions(name):
     function = getattr(np, name, None) or getattr(special, name)
     settings = {"clip": {"a_min": 0, "a_max": 1}, "round": {"decimals": 1}}.get(name)

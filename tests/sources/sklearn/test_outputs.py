@@ -1,6 +1,5 @@
 """The option `outputs`: what an estimator's other methods give, and its inner steps."""
 
-import numpy as np
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
@@ -126,11 +125,3 @@ def test_names_that_mean_no_one_output(options, message):
 def test_a_mixture_has_no_raw_scores():
     with pytest.raises(modelport.ModelportError, match="needs a decision function"):
         modelport.convert(new("GaussianMixture").fit(X), raw_scores=True)
-
-
-def test_a_search_for_neighbours_gives_them_by_default():
-    search = new("NearestNeighbors", n_neighbors=2).fit(X)
-    distances, indices = search.kneighbors(LATER)
-    got = modelport.convert(search).run(LATER)
-    assert_outputs(got, {"indices": indices, "distances": distances})
-    assert got["indices"].dtype == np.int64

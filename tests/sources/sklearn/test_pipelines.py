@@ -100,9 +100,9 @@ def test_a_float32_is_not_the_float64_category_beside_it():
 
 
 @pytest.mark.parametrize(("function", "dtype"), [(np.square, "uint8"), (np.reciprocal, "int64")])
-def test_functions_that_differ_in_integers_are_refused(function, dtype):
-    with pytest.raises(modelport.UnsupportedError, match=f"of {dtype} in that type"):
-        modelport.convert(new("FunctionTransformer", function), sample=np.ones((1, 2), dtype))
+def test_functions_that_overflow_or_round_in_integers(function, dtype):
+    x = np.array([[1, 2], [100, 200]], dtype)
+    assert_faithful(new("FunctionTransformer", function), x)
 
 
 def test_boosters_that_take_categories_themselves():
@@ -198,9 +198,14 @@ class Doubler(TransformerMixin, BaseEstimator):
         return x * 2
 
 
+class Ranked(Doubler):
+    def transform(self, x):
+        return x.argsort(axis=0)
+
+
 class Shifted(StandardScaler):
     def transform(self, x):
-        return super().transform(x) + 1
+        return super().transform(x) + x.mean()
 
 
 class Renamed(StandardScaler):
@@ -209,21 +214,21 @@ class Renamed(StandardScaler):
 
 def test_every_refusal_is_listed_with_its_step():
     pipeline = make_pipeline(
-        make_union(Doubler(), Shifted(), Renamed()),
-        new("FunctionTransformer", lambda x: x + 1),
+        make_union(Ranked(), Shifted(), Renamed()),
+        new("FunctionTransformer", lambda x: x.cumsum(0)),
         new("SVC", kernel=lambda a, z: a @ z.T),
     ).fit(X, classes(Y))
     with pytest.raises(modelport.UnsupportedError) as caught:
         modelport.convert(pipeline, sample=X)
     found = {refusal.layer: refusal.reason for refusal in caught.value.refusals}
     assert list(found) == [
-        "featureunion/doubler",
+        "featureunion/ranked",
         "featureunion/shifted",
         "functiontransformer",
         "svc",
     ]
     assert "modelport.register" in found["featureunion/shifted"]
-    assert "Python function <lambda>" in found["functiontransformer"]
+    assert "`ndarray.cumsum` is not supported" in found["functiontransformer"]
 
 
 @pytest.mark.parametrize(

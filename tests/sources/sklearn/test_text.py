@@ -99,7 +99,7 @@ def test_the_usual_vectorizer_needs_no_loop():
         ({"token_pattern": r"c|cat"}, "token_pattern"),
         ({"token_pattern": r"(?<=c)\w+"}, "token_pattern"),
         ({"token_pattern": r"c(\w+)"}, "token_pattern"),
-        ({"tokenizer": sorted, "token_pattern": None}, "tokenizer is the Python function sorted"),
+        ({"tokenizer": sorted, "token_pattern": None}, "needs the values themselves"),
     ],
 )
 def test_refusals(settings, message):

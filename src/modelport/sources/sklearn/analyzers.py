@@ -34,7 +34,7 @@ def tokens_of(b: Builder, model: Any, documents: Val, vocabulary: Collection[str
     if is_usual and model.lowercase and not model.strip_accents and not has_sigma:
         words = text.lowercase(b, text.tokenize(b, documents, _WORD_BEFORE_LOWERING))
     else:
-        documents = _preprocessed(b, model, documents, has_sigma)
+        documents = preprocessed(b, model, documents, has_sigma)
         if model.analyzer != "word":
             return (_spaced if model.analyzer == "char" else _within_words)(b, documents)
         # Spaces join the words of an n-gram, so its text would not say where they part.
@@ -52,7 +52,7 @@ def tokens_of(b: Builder, model: Any, documents: Val, vocabulary: Collection[str
     return words if dropped is None else text.without(b, words, dropped)
 
 
-def _preprocessed(b: Builder, model: Any, documents: Val, has_sigma: bool) -> Val:
+def preprocessed(b: Builder, model: Any, documents: Val, has_sigma: bool) -> Val:
     """Lower case and stripped accents, by a table of what Python makes of each character."""
     if not model.lowercase and not model.strip_accents:
         return documents

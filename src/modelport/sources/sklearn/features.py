@@ -9,7 +9,9 @@ import numpy as np
 
 from modelport.core.errors import ModelportError, quoted
 from modelport.ir import DOUBLE, FLOAT
+from modelport.ir.registry import registry
 from modelport.sources.sklearn import boosters
+from modelport.sources.sklearn.authorship import is_own
 from modelport.tabular.encoders import is_text
 from modelport.tabular.inputs import Features
 
@@ -44,6 +46,11 @@ def is_skipped(step: Any) -> bool:
     """A word such as "passthrough", or a sampler of imbalanced-learn, which acts in `fit` alone."""
     is_sampler = hasattr(step, "fit_resample") and not hasattr(step, "transform")
     return step is None or isinstance(step, str) or is_sampler
+
+
+def is_traced(estimator: Any) -> bool:
+    """Whether no function is registered for a class of the user's."""
+    return registry("sklearn").find(type(estimator).__name__) is None
 
 
 def features_of(estimator: Any) -> Features:
@@ -114,8 +121,13 @@ def _read_columns(transformer: Any) -> list[int]:
 
 def _text_columns(estimator: Any, after: set[int]) -> set[int]:
     """The input columns that hold text. `after` is the same for the estimator's output."""
-    if is_skipped(estimator) or type(estimator).__name__ == "FunctionTransformer":
+    if is_skipped(estimator):
         return after
+    if type(estimator).__name__ == "FunctionTransformer":
+        return set() if estimator.func is not None and is_own(estimator.func) else after
+    methods = (getattr(type(estimator), name, None) for name in ("transform", "predict"))
+    if any(method is not None and is_own(method) for method in methods) and is_traced(estimator):
+        return set()
     if reader := boosters.reader_of(estimator):
         try:
             return set(reader.load(estimator).features.text)

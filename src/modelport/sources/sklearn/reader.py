@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,7 @@ from modelport.core.options import Options
 from modelport.formats.releases import note_release
 from modelport.ir import Builder, Val
 from modelport.ir.program import Program
-from modelport.sources.sklearn import boosters, features, inner, loading, ops, steps
+from modelport.sources.sklearn import boosters, examples, features, inner, loading, ops, steps
 from modelport.sources.sklearn.builder import EstimatorBuilder
 from modelport.sources.sklearn.upgrades import release_behind
 from modelport.tabular import heads, predictor
@@ -36,7 +38,15 @@ def read(source: Any, options: Options) -> Program:
     sample = known.load(given)
     while True:
         try:
-            model = _built(estimator, known, sample, options)
+            real = partial(examples.real_input, known, given, sample, options.sample is None)
+            run = partial(_run, estimator, real) if options.trust or not is_file else None
+            model = _built(
+                EstimatorBuilder(float32=options.float32, run=run),
+                estimator,
+                known,
+                sample,
+                options,
+            )
         except Retyped as retyped:
             with_gaps, dates = known.with_gaps | retyped.with_gaps, known.dates | retyped.dates
             known = replace(known, with_gaps=with_gaps, dates=dates)
@@ -44,8 +54,13 @@ def read(source: Any, options: Options) -> Program:
             return note_release(model, "scikit-learn", release or release_behind(estimator))
 
 
-def _built(estimator: Any, known: Features, sample: Any, options: Options) -> Program:
-    b = EstimatorBuilder(float32=options.float32)
+def _run(estimator: Any, real_input: Callable[[], Any]) -> Any:
+    return inner.main_method(estimator)(real_input())
+
+
+def _built(
+    b: EstimatorBuilder, estimator: Any, known: Features, sample: Any, options: Options
+) -> Program:
     table = declare_inputs(b, known, sample)
     result: Table | Prediction | None = None
     with suppress(steps.Abandoned):

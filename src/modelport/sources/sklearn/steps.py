@@ -18,6 +18,7 @@ from modelport.core.errors import ModelportError, Refusal
 from modelport.ir import FLOAT, STRING, Array, Builder, Val
 from modelport.ir.registry import Registry, registry
 from modelport.sources.sklearn import boosters
+from modelport.sources.sklearn.authorship import is_own
 from modelport.sources.sklearn.builder import EstimatorBuilder
 from modelport.sources.sklearn.features import features_of, implied_sample, is_fitted
 from modelport.tabular import heads
@@ -37,6 +38,8 @@ FURTHER: dict[str, dict[str, Callable[[Builder, Any, Val], Val]]] = {}
 
 Member = tuple[Any, Table, str]  # an estimator, its input and its name
 
+OWN_CODE = "own code"  # the name under which any class of the user's is traced
+REGISTER = "You can also add a function for it with modelport.register"
 _UNKNOWN = "no function converts this estimator. Add one with modelport.register"
 _UNRELATED = (
     "fit",
@@ -118,17 +121,22 @@ def _survey(b: Builder, estimator: Any, transforming: bool) -> None:
 def _lookup(estimator: Any) -> tuple[Registry, str] | None:
     """Where the estimator's function is, or None for a booster."""
     for kind in type(estimator).__mro__:
-        name, is_own = kind.__name__, kind.__module__.startswith(("sklearn.", "imblearn.pipeline"))
+        name, is_known = (
+            kind.__name__,
+            kind.__module__.startswith(("sklearn.", "imblearn.pipeline")),
+        )
         if ESTIMATORS.is_added(name):
             return ESTIMATORS, name
         if boosters.reader_of(estimator):
             return None
-        if is_own and (home := next((r for r in (ESTIMATORS, PARTS) if r.find(name)), None)):
+        if is_known and (home := next((r for r in (ESTIMATORS, PARTS) if r.find(name)), None)):
             if not is_fitted(estimator):
                 raise Refusal("it is not fitted")
             return home, name
-        if is_own or _changes_behaviour(kind):
+        if is_known or _changes_behaviour(kind):
             break
+    if is_own(type(estimator)):
+        return PARTS, OWN_CODE
     raise Refusal(_UNKNOWN)
 
 

@@ -19,6 +19,7 @@ from modelport.sources.sklearn.ops import (  # noqa: F401
     multiclass,
     neighbors,
     neural,
+    own_code,
     scaling,
     sparse_coding,
     svm,

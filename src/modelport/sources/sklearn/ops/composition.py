@@ -50,7 +50,9 @@ def _side_by_side(
 
 @op("FeatureUnion")
 def feature_union(b: Builder, model: Any, *, table: Table) -> Table:
-    members = [(part, table, name) for name, part in model.transformer_list if part != "drop"]
+    parts = [(name, part) for name, part in model.transformer_list if part != "drop"]
+    shared = replace(table, is_shared=table.is_shared or len(parts) > 1)
+    members = [(part, shared, name) for name, part in parts]
     return _side_by_side(b, members, model.transformer_weights)
 
 
@@ -107,7 +109,8 @@ def _undone(b: Builder, transformer: Any, y: Val) -> Val:
             y = y if is_skipped(step) else _undone(b, step, y)
         return y
     if name == "FunctionTransformer":
-        return applied(b, transformer.inverse_func, transformer.inv_kw_args, Table([y])).matrix(b)
+        made_up = np.linspace(0.1, 3, 16 * y.size(1)).reshape(16, -1)
+        return applied(b, transformer, Table([y]), lambda _: made_up, inverse=True).matrix(b)
     if name not in INVERSES:
         raise Refusal(f"the inverse of {kind.__name__} is not supported")
     return INVERSES[name](b, transformer, y)

@@ -9,18 +9,16 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, FLOAT, STRING, Builder, Val
-from modelport.sources.sklearn.analyzers import tokens_of
+from modelport.sources.sklearn.ops.own_tokens import MARK, splits_itself, tokens_of
 from modelport.sources.sklearn.ops.scaling import floats
 from modelport.sources.sklearn.steps import not_callable, op, texts
 from modelport.tabular import text
-from modelport.tabular.numerics import nonzero, normalize
+from modelport.tabular.numerics import fail_where, nonzero, normalize, row_any
 from modelport.tabular.table import Table
 
 
 def _tokens(b: Builder, model: Any, table: Table, vocabulary: Any) -> Val:
-    for parameter in ("analyzer", "preprocessor", "tokenizer", "strip_accents"):
-        if getattr(model, parameter) is not str.split or parameter != "tokenizer":
-            not_callable(parameter, getattr(model, parameter))
+    not_callable("strip_accents", model.strip_accents)
     if model.input != "content":
         raise Refusal(f"with input='{model.input}', it reads files")
     if table.width != 1 or table.dtype != STRING:
@@ -32,14 +30,20 @@ def _tokens(b: Builder, model: Any, table: Table, vocabulary: Any) -> Val:
 def vectorizer(b: Builder, model: Any, *, table: Table, op_type: str) -> Table:
     vocabulary = getattr(model, "vocabulary_", None) or _as_mapping(model.vocabulary)
     tokens, (least, most) = _tokens(b, model, table, vocabulary), model.ngram_range
-    terms = {}
+    terms, mark = {}, MARK * splits_itself(model)
+    least, most = (1, 1) if callable(model.analyzer) else (least, most)
+    has_words = model.analyzer == "word" or callable(model.analyzer)
     for term, column in vocabulary.items():
-        run = tuple(term if model.analyzer != "word" else term.split(" ") if most > 1 else [term])
+        words = term.split(" ") if most > 1 else [term]
+        run = tuple([mark + word for word in words] if has_words else term)
         # `char_wb` counts a word that is shorter than every n-gram as a whole.
         is_word = model.analyzer == "char_wb" and len(run) > 2 and run[0] == run[-1] == " "
         if (least <= len(run) or is_word) and len(run) <= most and all(run):
             terms[run] = int(column)
     counts = text.count_terms(b, tokens, terms, len(vocabulary))
+    if mark and most > 1:  # the text of an n-gram would not say where its tokens part
+        has_space = row_any(b, b.RegexFullMatch(tokens, pattern="(?s).* .*"))
+        counts = fail_where(b, counts, has_space, "token_with_a_space")
     counts = b.Min(counts, 1) if model.binary else counts
     if op_type == "CountVectorizer":
         return Table([b.cast(counts, model.dtype)], is_sparse=True)
@@ -66,6 +70,8 @@ def tfidf(b: Builder, model: Any, *, table: Table) -> Table:
 
 @op("HashingVectorizer")
 def hashing_vectorizer(b: Builder, model: Any, *, table: Table) -> Table:
+    if splits_itself(model):
+        raise Refusal("with a tokenizer or an analyzer of your own, only a vocabulary is supported")
     tokens, (least, most) = _tokens(b, model, table, None), model.ngram_range
     terms = []
     for length in range(min(least, 3) if model.analyzer == "char_wb" else least, most + 1):

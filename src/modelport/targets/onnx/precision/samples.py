@@ -86,6 +86,9 @@ def by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
     if _is_table(item, inputs):
         item = feed_of(item, inputs)
     if not isinstance(item, Mapping):
+        has_own_gaps = not isinstance(item, np.ndarray) or item.dtype == object
+        if has_own_gaps and [x.dtype for x in inputs] == [STRING]:
+            item = to_feed(np.asarray(item, object), inputs[0])
         item = {"arr_0": item}
     known = {str(name).removesuffix(":0"): array for name, array in item.items()}
     if len(names) == len(known) == 1:
