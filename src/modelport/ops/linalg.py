@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 import string
 from collections.abc import Sequence
 
 from modelport.ir import Builder, Val
+from modelport.ops import assertion
 from modelport.ops.einsum import einsum
+from modelport.ops.reduction import any_
 
 
 def tensordot(b: Builder, x: Val, y: Val, x_axes: Sequence[int], y_axes: Sequence[int]) -> Val:
@@ -42,23 +45,119 @@ def det(b: Builder, matrices: Val) -> Val:
     return _eliminated(b, matrices)[1]
 
 
-def solve(b: Builder, matrices: Val, right: Val) -> Val:
+def slogdet(b: Builder, matrices: Val) -> tuple[Val, Val]:
+    """The sign of the determinant and the logarithm of its size, which does not overflow."""
+    factors, swaps, _ = lu(b, matrices)
+    pivots = _diagonal(b, factors)
+    signs = b.Sign(b.Where(b.Equal(swaps, b.arange(b.dim(matrices, -1))), pivots, -pivots))
+    return b.ReduceProd(signs, [-1], keepdims=0), b.ReduceSum(
+        b.Log(b.Abs(pivots)), [-1], keepdims=0
+    )
+
+
+def inv(b: Builder, matrices: Val, *, stop_if_singular: bool = False) -> Val:
+    identity = b.Expand(b.cast(_is_diagonal(b, matrices), matrices.dtype), b.shape(matrices))
+    inverses = solve(b, matrices, identity, stop_if_singular=stop_if_singular)
+    return b.declare(inverses, shape=matrices.shape)
+
+
+def solve(b: Builder, matrices: Val, right: Val, *, stop_if_singular: bool = False) -> Val:
     """The `x` of `matrices @ x = right`, where `right` is a vector for each matrix, or a matrix."""
-    is_vector = right.rank < matrices.rank
+    is_vector, size = right.rank < matrices.rank, b.dim(matrices, -1)
     systems = b.concat([matrices, b.unsqueeze(right, [-1]) if is_vector else right], -1)
     reduced = _eliminated(b, systems)[0]
-    return reduced[..., -1] if is_vector else reduced[..., b.dim(matrices, -1) :]
+    if stop_if_singular:
+        lacks_pivot = b.Equal(_diagonal(b, reduced[..., :size]), 0)
+        reduced = assertion.unless(b, any_(b, b.reshape(lacks_pivot, -1), [0]), reduced)
+    return reduced[..., -1] if is_vector else reduced[..., size:]
+
+
+def solve_triangular(
+    b: Builder, matrices: Val, right: Val, *, lower: bool, unit_diagonal: bool = False
+) -> Val:
+    """The matrix `x` of `matrices @ x = right`. Only one triangle is read. Batches broadcast."""
+    size, rows = b.dim(matrices, -1), _row_numbers(b, matrices)
+
+    def substitute(step: Val, x: Val) -> tuple[None, list[Val], list[Val]]:
+        at = b.vector(step) if lower else size - 1 - step
+        column, solved = b.Gather(matrices, at, axis=-1), b.Gather(x, at, axis=-2)
+        if not unit_diagonal:
+            solved = solved / b.Gather(column, at, axis=-2)
+        rest = b.Where(rows > at if lower else rows < at, x - column * solved, x)
+        return None, [b.declare(b.Where(b.Equal(rows, at), solved, rest), shape=x.shape)], []
+
+    start = b.Expand(right, b.vector(b.shape(matrices, 0, -2), 1, 1))
+    return b.loop(substitute, [start], trips=size)[0]
+
+
+def cholesky(b: Builder, matrices: Val) -> Val:
+    """The lower factor, from the lower triangle. It is NaN unless that is positive definite."""
+    size, rows = b.dim(matrices, -1), _row_numbers(b, matrices)
+    columns = b.arange(size)
+
+    def factor(step: Val, x: Val) -> tuple[None, list[Val], list[Val]]:
+        at = b.vector(step)
+        column = b.Gather(x, at, axis=-1)
+        column = column / b.Sqrt(b.Gather(column, at, axis=-2))
+        rest = b.Where(columns > step, x - column * b.move_axis(column, -1, -2), x)
+        return None, [b.declare(b.Where(b.Equal(columns, step), column, rest), shape=x.shape)], []
+
+    [factors] = b.loop(factor, [matrices], trips=size)
+    has_failed = b.unsqueeze(any_(b, ~(_diagonal(b, factors) > 0), [-1]), [-2, -1])
+    return b.Where(rows >= columns, b.Where(has_failed, math.nan, factors), 0)
+
+
+def lu(b: Builder, matrices: Val) -> tuple[Val, Val, Val]:
+    """LAPACK's factors in one matrix, the row that each step swapped in, and the order of rows."""
+    height, width, rows = b.dim(matrices, -2), b.dim(matrices, -1), _row_numbers(b, matrices)
+    steps, columns = b.Min(height, width), b.arange(width)
+
+    def factor(step: Val, x: Val, swaps: Val, order: Val) -> tuple[None, list[Val], list[Val]]:
+        at, best = b.vector(step), _pivot_row(b, x, rows, step)
+        source = b.Where(b.Equal(rows, step), best, b.Where(b.Equal(rows, best), step, rows))
+        swapped = b.GatherElements(x, b.Expand(source, b.shape(x)), axis=-2)
+        row = b.Gather(swapped, at, axis=-2)
+        pivot = b.Gather(row, at, axis=-1)
+        multiples = b.Gather(swapped, at, axis=-1) / b.Where(b.Equal(pivot, 0), 1, pivot)
+        rest = b.Where(columns > step, swapped - multiples * row, swapped)
+        below = b.Where(b.Equal(columns, step), multiples, rest)
+        following = [
+            b.declare(b.Where(rows > step, below, swapped), shape=x.shape),
+            b.declare(b.Where(b.Equal(rows, step), best, swaps), shape=swaps.shape),
+            b.declare(b.GatherElements(order, source, axis=-2), shape=order.shape),
+        ]
+        return None, following, []
+
+    unmoved = b.Expand(rows, b.vector(b.shape(matrices, 0, -1), 1))
+    factors, swaps, order = b.loop(factor, [matrices, unmoved, unmoved], trips=steps)
+    return factors, b.squeeze(swaps, [-1])[..., :steps], b.squeeze(order, [-1])
+
+
+def _row_numbers(b: Builder, matrices: Val) -> Val:
+    return b.unsqueeze(b.arange(b.dim(matrices, -2)), [1])
+
+
+def _is_diagonal(b: Builder, matrices: Val) -> Val:
+    return b.Equal(_row_numbers(b, matrices), b.arange(b.dim(matrices, -1)))
+
+
+def _diagonal(b: Builder, matrices: Val) -> Val:
+    return b.ReduceSum(b.Where(_is_diagonal(b, matrices), matrices, 0), [-1], keepdims=0)
+
+
+def _pivot_row(b: Builder, matrices: Val, rows: Val, step: Val) -> Val:
+    """The row with the largest entry in column `step`, from the diagonal down."""
+    sizes = b.Abs(b.Gather(matrices, b.vector(step), axis=-1))
+    return b.ArgMax(b.Where(rows >= step, sizes, -1), axis=matrices.rank - 2)
 
 
 def _eliminated(b: Builder, systems: Val) -> tuple[Val, Val]:
     """Gauss-Jordan elimination of `[..., n, n + k]` with pivoting: its rows and determinant."""
     size, dtype = b.dim(systems, -2), systems.dtype
-    rows = b.unsqueeze(b.arange(size), [1])
+    rows = _row_numbers(b, systems)
 
     def eliminate(step: Val, system: Val, product: Val) -> tuple[None, list[Val], list[Val]]:
-        at = b.vector(step)
-        candidates = b.Where(rows >= step, b.Abs(b.Gather(system, at, axis=-1)), -1)
-        best = b.ArgMax(candidates, axis=-2)
+        at, best = b.vector(step), _pivot_row(b, system, rows, step)
         is_best, is_current = b.Equal(rows, best), b.Equal(rows, step)
         chosen = b.ReduceSum(b.Where(is_best, system, 0), [-2])
         system = b.Where(is_best, b.Gather(system, at, axis=-2), system)

@@ -181,7 +181,7 @@ CASES = [
     *(raw("Einsum", [floats(*s) for s in shapes], equation=e) for e, shapes in EINSUMS.items()),
     raw("Cross", floats(2, 3), floats(2, 3, seed=1)),
     raw("MatrixDeterminant", floats(2, 3, 3)),
-    raw("MatrixInverse", floats(2, 3, 3), adjoint=True, options={"extra_opset": "com.microsoft"}),
+    raw("MatrixInverse", floats(2, 3, 3), adjoint=True),
     *(
         raw("MatrixBandPart", CUBE, low, high)
         for low, high in ((1, -1), (0, 0), (np.int64(-1), np.int64(1)))

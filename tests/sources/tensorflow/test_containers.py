@@ -271,14 +271,14 @@ def test_every_unsupported_operator_is_listed_at_once():
         y = tf.math.zeta(x, x, "first")
         return tf.cond(
             y[0, 0] > 0,
-            lambda: tf.linalg.cholesky(y, "second"),
-            lambda: tf.linalg.inv(x, name="third"),
+            lambda: tf.linalg.sqrtm(y, "second"),
+            lambda: tf.math.polygamma(x, x, name="third"),
         )
 
-    with pytest.raises(UnsupportedError, match=r"--extra-opset com\.microsoft") as caught:
+    with pytest.raises(UnsupportedError, match="--custom-ops") as caught:
         modelport.convert(odd)
     found = [(r.operator, r.layer.rpartition("/")[2]) for r in caught.value.refusals]
-    assert found == [("Zeta", "first"), ("Cholesky", "second"), ("MatrixInverse", "third")]
+    assert found == [("Zeta", "first"), ("MatrixSquareRoot", "second"), ("Polygamma", "third")]
 
 
 def test_an_unknown_attribute_is_refused():

@@ -10,6 +10,7 @@ from modelport.sources.tensorflow import ports
 from modelport.sources.tensorflow.interpreter import OPERATORS
 from modelport.sources.tensorflow.values import attribute_of
 from tests.sources.tensorflow import (
+    cases_algebra,
     cases_arrays,
     cases_by_definition,
     cases_control,
@@ -22,6 +23,7 @@ from tests.support import floats, run
 
 CASES = [
     *cases_math.CASES,
+    *cases_algebra.CASES,
     *cases_arrays.CASES,
     *cases_layers.CASES,
     *cases_control.CASES,

@@ -22,6 +22,8 @@ _TABLE = {
     "FusedBatchNormGradV3": _NORM_GRADIENT,
     "GRUBlockCell": "r u c h",
     "ListDiff": "out idx",
+    "LogMatrixDeterminant": "sign log_abs_determinant",
+    "Lu": "lu p",
     "MaxPoolWithArgmax": "output argmax",
     "Merge": "output value_index",
     "NonMaxSuppressionV4": "selected_indices valid_outputs",

@@ -1,14 +1,14 @@
-"""Matrix products, diagonals and bands."""
+"""Matrix products, linear systems, diagonals and bands."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from modelport.ir import FLOAT, Builder, DataType, Val
+from modelport.ir import FLOAT, INT32, Builder, DataType, Val
 from modelport.ops import diagonals, einsum, linalg
 from modelport.ops.layout import with_rank
 from modelport.ops.rearranging import keep_band
-from modelport.sources.tensorflow.interpreter import Interpreter, op
+from modelport.sources.tensorflow.interpreter import op
 from modelport.sources.tensorflow.ops.fusion import apply_fused
 
 _GRADIENT_HINTS = ("grad_a", "grad_b", "grad_x", "grad_y")
@@ -75,12 +75,33 @@ def determinant(b: Builder, x: Val) -> Val:
     return b.Det(x)
 
 
+op("LogMatrixDeterminant")(linalg.slogdet)
+op("Cholesky")(linalg.cholesky)
+
+
 @op("MatrixInverse")
-def inverse(b: Builder, x: Val, *, adjoint: bool = False, graph: Interpreter) -> Val:
+def inverse(b: Builder, x: Val, *, adjoint: bool = False) -> Val:
+    return linalg.inv(b, einsum.swap_last_axes(b, x) if adjoint else x, stop_if_singular=True)
+
+
+@op("MatrixSolve")
+def solve(b: Builder, x: Val, right: Val, *, adjoint: bool = False) -> Val:
     x = einsum.swap_last_axes(b, x) if adjoint else x
-    return b.declare(
-        b.node("Inverse", x, domain=graph.require_extra("com.microsoft"))[0], x.dtype, x.shape
-    )
+    return linalg.solve(b, x, right, stop_if_singular=True)
+
+
+@op("MatrixTriangularSolve")
+def solve_triangular(
+    b: Builder, x: Val, right: Val, *, lower: bool = True, adjoint: bool = False
+) -> Val:
+    x = einsum.swap_last_axes(b, x) if adjoint else x
+    return linalg.solve_triangular(b, x, right, lower=lower != adjoint)
+
+
+@op("Lu")
+def lu(b: Builder, x: Val, *, output_idx_type: DataType = INT32) -> list[Val]:
+    factors, _, order = linalg.lu(b, x)
+    return [factors, b.cast(order, output_idx_type)]
 
 
 @op("MatrixBandPart")
