@@ -149,15 +149,13 @@ def assert_like_numpy(table, x, target, folder, shape):
     model = model_of(table, x, shape)
     results = run(model, x) if target == "onnx" else predict(ported(model, folder), x)
     is_extreme, faults = (abs(x) == np.finfo(x.dtype).max).any(1), []
-    # Paddle's search starts from the worst finite value, and so takes an infinity for that.
-    left_out = ADDING | {"argmax", "argmin"} if target == "paddle" else ADDING
     for (name, (_, oracle)), got in zip(table.items(), results, strict=True):
         want = oracle(x)
         if got.shape != want.shape:
             faults.append(f"{name} has the shape {got.shape}")
             continue
         differs = ~np.isclose(got, want, 1e-5, 1e-12, equal_nan=True)
-        wrong = differs.any(tuple(range(1, differs.ndim))) & ~(is_extreme & (name in left_out))
+        wrong = differs.any(tuple(range(1, differs.ndim))) & ~(is_extreme & (name in ADDING))
         faults += [f"{name} of {x[i]} is {got[i]}" for i in np.flatnonzero(wrong)[:2]]
     assert not faults, "\n".join(faults)
 

@@ -47,8 +47,11 @@ def _arg_extreme(
     if nan != "wins":
         limit = math.inf if nan == "loses" else float(ml_dtypes.finfo(x.dtype.numpy()).max)
         if op_type == "ArgMax":
-            return b.ArgMax(b.Where(x > -limit, x, -limit), **attrs)
-        return b.ArgMin(b.Where(x < limit, x, limit), **attrs)
+            place = b.ArgMax(b.Where(x > -limit, x, -limit), **attrs)
+        else:
+            place = b.ArgMin(b.Where(x < limit, x, limit), **attrs)
+        # A NaN also loses to the wrong infinity, so no place before the first number wins.
+        return b.Max(place, b.ArgMin(b.IsNaN(x), **attrs)) if nan == "loses" else place
     is_nan = b.IsNaN(x)
     has_nan = any_(b, is_nan, [axis], keep_dims)
     return b.Where(has_nan, b.ArgMax(is_nan, **attrs), b.emit(op_type, [x], attrs)[0])

@@ -50,6 +50,22 @@ def _most_probable(b: Builder, node: Node) -> Val | None:
     return b.ArgMax(x, **node.attrs) if is_plain else None
 
 
+@rules.on("Max")
+def _no_number_behind_nan(b: Builder, node: Node) -> Val | None:
+    """For the same reason, no number stands behind a NaN in a Softmax's row."""
+    best, first = made_by(node.inputs[0], "ArgMax"), made_by(node.inputs[-1], "ArgMin")
+    flags = made_by(first.inputs[0], "Cast") if first else None
+    test = made_by(flags.inputs[0], "IsNaN") if flags else None
+    if len(node.inputs) != 2 or not best or not first or not test or test.inputs != best.inputs:
+        return None
+    softmax = made_by(best.inputs[0], "Softmax")
+    if not softmax or first.attrs != best.attrs or best.attrs.get("select_last_index"):
+        return None
+    rank = len(best.inputs[0].shape or ())
+    is_same_axis = rank and softmax.attrs.get("axis", -1) % rank == best.attrs.get("axis", 0) % rank
+    return node.input(0) if is_same_axis else None
+
+
 @rules.on("Where")
 def _never_negative_zero(b: Builder, node: Node) -> Val | None:
     """`1 / x == -inf` finds a negative zero, which a probability never is."""

@@ -18,6 +18,7 @@ def dot(b: Builder, x: Val, points: Array) -> Val:
     return x @ b.buffer(b.scoped("points"), np.ascontiguousarray(points.T, x.dtype.numpy()))
 
 
+@np.errstate(over="ignore", invalid="ignore")  # absurd points give infinities, as in the source
 def squared_distances(b: Builder, x: Val, points: Array) -> Val:
     # Far from the origin the three terms cancel. A whole-number shift keeps ties among integers.
     shift = np.round(points.mean(0, dtype=float)) if len(points) else np.zeros(1)

@@ -73,13 +73,7 @@ _OPEN = {
     "logaddexp": lambda x, y: (abs(np.maximum(x, y) * 1.0) < 0.01) & (np.minimum(x, y) < -5),
     "median": lambda x: ~np.isfinite(x),
 }
-# Rows that we know to differ: they hold nothing but NaN, and the far end of the type.
-_KNOWN = {
-    "ARG_MAX": lambda x: ~(x > -np.inf).any(1),
-    "ARG_MIN": lambda x: ~(x < np.inf).any(1),
-    "logsumexp": lambda x: x.dtype.kind == "f" and (x <= -_largest(x)).all(1),
-}
-_EXCUSES = {name: rule for names, rule in (_OPEN | _KNOWN).items() for name in names.split()}
+_EXCUSES = {name: rule for names, rule in _OPEN.items() for name in names.split()}
 
 
 def _by_row(flags, shape):

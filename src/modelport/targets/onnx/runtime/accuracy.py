@@ -79,3 +79,12 @@ def _sign_of_nan(b: Builder, node: Node) -> Val | None:
     """The float16 kernel gives 0."""
     [x] = node.inputs
     return b.Where(b.IsNaN(x), x, b.Sign(x)) if x.value.dtype == FLOAT16 else None
+
+
+@rules.on("ReduceLogSumExp")
+def _sum_of_the_lowest(b: Builder, node: Node) -> Val | None:
+    """The kernel gives -inf for the lowest float beside -inf, as two masks leave them."""
+    if node.inputs[0].value.dtype is None or not is_float(node.inputs[0]):
+        return None
+    [total], [peak] = (b.emit(op, node.inputs, node.attrs) for op in (node.op_type, "ReduceMax"))
+    return b.Max(total, peak)

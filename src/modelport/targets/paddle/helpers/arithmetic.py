@@ -34,6 +34,17 @@ def sqrt(x: paddle.Tensor) -> paddle.Tensor:
     return paddle.where(x >= math.inf, x, x.sqrt())
 
 
+def argmax(x: paddle.Tensor, axis: int, keepdim: bool = False) -> paddle.Tensor:
+    """Unlike `paddle.argmax`, this tells the lowest float from minus infinity."""
+    place = paddle.argmax(x, axis, keepdim)
+    first = paddle.argmax((x > -math.inf).astype("int32"), axis, keepdim)
+    return paddle.maximum(place, first)
+
+
+def argmin(x: paddle.Tensor, axis: int, keepdim: bool = False) -> paddle.Tensor:
+    return argmax(-x, axis, keepdim)
+
+
 def equal(x: paddle.Tensor, y: paddle.Tensor) -> paddle.Tensor:
     """For floats, `==` overlooks a difference below 1e-8."""
     return (x >= y) & (x <= y)

@@ -111,7 +111,10 @@ def arg_extreme(
     select_last_index: int = 0,
 ) -> str:
     source = f"{x}.flip({axis})" if select_last_index else x
-    text = call(f"paddle.{op_type.lower()}", source, axis, keepdim=bool(keepdims) or None)
+    name = {"ArgMax": "argmax", "ArgMin": "argmin"}[op_type]
+    text = call(
+        name if x.is_float else f"paddle.{name}", source, axis, keepdim=bool(keepdims) or None
+    )
     return f"{x.extent(axis)} - 1 - {text}" if select_last_index else text
 
 
