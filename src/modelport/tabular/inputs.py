@@ -14,7 +14,7 @@ from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, DataType,
 from modelport.ir.types import MapType
 from modelport.tabular import samples, times
 from modelport.tabular.encoders import is_text
-from modelport.tabular.missing import spelled
+from modelport.tabular.missing import HAS_OWN_GAPS, spelled
 from modelport.tabular.retyping import MAY_BE_DATES, MAY_HAVE_GAPS
 from modelport.tabular.sample import Sample, check_unique
 from modelport.tabular.table import DOUBT, EVIDENCE, IS_SPARSE, SEEN, Table
@@ -139,6 +139,7 @@ def _column(b: Builder, features: Features, sample: Sample, name: str, is_text: 
     elif is_text and column.dtype.kind == "f" and (column != column).all():
         column = np.full(len(column), spelled(np.nan), object)  # gaps alone show no type
     x = _shown(b, features, name, column[:, None])
+    HAS_OWN_GAPS.set(x.value, sample.is_frame)
     EVIDENCE.set(x.value, sample.evidence.get(name, ""))
     DOUBT.set(x.value, sample.doubts.get(name, ""))
     MAY_BE_DATES.set(x.value, features.takes_times and name in sample.evidence)

@@ -22,6 +22,7 @@ EMPTY = "<text:empty>"  # a real "", where "" could be taken for missing
 # A lookup that only finds gaps, and a column whose gaps were filled.
 FINDS_GAPS, IS_FILLED = Annotation("finds_gaps", False), Annotation("is_filled", False)
 IS_SETTLED = Annotation("is_settled", False)  # text in which "" is itself, whatever an input says
+HAS_OWN_GAPS = Annotation("has_own_gaps", False)  # an input in whose sample "" is no gap
 
 _BLANK = "empty_string_means"  # in an input's metadata; without it, all three values are sent as ""
 _TITLES = {NONE: "None", NAN: "NaN", "": "itself"}
@@ -118,7 +119,9 @@ def settle_blanks(b: Builder, x: Val) -> None:
                 f"Send {' and '.join(others)}."
             )
     if SEEN.is_set(x.value):
-        SEEN.set(x.value, to_feed(SEEN.of(x.value), x.value, keeps_blanks=True))
+        SEEN.set(
+            x.value, to_feed(SEEN.of(x.value), x.value, keeps_blanks=not HAS_OWN_GAPS.of(x.value))
+        )
 
 
 def _blank_for(x: Val, lookups: list[ir.Node]) -> str:

@@ -112,6 +112,23 @@ def title(name):
     return found.group(1) if found else ""
 
 
+def cleaned(text):
+    text = text.lower().translate(str.maketrans("", "", ",.()"))
+    return " ".join(w.upper() if len(w) > 4 else w for w in text.split() if w not in {"mr", "x"})
+
+
+def local_tables(df):
+    words, out = {0: "none", 1: "one"}, pd.DataFrame()
+    out["kids"] = df.kids.apply(lambda count: words.get(count, "many"))
+    out["old"] = np.vectorize(lambda age: 0 if age < 30 else 1)(df.age)
+    out[["year", "month", "day"]] = df.day.str.split("-", expand=True)
+    out["clean"] = df.name.map(cleaned)
+    out["long"] = df.name.map(lambda name: len([w for w in name.split() if len(w) > 3]))
+    out["pair"] = df.apply(lambda row: f"{row['price']}: {row.kids}", axis=1)
+    out["when"] = df.closed.dt.strftime("%Y-%m, %a")
+    return out
+
+
 def haversine(lat, lon):
     lat, lon = map(np.radians, (lat, lon))
     a = np.sin(lat / 2) ** 2 + np.cos(lat) * np.sin(lon / 2) ** 2
@@ -134,6 +151,7 @@ PARTS += ["days_in_month", "is_leap_year", "is_month_end", "is_quarter_start", "
 FUNCTIONS = {
     "titanic": titanic,
     "masks": masks,
+    "local tables": local_tables,
     "in place": in_place,
     "partial": partial(ratio, top="income", bottom="debt"),
     "imported": lambda x: boxcox1p(log1p(x[NUMBERS]), 0.15),
@@ -316,7 +334,21 @@ class Rooms(Fitted):
         return np.c_[x, x[:, 0] / x[:, 1]]
 
 
-CLASSES = [Winsorizer, GroupImputer, WithEstimators, FrameScaler, Rooms]
+class Dummies(Fitted):
+    def fit(self, x, y=None):
+        self.frequent_ = x.name.value_counts().nlargest(2).index
+        self.columns_ = pd.get_dummies(x[["city", "age"]]).columns
+        return self
+
+    def transform(self, x):
+        dummies = pd.get_dummies(x[["city", "age"]])
+        for name in set(self.columns_) - set(dummies.columns):
+            dummies[name] = 0
+        is_frequent = x.name.apply(lambda name: name in self.frequent_)
+        return dummies[self.columns_].assign(frequent=is_frequent).astype(float)
+
+
+CLASSES = [Dummies, Winsorizer, GroupImputer, WithEstimators, FrameScaler, Rooms]
 
 
 class NeverNegative(RegressorMixin, BaseEstimator):

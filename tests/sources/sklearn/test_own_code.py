@@ -155,7 +155,7 @@ def swallowing(x):
         (lambda x: pd.get_dummies(x.city).values, "columns of get_dummies"),
         (lambda x: (datetime.now() - x.opened).dt.days, "reads the clock"),
         (lambda x: (pd.to_datetime("today") - x.opened).dt.days, "reads the clock"),
-        (lambda x: x.age.apply(lambda v: f"{v}!"), "formats a value"),
+        (lambda x: x.age.apply(lambda v: len(f"{v}!")), "formats a value"),
         (lambda x: x[["age"]].fillna(0, limit=1), "`fillna` is not supported with"),
         (swallowing, "`mean` runs over the rows"),
     ],
@@ -172,6 +172,8 @@ def test_what_is_not_understood_is_refused_with_its_line(function, message):
     [
         (lambda x: x[["age"]] + np.random.default_rng().random(), "may draw random numbers"),
         (lambda x: [age / sum([a for a in x.age]) for age in x.age], "depend on the other rows"),  # noqa: C416
+        (lambda x: x.name.map(lambda s: sum(1 for _ in s.split())), "must make a list"),
+        (lambda x: x.name.map(lambda s: any(w == "X" for w in s.split())), "must make a list"),
         (lambda x: x[x.age > 0][["age"]], "drops rows"),
         (lambda x: pd.get_dummies(x.city), "columns of get_dummies"),
     ],

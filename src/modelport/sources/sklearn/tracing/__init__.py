@@ -6,7 +6,7 @@ know. From the bottom up:
     session                      the state of one trace, and how it refuses
     elements, ufuncs, recoding,
     reductions, strings, calendar  what NumPy and pandas do to values, on values of the graph
-    symbolic, arrays, cells,
+    symbolic, loops, cells, arrays,
     accessors, labelled, frames  the stand-ins
     library                      the functions of NumPy, pandas and Python that take them
     namespace                    gives the user's functions those, in place of the real ones

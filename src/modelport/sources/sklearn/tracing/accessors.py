@@ -78,6 +78,7 @@ class Texts(Accessor):
             pat = strings.literal(pat)
         pieces = Split(self, strings.split(self.b_, self.settled_, pat, n or -1))
         if not expand or n <= 0:
+            pieces.expands_ = expand
             return pieces
         return self.series_.frame_({i: pieces.get(i).value_ for i in range(n + 1)})
 
@@ -93,7 +94,7 @@ class Texts(Accessor):
 class Split(StandIn):
     """A column of lists of texts, its own `.str`, and the frame that it expands to."""
 
-    real_ = pandas.Series
+    real_, expands_ = pandas.Series, False
 
     def __init__(self, texts: Texts, pieces: strings.Pieces) -> None:
         self.texts_, self.pieces_ = texts, pieces

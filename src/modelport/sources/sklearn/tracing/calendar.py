@@ -157,6 +157,27 @@ def _named(b: Builder, x: Val, names: Any, name: str, first: int) -> Val:
     return elements.where(b, moment.gaps, np.nan, marked(y, IS_SETTLED))
 
 
+def _formatted(b: Builder, x: Val, date_format: str) -> Val:
+    moment, two_digits = Moment(b, x), [f"{number:02}" for number in range(60)]
+    numbers = {"m": "month", "d": "day", "H": "hour", "M": "minute", "S": "second"}
+    tables = {key: (name, two_digits, 0) for key, name in numbers.items()}
+    tables |= {key: ("weekday", list(_WEEK.strftime(f"%{key}")), 0) for key in "aAuw"}
+    tables |= {key: ("month", list(_YEAR.strftime(f"%{key}")), 1) for key in "bB"}
+
+    def spelled(piece: str) -> Any:
+        if piece == "%Y":
+            return b.cast(moment.date[0], STRING)
+        if piece[0] == "%" and piece[1:] not in tables:
+            raise Refusal(f"the directive {quoted(piece)} is not supported")
+        if piece[0] != "%":
+            return b.const(piece)
+        name, texts, first = tables[piece[1]]
+        return b.Gather(np.array(texts, object), DATE_PARTS[name](moment) - first)
+
+    y = reduce(b.StringConcat, map(spelled, re.findall("%.?|[^%]+", date_format)))
+    return elements.where(b, moment.gaps, np.nan, marked(y, IS_SETTLED))
+
+
 def _floor(b: Builder, x: Val, freq: str) -> Val:
     time = time_of(x)
     if time is None or time.zone:
@@ -185,6 +206,7 @@ METHODS: dict[str, Callable[..., Val]] = {
     "total_seconds": lambda b, x: b.Where(elements.isna(b, x), np.nan, b.cast(x, DOUBLE) / SECOND),
     "normalize": lambda b, x: _floor(b, x, "D"),
     "floor": _floor,
+    "strftime": _formatted,
     "tz_convert": _in_zone,
     "tz_localize": _localized,
 }

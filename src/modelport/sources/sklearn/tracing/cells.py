@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import dis
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,16 @@ import pandas
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, INT64, STRING, Val
-from modelport.sources.sklearn.tracing import calendar, elements, recoding, strings, ufuncs
+from modelport.sources.sklearn.tracing import calendar, elements, loops, recoding, strings, ufuncs
 from modelport.sources.sklearn.tracing.elements import marked, time_of
-from modelport.sources.sklearn.tracing.session import Route, current, decide, refuse
+from modelport.sources.sklearn.tracing.session import (
+    IS_TRACED,
+    TRACED,
+    Route,
+    current,
+    decide,
+    refuse,
+)
 from modelport.sources.sklearn.tracing.symbolic import StandIn, Symbolic, understood
 from modelport.tabular.encoders import lookup
 from modelport.tabular.missing import IS_SETTLED
@@ -27,8 +36,22 @@ from modelport.tabular.numerics import row_any
 from modelport.tabular.table import Table
 
 MAX_ROUTES = 500
+_PLACE = "\ufdd1"  # of a value in an f-string. Unicode keeps it for internal use.
 _DIVIDING = (np.divide, np.floor_divide, np.remainder)
 _COUNTING = (np.add, np.subtract, np.multiply, np.negative)
+
+
+def _is_returned(frame: FrameType) -> bool:
+    """Whether the text that a frame is formatting goes straight back to `apply`."""
+    if frame.f_back is None or IS_TRACED in frame.f_back.f_globals:
+        return False
+    rest = [
+        step.opname for step in dis.get_instructions(frame.f_code) if step.offset >= frame.f_lasti
+    ]
+    steps = rest[: rest.index("RETURN_VALUE")] if "RETURN_VALUE" in rest else []
+    is_straight = not any("JUMP" in step or step.startswith("STORE") for step in steps)
+    is_one = "BUILD_STRING" not in steps[:-1] and steps[-1:] == ["BUILD_STRING"]
+    return is_straight and rest[0].startswith("FORMAT") and (is_one or len(steps) == 1)
 
 
 class Cell(Symbolic):
@@ -38,6 +61,7 @@ class Cell(Symbolic):
 
     def __init__(self, value: Val) -> None:
         self.table_ = Table([marked(value, IS_SETTLED, value.dtype == STRING)])
+        self.route_ = current().route
 
     @property
     def real_(self) -> Any:
@@ -49,6 +73,9 @@ class Cell(Symbolic):
 
     def like_(self, table: Table, subset: Val | None = None) -> Cell:
         return Cell(table.blocks[0])
+
+    def each_(self, function: Callable[..., Val], *more: Any, **settings: Any) -> Cell:
+        return Cell(function(current().b, self.value_, *more, **settings))
 
     def ufunc_(self, ufunc: np.ufunc, *operands: Any) -> Any:
         b, route, values = current().b, current().route, list(map(operand, operands))
@@ -82,10 +109,15 @@ class Cell(Symbolic):
         return Cell(elements.guarded(b, y, lookup(b, y, [""]) > -1, "short_text", IndexError))
 
     def __str__(self) -> str:
-        refuse("it formats a value as text. Join texts with +, and numbers after str()")
+        refuse("it formats a value as text, which only a plain f-string that is returned can")
 
-    def __format__(self, _: str) -> str:
-        return str(self)
+    def __format__(self, spec: str) -> str:
+        """An f-string that is returned at once holds a mark in the place of the value."""
+        route, frame = current().route, sys._getframe(2)
+        if spec or route is None or route.is_turn or not _is_returned(frame):
+            return str(self)
+        route.formatted.append(TRACED[id(str)](self))
+        return _PLACE
 
     @property
     def text_(self) -> Val:
@@ -138,12 +170,7 @@ class Parts(StandIn):
         return Cell(elements.guarded(b, y, ~exists, "few_pieces", IndexError))
 
     def __iter__(self) -> Iterator[Cell]:
-        """One value stands for all pieces, so that a comprehension gives a list of one."""
-        route = current().route
-        if route is None or route.looped is None:
-            raise Refusal("it loops over the pieces of a text")
-        route.looped.append(self.pieces_.counts)
-        return iter([Cell(self.pieces_.texts)])
+        return (Cell(self.pieces_.texts) for _ in loops.turns(self.pieces_))
 
     def __bool__(self) -> bool:
         return decide(self.pieces_.counts > 0)
@@ -154,22 +181,24 @@ class Parts(StandIn):
         return decide(row_any(b, is_found & self.pieces_.is_real(b)))
 
 
+def as_parts(items: Any) -> Any:
+    """The list that a loop over the pieces of a text has made. Any other list stays."""
+    route = current().route
+    if not isinstance(items, list) or route is None or route.loop is None:
+        return items
+    if not all(isinstance(item, Cell) and item.value_.dtype == STRING for item in items):
+        refuse("its loop over the pieces of a text must give texts that are made from them")
+    return Parts(loops.merged([(item.value_, item.route_) for item in items]))
+
+
 def marked_tokens(tokenizer: Callable[[Any], Any], document: Any, mark: str) -> Any:
     """The tokens as one text, with a mark before each. The document is a real or a traced one."""
     if not isinstance(document, Cell):
         return "".join(mark + token for token in tokenizer(document))
-    b, route = current().b, current().route
-    assert route is not None
-    route.looped = []
-    tokens = tokenizer(document)
-    if isinstance(tokens, Parts):
-        pieces = tokens.pieces_
-    elif not route.looped:
+    b, tokens = current().b, as_parts(tokenizer(document))
+    if not isinstance(tokens, Parts):
         return sum((mark + token for token in tokens), Cell(elements.column(b, "")))
-    elif isinstance(tokens, list) and len(tokens) == len(route.looped) == 1:
-        pieces = strings.Pieces(tokens[0].text_, route.looped[0])
-    else:
-        refuse("a tokenizer may split a text once, and change each piece")
+    pieces = tokens.pieces_
     joined = b.StringConcat(mark, pieces.joined(b, mark))
     return Cell(b.Where(pieces.counts > 0, joined, ""))
 
@@ -272,8 +301,16 @@ def _result_of(call: Callable[[], Any], route: Route) -> Any:
         if not route.has_gap and not _is_meant(error):
             refuse(f"it cannot be traced ({type(error).__name__}: {error})", error)
         return _FAILS
+    if route.loop is not None or current().route is not route:
+        refuse("a loop over the pieces of a text must make a list, to be joined or counted")
     if isinstance(result, (StandIn, list, tuple, dict)) and not isinstance(result, Cell):
         refuse("its function gives several values for a row")
+    if route.formatted:
+        first, *rest = result.split(_PLACE)
+        result = sum(
+            (x + text for x, text in zip(route.formatted, rest, strict=True)),
+            first + Cell(elements.column(current().b, "")),
+        )
     return operand(result)
 
 

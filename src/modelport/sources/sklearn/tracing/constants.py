@@ -10,7 +10,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.sources.sklearn.tracing import elements, recoding
 from modelport.sources.sklearn.tracing.arrays import as_array
-from modelport.sources.sklearn.tracing.cells import Cell, Parts
+from modelport.sources.sklearn.tracing.cells import Cell, Parts, as_parts
 from modelport.sources.sklearn.tracing.session import current, refuse
 from modelport.sources.sklearn.tracing.symbolic import (
     Symbolic,
@@ -77,11 +77,11 @@ class Separator(str):
     __slots__ = ()
 
     def join(self, parts: Any) -> Any:
-        if isinstance(parts, Parts):
-            return Cell(parts.pieces_.joined(current().b, str(self)))
         if isinstance(parts, Symbolic):
             refuse("it joins the texts of all rows")
-        parts = list(parts)
+        parts = parts if isinstance(parts, Parts) else as_parts(list(parts))
+        if isinstance(parts, Parts):
+            return Cell(parts.pieces_.joined(current().b, str(self)))
         if not holds_stand_in(parts):
             return super().join(parts)
         return reduce(lambda text, part: text + str(self) + part, parts)
@@ -99,3 +99,30 @@ class Dict(Searchable, dict[Any, Any]):
         if (found := self.get(key)) is None:
             raise KeyError("unknown key")
         return found
+
+
+class Keyed:
+    """An Index or a Series of pandas, as a function of single values sees it."""
+
+    def __init__(self, real: Any) -> None:
+        self.real_ = real
+        self._table = Dict(real.items() if hasattr(real, "iloc") else zip(real, real, strict=True))
+
+    def __contains__(self, key: Any) -> bool:
+        return key in (self._table if isinstance(key, Cell) else self.real_)
+
+    def __getitem__(self, key: Any) -> Any:
+        is_lookup = isinstance(key, Cell) and hasattr(self.real_, "iloc")
+        return (self._table if is_lookup else self.real_)[key]
+
+    def __iter__(self) -> Any:
+        return iter(self.real_)
+
+    def __len__(self) -> int:
+        return len(self.real_)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return self._table.get(key, default)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.real_, name)

@@ -155,6 +155,8 @@ def whole_or_nan(b: Builder, y: Val, gaps: Val) -> Val:
 def guarded(b: Builder, y: Val, bad: Val, why: str, error: type[Exception] = ValueError) -> Val:
     """`y`, in a graph whose run fails at a node named `why` where Python raises an error."""
     trace = current()
+    if trace.route is not None and trace.route.is_turn:
+        raise Refusal("its loop over the pieces of a text does what can fail for some")
     if trace.route is not None:  # the user's function may catch it
         if decide(bad):
             raise error(why)

@@ -124,7 +124,7 @@ class Series(Labelled):
     def apply(self, func: Any, args: Sequence[Any] = (), **keywords: Any) -> Any:
         if isinstance(getattr(func, "real_", func), np.ufunc):
             return func(self, *args, **keywords)
-        return self.called_(lambda value: func(value, *args, **keywords))
+        return self.called_(lambda value: current().adapt(func)(value, *args, **keywords))
 
     transform = apply
 
@@ -371,7 +371,8 @@ class Frame(Labelled):
         table = as_array(self).table_ if is_numeric and len(kinds) > 1 else self.table_
         columns = {label: partial(table.column, b, i) for i, label in enumerate(self.columns)}
         y = for_each_row(
-            lambda: func(Row(columns), *args, **keywords), has_python_numbers=not is_numeric
+            lambda: current().adapt(func)(Row(columns), *args, **keywords),
+            has_python_numbers=not is_numeric,
         )
         return Series(Table([y]), None, self.subset_)
 
@@ -424,6 +425,8 @@ def _table_of(value: Any, width: int, subset: Val | None) -> Table:
     b = current().b
     if not holds_stand_in(value):
         return Table([elements.column(b, value)] * width)
+    if isinstance(value, accessors.Split) and value.expands_:
+        return Table([value.get(i).value_ for i in range(width)])
     if isinstance(value, accessors.Split):
         raise Refusal("a column of lists is not supported. Take one piece, as with .str[0]")
     value = value if isinstance(value, Symbolic) and value.ndim else as_array(value)
@@ -492,6 +495,7 @@ class Dummies(StandIn):
 
     def __init__(self, rest: Frame, encoded: dict[str, Series], dtype: Any) -> None:
         self.rest_, self.encoded_, self.dtype_ = rest, encoded, dtype  # `encoded` is by prefix
+        self.filled_: set[str] = set()
 
     @staticmethod
     def among(parts: Sequence[Any]) -> Dummies:
@@ -507,7 +511,25 @@ class Dummies(StandIn):
         return self.needed_()
 
     def __getitem__(self, key: Any) -> Any:
-        return self.reindex(list(key), 0) if pandas.api.types.is_list_like(key) else self.needed_()
+        if (
+            not pandas.api.types.is_list_like(key)
+            or not set(key) - set(self.columns) <= self.filled_
+        ):
+            self.needed_()
+        return self.reindex(list(key), 0)
+
+    @property
+    def columns(self) -> Any:
+        """Those of a batch without any category, for code that adds the missing ones as 0."""
+        return self.rest_.columns
+
+    def __contains__(self, label: Any) -> bool:
+        return label in self.rest_
+
+    def __setitem__(self, label: Any, value: Any) -> None:
+        if not isinstance(label, str) or label in self.rest_ or holds_stand_in(value) or value != 0:
+            self.needed_()
+        self.filled_.add(label)
 
     def needed_(self, *_: Any, **__: Any) -> Any:
         refuse(

@@ -16,6 +16,7 @@ from modelport.sources.sklearn.tracing import elements, recoding, ufuncs
 from modelport.sources.sklearn.tracing.arrays import Array, as_array
 from modelport.sources.sklearn.tracing.cells import cell, for_each_row
 from modelport.sources.sklearn.tracing.elements import DTYPE, marked
+from modelport.sources.sklearn.tracing.session import current
 from modelport.sources.sklearn.tracing.symbolic import (
     OPERATORS,
     StandIn,
@@ -72,6 +73,10 @@ class Labelled(Symbolic):
     @property
     def index(self) -> RowLabels:
         return RowLabels()
+
+    @property
+    def empty(self) -> bool:
+        return not self.table_.width
 
     @property
     def values(self) -> Any:
@@ -157,10 +162,12 @@ class Labelled(Symbolic):
     def called_(self, function: Callable[[Any], Any], na_action: str | None = None) -> Any:
         """A function of single values, on each of these."""
 
+        own = current().adapt
+
         def results(b: Builder, x: Val) -> Val:
             if na_action is None:
-                return for_each_row(lambda: function(cell(x)))
-            return for_each_row(lambda: np.nan if _is_gap(b, x) else function(cell(x)))
+                return for_each_row(lambda: own(function)(cell(x)))
+            return for_each_row(lambda: np.nan if _is_gap(b, x) else own(function)(cell(x)))
 
         return self.each_(results)
 

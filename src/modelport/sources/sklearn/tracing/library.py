@@ -19,7 +19,7 @@ from modelport.ops import arithmetic
 from modelport.ops.searching import searchsorted
 from modelport.sources.sklearn.tracing import calendar, elements, frames, recoding, strings, ufuncs
 from modelport.sources.sklearn.tracing.arrays import Array, Transposed, as_array, beside, python_str
-from modelport.sources.sklearn.tracing.cells import Cell, Parts, cell, for_each_row
+from modelport.sources.sklearn.tracing.cells import Cell, Parts, as_parts, cell, for_each_row
 from modelport.sources.sklearn.tracing.frames import Dummies, Frame, Series
 from modelport.sources.sklearn.tracing.reductions import NAMES_OF_ARRAYS
 from modelport.sources.sklearn.tracing.session import TRACED, current
@@ -267,6 +267,7 @@ def vectorized(function: Function, x: Any) -> Any:
 
 
 traces(pandas.DataFrame)(frames.new_frame)
+traces(pandas.DatetimeIndex)(lambda data: to_datetime(frames.new_series(data)).dt)
 traces(pandas.Series)(frames.new_series)
 traces(pandas.isna)(lambda obj: obj.each_(elements.expected_gaps))
 traces(pandas.notna)(lambda obj: ~obj.each_(elements.expected_gaps))
@@ -390,6 +391,7 @@ def validate_data(_: Any, X: Any, skip_check_array: bool = False, **settings: An
 
 @traces(len)
 def length(x: Any) -> Any:
+    x = as_parts(x)
     if isinstance(x, Parts):
         return Cell(x.pieces_.counts)
     if isinstance(x, Cell):

@@ -12,6 +12,7 @@ import inspect
 import re
 import sys
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise, starmap
@@ -62,7 +63,7 @@ class Twin:
     def __getattr__(self, name: str) -> Any:
         if name in _CLOCKS:
             return _refuse_clock
-        if self.real_ is str and callable(getattr(str, name, None)) and name[0] != "_":
+        if self.real_ is str and inspect.ismethoddescriptor(getattr(str, name, None)):
             return lambda text, *more: getattr(text, name)(*more)
         if name == "dtype" and isinstance(self.real_, type) and self.real_ is not pandas.Series:
             return np.dtype(self.real_)  # by which NumPy and pandas take it for a type
@@ -84,7 +85,7 @@ class Twin:
 def real(thing: Any) -> Any:
     if type(thing) in (tuple, list):
         return type(thing)(map(real, thing))
-    return thing.real_ if isinstance(thing, (Twin, Wrapped)) else thing
+    return thing.real_ if isinstance(thing, (Twin, Wrapped, constants.Keyed)) else thing
 
 
 def _isinstance(instance: Any, kinds: Any) -> bool:
@@ -168,16 +169,35 @@ class World:
     def adapted(self, thing: Any) -> Any:
         if isinstance(thing, (str, int, float, StandIn, Twin, Wrapped)):
             return thing
+        if isinstance(thing, (pandas.Index, pandas.Series)) and current().route is not None:
+            return constants.Keyed(thing)
         if id(thing) not in self._known:
             self._known[id(thing)] = thing, thing  # for whatever refers to itself
             self._known[id(thing)] = thing, self._adapt(thing)
         return self._known[id(thing)][1]
 
+    def for_single_values(self, function: Any) -> Any:
+        """A function that traced code has made holds that code's own dicts and sets."""
+        if not isinstance(function, FunctionType) or IS_TRACED not in function.__globals__:
+            return function if isinstance(function, FunctionType) else self.adapted(function)
+        cells = tuple(
+            CellType(self._fresh(cell.cell_contents)) for cell in function.__closure__ or ()
+        )
+        copy = FunctionType(
+            function.__code__, function.__globals__, None, function.__defaults__, cells
+        )
+        copy.__kwdefaults__ = function.__kwdefaults__
+        return copy
+
+    def _fresh(self, thing: Any) -> Any:
+        """Adapted anew, since it may have changed."""
+        return self._adapt(thing) if type(thing) in (dict, set, list) else self.adapted(thing)
+
     def _adapt(self, thing: Any) -> Any:
         kind = type(thing)
         if id(thing) in TRACED:
             return Twin(thing)
-        if kind is dict:
+        if kind in (dict, OrderedDict):
             return constants.Dict({key: self.adapted(value) for key, value in thing.items()})
         if kind in (list, tuple):
             return (constants.List if kind is list else tuple)(map(self.adapted, thing))
@@ -187,6 +207,8 @@ class World:
             return thing.view(constants.Vector) if thing.ndim == 1 else thing
         if kind is partial:
             return partial(*self.adapted((thing.func, *thing.args)), **self.adapted(thing.keywords))
+        if thing is np.vectorize:
+            return lambda *more, **settings: self.adapted(np.vectorize(*more, **settings))
         if kind is np.vectorize:
             return Twin(thing, partial(library.vectorized, self.adapted(thing.pyfunc)))
         if kind is MethodType and (is_own(thing.__func__) or hasattr(thing.__self__, "fit")):

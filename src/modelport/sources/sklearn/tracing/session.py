@@ -31,9 +31,16 @@ class Route:
     decisions: list[bool]
     conditions: list[Val] = field(default_factory=list)
     has_gap: bool = False  # the function was given None or NaN itself
-    # The counts of the lists that a tokenizer has looped over. None in any other function.
-    looped: list[Val] | None = None
+    formatted: list[Any] = field(default_factory=list)  # the values in an f-string
+    is_turn: bool = False  # it leads through the body of a loop, for some pieces of a text
+    loop: Loop | None = None  # one whose results are not merged yet
     has_python_numbers: bool = True  # and not NumPy's, which may be divided by zero
+
+
+@dataclass
+class Loop:
+    pieces: Any
+    turns: list[Route] = field(default_factory=list)
 
 
 @dataclass
@@ -42,6 +49,7 @@ class Trace:
     rows: Val  # any value with the rows of the input
     # Converts a method of a library's estimator: (estimator, method, input, the class to take).
     convert: Callable[[Any, str, Any, type | None], Any]
+    adapt: Callable[[Any], Any]  # gives the user's objects the forms that take stand-ins
     route: Route | None = None
     subset: Val | None = None  # the rows that the current operation is meant for, if not all
     has_looped: bool = False  # one row has stood for all in a loop
@@ -96,8 +104,8 @@ def decide(condition: Val) -> bool:
             "it branches on the data. Choose for each row, as np.where does, "
             "or in a function that `apply` calls"
         )
-    if condition.dims[1:] != (1,):
-        refuse("it branches on each piece of a text")
+    if condition.dims[1:] != (1,) and not route.is_turn:
+        refuse("it branches on a piece of a text outside its loop")
     route.conditions.append(condition)
     if len(route.conditions) > MAX_DECISIONS:
         refuse(f"it makes more than {MAX_DECISIONS} decisions for one row")

@@ -31,7 +31,7 @@ from modelport.sources.sklearn.tracing.symbolic import StandIn, Symbolic, holds_
 from modelport.tabular import feeds, missing, samples, times
 from modelport.tabular.inputs import Features, declare_inputs
 from modelport.tabular.retyping import Retyped
-from modelport.tabular.table import SEEN, Table
+from modelport.tabular.table import CATEGORIES, SEEN, Table
 
 # The user's call, given the input and a function that adapts the user's objects to it.
 Call = Callable[[Any, Callable[[Any], Any]], Any]
@@ -94,13 +94,14 @@ def _run(b: Builder, call: Call, table: Table, given: Any, convert: Convert) -> 
 
     if table.is_map:
         raise Refusal("own code is traced on arrays and frames, not on dicts")
-    trace = Trace(b, table.blocks[0], understood(inner, "transform"))
+    world = World()
+    trace = Trace(b, table.blocks[0], understood(inner, "transform"), world.for_single_values)
     with tracing(trace), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         with suppress(Untraceable):
             x = _stand_in(b, table, given)
             before = list(x.table_.blocks)
-            result = _as_table(call, x)
+            result = _as_table(call, x, world)
             if table.is_shared and list(x.table_.blocks) != before:
                 refuse(
                     "it changes its input, which the union's other parts read too. Copy it first"
@@ -117,9 +118,9 @@ def _run(b: Builder, call: Call, table: Table, given: Any, convert: Convert) -> 
     return result
 
 
-def _as_table(call: Call, x: Symbolic) -> Table:
+def _as_table(call: Call, x: Symbolic, world: World) -> Table:
     try:
-        result = call(x, World().adapted)
+        result = call(x, world.adapted)
         result = result.frame_ if isinstance(result, Records) else result
         if isinstance(result, StandIn) and not isinstance(result, Symbolic):
             result.needed_()
@@ -167,6 +168,8 @@ def _typed(x: Val, dtype: Any) -> Val:
     """A column, with what its real type tells beyond that of the graph."""
     if dtype is None or (isinstance(dtype, np.dtype) and dtype.kind == "f"):
         return x
+    if isinstance(dtype, pandas.CategoricalDtype) and not CATEGORIES.is_set(x.value):
+        CATEGORIES.set(x.value, None)
     is_whole = dtype.kind in "iu" and x.dtype.is_floating_point()
     is_told = x.dtype != STRING and dtype == x.dtype.numpy()
     return marked(marked(x, IS_WHOLE, is_whole), DTYPE, None if is_told else dtype)

@@ -242,6 +242,13 @@ def _count(b: Builder, x: Val, pat: Any, flags: int = 0) -> Val:
     return findall(b, x, compiled).counts
 
 
+def _translated(b: Builder, x: Val, table: dict[int, Any]) -> Val:
+    changes = {chr(code): chr(code).translate(table) for code in table}
+    return (
+        _by_character(b, x, lambda letters, _: text.replaced(b, letters, changes)) if changes else x
+    )
+
+
 def _zero_filled(b: Builder, x: Val, width: int) -> Val:
     zeros = b.Gather(b.const(["0" * n for n in range(width + 1)]), b.Max(width - length(b, x), 0))
     is_signed = _with_end("{}(?s:.*)", b, x, ("+", "-"))
@@ -267,6 +274,7 @@ PYTHON_METHODS: dict[str, Callable[..., Val]] = {
     "endswith": partial(_with_end, "(?s:.*){}"),
     "removeprefix": partial(_without_end, True),
     "removesuffix": partial(_without_end, False),
+    "translate": _translated,
     "zfill": _zero_filled,
     **{
         name: partial(_all_are, name)

@@ -78,6 +78,8 @@ class StandIn:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__") or name.endswith("_") or not hasattr(self.real_, name):
             raise AttributeError(f"{self.real_.__name__!r} object has no attribute {name!r}")
+        if name.startswith("_"):  # only a library asks for that
+            self.needed_()
         refuse(f"`{self.real_.__name__}.{name}` is not supported")
 
     def __repr__(self) -> str:
