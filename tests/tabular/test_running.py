@@ -24,6 +24,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 import modelport
 from modelport import cli
+from modelport.api.running import Saved
 from tests.support import session_of
 from tests.tabular.support import assert_runs, customers, numbers
 
@@ -232,6 +233,26 @@ def test_the_command_writes_a_table_whose_text_is_no_formula(zipmap, tmp_path):
     np.testing.assert_allclose(got, pipeline.predict_proba(FRAME), 1e-6)
     with pytest.raises(modelport.ModelportError, match="would overwrite"):
         cli.run([*arguments, str(tmp_path / "rows.csv")])
+
+
+@pytest.mark.parametrize("options", [{}, {"opset": 15}, {"int8": "dynamic"}])
+def test_a_saved_file_knows_the_order_of_its_columns(options, tmp_path):
+    ridge = Ridge().fit(NUMBERS, AMOUNT)
+    modelport.convert(ridge, float32=True, **options).save(tmp_path / "model.onnx")
+    NUMBERS[["visits", "age"]].to_csv(tmp_path / "rows.csv")
+    model, rows, out = (str(tmp_path / name) for name in ("model.onnx", "rows.csv", "out.npz"))
+    cli.run(["run", model, "--data", rows, "-o", out])
+    np.testing.assert_allclose(np.load(out)["prediction"], ridge.predict(NUMBERS), atol=0.5)
+
+
+@pytest.mark.parametrize("opset", [None, 17])
+def test_a_saved_file_knows_its_dates_and_gaps(opset, tmp_path):
+    city = pd.Series(["a", None, np.nan], dtype=object)
+    frame = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=3), "city": city})
+    encoder = OneHotEncoder(sparse_output=False).fit(frame)
+    modelport.convert(encoder, sample=frame, opset=opset).save(tmp_path / "model.onnx")
+    got = Saved.at(tmp_path / "model.onnx", trust=False).run(frame)["output"]
+    np.testing.assert_array_equal(got, encoder.transform(frame))
 
 
 def test_the_command_runs_paddle_code_only_if_it_is_trusted(tmp_path):

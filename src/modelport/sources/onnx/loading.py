@@ -142,6 +142,8 @@ def _describe(value: ir.Value, info: onnx.ValueInfoProto | None) -> None:
     if info is None:
         return
     value.doc_string = _text(info.doc_string) or None
+    for entry in info.metadata_props:
+        value.metadata_props[_text(entry.key)] = _text(entry.value)
     if value.const_value is None:
         try:
             type_, shape = read_type(info.type)

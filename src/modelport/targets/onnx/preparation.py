@@ -21,6 +21,15 @@ from modelport.targets.onnx.runtime import attention
 
 def prepare(source: Program, settings: OnnxOptions, may_be_native: IsNative) -> Program:
     """A copy of the model, in the form that is written."""
+    model = _prepared(source, settings, may_be_native)
+    # It says how an input is sent, and rebuilding a graph loses it.
+    stated = {x.name: x.metadata_props for x in source.as_stated.graph.inputs}
+    for x in model.graph.inputs:
+        x.metadata_props.update(stated.get(x.name, {}))
+    return model
+
+
+def _prepared(source: Program, settings: OnnxOptions, may_be_native: IsNative) -> Program:
     origin = source.origin
     if origin is None or source.verbatim is None:
         return _converted(source, settings, may_be_native)

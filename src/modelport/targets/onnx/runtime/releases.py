@@ -11,9 +11,9 @@ from modelport.ir.traversal import all_nodes
 # A release is the N of 1.N. Older ones than this were not examined.
 _OLDEST = 16
 _BY_OPSET = {20: 17, 21: 18, 22: 21, 23: 23, 24: 24, 25: 24, 26: 25, 27: 32, 28: 32}
-_BY_ML_OPSET = {4: 17, 5: 21}
+_BY_ML_OPSET = {4: 17, 5: 18}
 _BY_IR_VERSION = {10: 18, 11: 23, 12: 24, 13: 24, 14: 32}
-_BY_OPERATOR = {"Gelu": 18, "QLinearMatMul": 20, "DeformConv": 25}
+_BY_OPERATOR = {"Gelu": 18, "QLinearMatMul": 20, "TreeEnsemble": 21, "DeformConv": 25}
 # Kernels that came later than their operator: the release, the operators and their data's types.
 _BY_TYPE = (
     (18, "IsInf IsNaN", "bfloat16"),
