@@ -4,7 +4,16 @@ from functools import partial as case
 
 import numpy as np
 
-from tests.sources.h2o.mojos import LEVELS, drf, gbm, glm, isolation_forest, xgboost
+from tests.sources.h2o.mojos import (
+    LEVELS,
+    drf,
+    extended_forest,
+    gbm,
+    glm,
+    isolation_forest,
+    stacked_ensemble,
+    xgboost,
+)
 
 OFFSET = {"offset_column": "shift"}
 BINOMIAL = {"distribution": "bernoulli", "classes": 2}
@@ -34,6 +43,12 @@ CASES = {
     "drf-ties": case(drf, classes=3, leaves=[0, 1], n_trees=2),
     "isolationforest-score": case(isolation_forest),
     "isolationforest-flag": case(isolation_forest, output_anomaly_flag=True),
+    "extendedisolationforest-numbers": case(extended_forest, names=["a", "gap", "zeros"]),
+    "extendedisolationforest-levels": case(extended_forest, names=["zeros", "grade"]),
+    "stackedensemble-regression": case(stacked_ensemble),
+    "stackedensemble-binomial": case(stacked_ensemble, classes=2),
+    "stackedensemble-logit": case(stacked_ensemble, classes=2, metalearner_transform="Logit"),
+    "stackedensemble-multinomial": case(stacked_ensemble, classes=3, metalearner_transform="Logit"),
     "glm-offset": case(glm, family="gaussian", link="identity", **OFFSET),
     "glm-binomial": case(glm, use_all_factor_levels=False, **LOGISTIC),
     "glm-numbers": case(glm, levels={}, **LOGISTIC),

@@ -18,6 +18,8 @@ TITLES = {
     "glm": "Generalized Linear Modeling",
     "xgboost": "XGBoost",
     "isolationforest": "Isolation Forest",
+    "extendedisolationforest": "Extended Isolation Forest",
+    "stackedensemble": "Stacked Ensemble",
 }
 
 
@@ -29,7 +31,7 @@ def text(lines):
 
 def container(algo, version, features, classes, info):
     """`features` maps each name to its levels, or to None."""
-    is_supervised = algo != "isolationforest"
+    is_supervised = not algo.endswith("isolationforest")
     columns = features | ({"shift": None} if "offset_column" in info else {})
     columns |= {"y": CLASSES[classes]} if is_supervised else {}
     domains = [(i, levels) for i, levels in enumerate(columns.values()) if levels]
@@ -190,3 +192,46 @@ def xgboost(rng, objective, classes=1, booster="gbtree", levels=LEVELS, major=1,
         content += counted(rng.random(3 * width, "f4").tobytes(), 4) if booster == "dart" else b""
     info = {"use_all_factor_levels": True, "sparse": False, "booster": booster} | described | info
     return container("xgboost", 1.1, features, classes, info) | {"boosterBytes": content}
+
+
+def extended_forest(rng, names, depth=5, n_trees=4):
+    features, files = {name: LEVELS.get(name) for name in names}, {}
+    for index in range(n_trees):
+        content, numbers = struct.pack("<i", len(names)), [0]
+        for number in numbers:
+            if number >= 2**depth - 1 or (number and rng.random() < 0.2):
+                content += struct.pack("<ici", number, b"L", rng.integers(6))
+                continue
+            normal = rng.normal(size=len(names)) * (rng.random(len(names)) < 0.6)
+            point = rng.integers(-2, 4, len(names)) / 5
+            content += struct.pack(f"<ic{2 * len(names)}d", number, b"N", *normal, *point)
+            numbers += [2 * number + 1, 2 * number + 2]
+        files[f"trees/t{index:02}.bin"] = content
+    info = {"ntrees": n_trees, "sample_size": 32}
+    return files | container("extendedisolationforest", 1.0, features, 1, info)
+
+
+def stacked_ensemble(rng, classes=1, **info):
+    """A GBM, a model that was left out, a DRF, a GLM and an XGBoost, under a GLM."""
+    distribution, family, link, objective = [
+        ("gaussian", "gaussian", "identity", "reg:squarederror"),
+        ("bernoulli", "binomial", "logit", "binary:logistic"),
+        ("multinomial", "multinomial", "multinomial", "multi:softprob"),
+    ][classes - 1]
+    inputs = [f"p{i}" for i in range(5 * (classes if classes > 2 else 1))]
+    members = {
+        "base_model0": gbm(rng, distribution, classes=classes),
+        "base_model2": drf(rng, classes=classes, leaves=[0, 1]),
+        "base_model3": glm(rng, family, link, classes),
+        "base_model4": xgboost(rng, objective, classes),
+        "metalearner": glm(
+            rng, family, link, classes, {}, inputs, mean_imputation=False, default_threshold=0.55
+        ),
+    }
+    info, files = info | {"base_models_num": 5, "submodel_count": len(members)}, {}
+    for index, (role, parts) in enumerate(members.items()):
+        key, folder = f"model_{index}", f"models/any/model_{index}/"
+        info |= {role: key, f"submodel_key_{index}": key, f"submodel_dir_{index}": folder}
+        files |= {folder + name: content for name, content in parts.items()}
+    features = {name: LEVELS.get(name) for name in reversed(MIXED)}
+    return files | container("stackedensemble", 1.01, features, classes, info)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import modelport
-from modelport.sources.h2o.reader import ALGORITHMS
+from modelport.sources.h2o.algorithms import ALGORITHMS
 from tests.sources.h2o.cases import CASES
 from tests.sources.h2o.mojos import CLASSES, LEVELS, MIXED, TITLES
 from tests.sources.recordings import feed
@@ -13,7 +13,7 @@ from tests.support import assert_same, operators, run, session_of
 
 def expected(name, answers):
     raw = np.array([row[0] for row in answers])
-    if name.startswith("isolationforest"):
+    if "isolationforest" in name:
         value = raw[:, 0].astype(np.int64) if raw.shape[1] == 3 else raw[:, 0]
         return {"prediction": value, "scores": raw[:, -2], "mean_length": raw[:, -1]}
     if "classes" not in CASES[name].keywords:
@@ -34,7 +34,8 @@ def check(name, session, inputs, answers):
     got = run(session, **{key: x[is_scored] for key, x in inputs.items()})
     assert [output.name for output in session.get_outputs()] == list(want)
     got = [y.astype(float) if y.dtype == np.float32 else y for y in got]
-    tolerance = 1e-5 if name.startswith("xgboost") else 1e-10
+    # XGBoost computes in float32, also inside an ensemble.
+    tolerance = 1e-5 if name.startswith(("xgboost", "stacked")) else 1e-10
     assert_same(got, list(want.values()), tolerance, tolerance / 10)
 
 

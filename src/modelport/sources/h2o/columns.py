@@ -38,7 +38,7 @@ def rows(b: Builder, mojo: Mojo, table: Table) -> Rows:
     offset = table.select(b, [-1]).matrix(b) if "offset_column" in mojo.info else None
     table = table.select(b, range(len(names)))
     holds_indices = table.is_array and table.dtype != STRING
-    if _encoding(mojo) in _PLAIN and holds_indices:
+    if is_plain(mojo) and holds_indices:
         return Rows(table.matrix(b), offset, is_unchecked=True)
     encoded, projected = {}, 0
     for index, levels in domains.items():
@@ -62,13 +62,18 @@ def rows(b: Builder, mojo: Mojo, table: Table) -> Rows:
     return Rows(x, offset)
 
 
+def is_plain(mojo: Mojo) -> bool:
+    """Whether the model takes a level as its index."""
+    return _encoding(mojo) in _PLAIN
+
+
 def _encoding(mojo: Mojo) -> str:
     return mojo.info.get("_genmodel_encoding", "AUTO")
 
 
 def _originals(mojo: Mojo) -> tuple[list[str], dict[int, list[str]]]:
     """The features before H2O encoded them, and the levels of those that are categorical."""
-    if _encoding(mojo) in _PLAIN or "_n_orig_names" not in mojo.info:
+    if is_plain(mojo) or "_n_orig_names" not in mojo.info:
         domains = {i: mojo.domains[i] for i in range(mojo.n_features) if i in mojo.domains}
         return mojo.columns[: mojo.n_features], domains
     special = mojo.columns[mojo.n_features :]

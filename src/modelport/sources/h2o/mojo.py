@@ -41,6 +41,11 @@ class Mojo:
             escaped = self.flag("escape_domain_values")
             self.domains[int(column)] = self.texts(f"domains/{name}", int(count), escaped=escaped)
 
+    def within(self, folder: str) -> Mojo:
+        """The model that an ensemble holds in a folder, whose name ends in a slash."""
+        files = {name.removeprefix(folder) for name in self.files if name.startswith(folder)}
+        return Mojo(files, lambda name: self._load(folder + name))
+
     def flag(self, key: str) -> bool:
         return self.info.get(key) == "true"
 
