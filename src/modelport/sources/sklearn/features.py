@@ -10,7 +10,7 @@ import numpy as np
 from modelport.core.errors import ModelportError, quoted
 from modelport.ir import DOUBLE, FLOAT
 from modelport.ir.registry import registry
-from modelport.sources.sklearn import boosters
+from modelport.sources.sklearn import boosters, category_encoders
 from modelport.sources.sklearn.authorship import is_own
 from modelport.tabular.encoders import is_text
 from modelport.tabular.inputs import Features
@@ -59,6 +59,7 @@ def features_of(estimator: Any) -> Features:
     owner = f"the step {quoted(path)} ({kind.__name__})" if path else f"the {kind.__name__}"
     if kind.__module__.startswith("sklearn.") and not is_fitted(first):
         raise ModelportError(f"{owner} is not fitted")
+    first = category_encoders.innermost(first) if category_encoders.is_encoder(first) else first
     names = getattr(first, "feature_names_in_", None)
     count = getattr(first, "n_features_in_", None) or None
     if kind.__name__ == "IsotonicRegression":
@@ -133,6 +134,8 @@ def _text_columns(estimator: Any, after: set[int]) -> set[int]:
             return set(reader.load(estimator).features.text)
         except ModelportError:
             return set()  # converting the step raises this again, with the step's name
+    if category_encoders.is_encoder(estimator):
+        return category_encoders.text_columns(estimator)
     own = vars(estimator)
     if type(estimator).__name__ in _AROUND_FITTED:
         return _text_columns(own.get("estimator_", own["estimator"]), after)

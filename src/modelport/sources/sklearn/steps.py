@@ -129,6 +129,8 @@ def _lookup(estimator: Any) -> tuple[Registry, str] | None:
             return ESTIMATORS, name
         if boosters.reader_of(estimator):
             return None
+        if ESTIMATORS.find(in_package := f"{kind.__module__.partition('.')[0]}.{name}"):
+            return ESTIMATORS, in_package
         if is_known and (home := next((r for r in (ESTIMATORS, PARTS) if r.find(name)), None)):
             if not is_fitted(estimator):
                 raise Refusal("it is not fitted")
