@@ -68,7 +68,7 @@ $(NEWEST)/.ready: pyproject.toml
 	command -v $(NEWER_PYTHON) >/dev/null || $(MAKE) $(NEWER_PYTHON)
 	$(NEWER_PYTHON) -m venv $(NEWEST)
 	$(NEWEST)/bin/pip install -q 'pip>=25.1'
-	$(NEWEST)/bin/pip install -q -e '.[runtime,sklearn,tables]' --group tabular 'scikit-learn>=1.10'
+	$(NEWEST)/bin/pip install -q -e '.[runtime,sklearn,spark]' --group tabular 'scikit-learn>=1.10'
 	touch $@
 
 $(JAVA)/java:
@@ -78,5 +78,5 @@ $(JAVA)/java:
 $(JVM)/.ready: pyproject.toml
 	$(PYTHON) -m venv $(JVM)
 	$(JVM)/bin/pip install -q 'pip>=25.1'
-	$(JVM)/bin/pip install -q -e '.[runtime,tables]' --group jvm 'pyspark==$(SPARK).*'
+	$(JVM)/bin/pip install -q -e '.[runtime,spark]' --group jvm 'pyspark==$(SPARK).*'
 	touch $@

@@ -30,11 +30,6 @@ def predictions(stored, model, **options):
     return run(session, **feed(session, stored.rows["usual"]))[0]
 
 
-def test_sql_is_refused_by_name(stored):
-    with pytest.raises(modelport.UnsupportedError, match=r"SQLTransformer at .*it runs SQL"):
-        modelport.convert(stored.folder / "sql")
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [

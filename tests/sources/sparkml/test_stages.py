@@ -14,7 +14,7 @@ from tests.sources.recordings import feed
 from tests.support import assert_same, run, session_of
 
 with tarfile.open(Path(__file__).with_name("spark4.tar.xz")) as packed:
-    NAMES = sorted(set(json.load(packed.extractfile("answers.json"))["answers"]) - {"sql"})
+    NAMES = sorted(set(json.load(packed.extractfile("answers.json"))["answers"]))
 
 
 def assert_column(got, want):
@@ -51,7 +51,7 @@ def test_columns_are_as_in_spark(recording, name):
 
 
 def test_every_stage_and_every_recording_is_a_case(recording):
-    assert set(recording.answers) <= {*NAMES, "sql"}
+    assert set(recording.answers) <= set(NAMES)
     folders = (recording.folder / name for name in recording.answers)
     seen = {stage.kind for folder in folders for stage in stages_of(folder)}
     is_older = "target-encoder" not in recording.answers

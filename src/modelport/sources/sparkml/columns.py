@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, INT64, STRING, Builder, Val
+from modelport.sources.sparkml.sql.values import Value
 from modelport.tabular import text
 from modelport.tabular.heads import Prediction
 from modelport.tabular.inputs import MAX_FEATURES, ROWS
@@ -31,6 +32,7 @@ class Column:
     levels: dict[int, int] = field(default_factory=dict)  # how many values a nominal slot has
     slots: dict[str, int] = field(default_factory=dict)
     is_sparse: Val | None = None  # the rows that Spark holds as sparse vectors
+    sql: Value | None = None  # if SQL made it: a whole number with nulls is held as a double
 
     def scalar(self, b: Builder, dtype: object = DOUBLE) -> Val:
         """The column in its own type. `dtype` is for one that has none yet."""
@@ -107,6 +109,14 @@ class Rows:
         self._b = b
         self._kept: Val | None = None
 
+    def count(self) -> Val:
+        """How many rows there are, for a column that is computed from no other."""
+        if not (inputs := self._b.open_graph.inputs):
+            raise Refusal(
+                "it makes a constant column before any is read. Show the others with --sample"
+            )
+        return self._b.dim(Val(self._b, inputs[0]), 0)
+
     def fail(self, y: Val, bad: Val, why: str) -> Val:
         """`y`, in a graph whose run fails where Spark raises an error."""
         return fail_where(self._b, y, bad if self._kept is None else bad & self._kept, why)
@@ -123,7 +133,7 @@ class Rows:
     def remaining(self, y: Val) -> Val:
         if self._kept is None:
             return y
-        self._b.note('Rows that handleInvalid="skip" drops are missing from the outputs.')
+        self._b.note('Rows that WHERE or handleInvalid="skip" drops are missing from the outputs.')
         b = self._b
         places = b.declare(b.NonZero(b.squeeze(self._kept, [1]))[0], INT64, ["kept"])
         return b.Gather(y, places)

@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from modelport.core.errors import ModelportError, no_such
+from modelport.core.errors import ModelportError, Refusal, no_such
 from modelport.core.options import Options
 from modelport.ir import Builder, Val
 from modelport.ir.program import Program
 from modelport.sources.sparkml.columns import Column, Outcome, Rows
 from modelport.sources.sparkml.inputs import raw_columns
+from modelport.sources.sparkml.ops import sql
 from modelport.sources.sparkml.saved import Stage
 from modelport.sources.sparkml.stages import STAGES, Step, steps_of
 from modelport.tabular import heads, text
@@ -30,7 +31,8 @@ def build(stages: Sequence[Stage], options: Options) -> Program:
             with b.layer(stage.uid):
                 Step(stage, [], {}).apply(b, [], rows)
         return b.finish()
-    steps = [step for stage in stages for step in steps_of(stage)]
+    if (steps := _steps(b, stages)) is None:
+        return b.finish()
     ending = [] if options.outputs else _ending(steps)
     if not ending and (options.zipmap or options.raw_scores):
         raise ModelportError("--zipmap and --raw-scores are for the outputs of a final predictor")
@@ -41,6 +43,7 @@ def build(stages: Sequence[Stage], options: Options) -> Program:
             raise no_such("column", name, made)
     steps, raw = _needed(steps, wanted, ending)
     numeric = {name for s in steps if s.stage.kind not in _READS_TEXT for name in s.inputs}
+    numeric -= {name for step in steps for name in step.texts}
     frame = raw_columns(b, raw, set(raw) - numeric, options.sample)
     results = [_run(b, step, frame, rows, numeric) for step in steps]
     if any(isinstance(result, Val) for result in results):
@@ -56,6 +59,21 @@ def build(stages: Sequence[Stage], options: Options) -> Program:
         title = "output" if len(wanted) == 1 and not options.outputs else name
         heads.declare_output(b, rows.remaining(_output(b, frame[name])), title)
     return b.finish()
+
+
+def _steps(b: Builder, stages: Sequence[Stage]) -> list[Step] | None:
+    """The steps of all stages, or None if some SQL is refused."""
+    usual = [steps_of(stage) for stage in stages]
+    names = (name for own in usual for s in own for name in (*s.inputs, *s.outputs.values()))
+    spellings, steps, is_refused = {name.lower(): name for name in names}, [], False
+    for stage, own in zip(stages, usual, strict=True):
+        try:
+            steps += sql.steps_of(stage, spellings) if stage.kind == sql.KIND else own
+        except Refusal as refusal:
+            with b.layer(stage.uid):
+                b.refuse(stage.kind, str(refusal))
+            is_refused = True
+    return None if is_refused else steps
 
 
 def _ending(steps: Sequence[Step]) -> list[Step]:
@@ -74,11 +92,14 @@ def _labels(steps: Sequence[Step]) -> set[str]:
 
 
 def _unread(steps: Sequence[Step]) -> list[str]:
-    """The columns that no stage reads, without the labels of training."""
-    read = {n for step in steps for n in step.inputs if n not in step.outputs.values()}
-    read |= _labels(steps)
-    made = (step.outputs.get("outputCol") or step.outputs.get("predictionCol") for step in steps)
-    return [name for name in dict.fromkeys(made) if name and name not in read]
+    """The columns that no later stage reads, without the labels of training."""
+    unread: dict[str, None] = {}
+    for step in steps:
+        for name in step.inputs:
+            unread.pop(name, None)
+        if name := step.outputs.get("outputCol") or step.outputs.get("predictionCol", ""):
+            unread[name] = None
+    return [name for name in unread if name not in _labels(steps)]
 
 
 def _needed(
@@ -89,7 +110,7 @@ def _needed(
     for step in reversed(steps):
         made = set(step.outputs.values())
         drops_rows = step.stage.params.get("handleInvalid") == "skip" and not made & labels
-        if made & needed or drops_rows or step in ending:
+        if made & needed or drops_rows or step.drops_rows or step in ending:
             needed = needed - made | set(step.inputs)
             kept.append(step)
     kept.reverse()

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -42,19 +42,20 @@ class Step:
     inputs: Sequence[str]
     outputs: Mapping[str, str]  # column names, by their parameter
     place: int = 0
+    context: Mapping[str, Any] = field(default_factory=dict)  # further keywords for its function
+    texts: Collection[str] = ()  # the columns that it shows to hold text
+    drops_rows: bool = False
 
     def apply(self, b: Builder, columns: Sequence[Column], rows: Rows) -> Any:
         stage, operator = self.stage, STAGES.find(self.stage.kind)
         # A parameter that a later Spark adds keeps the old behaviour until someone sets it.
         known = {*stage.metadata["paramMap"], *(operator.keywords if operator else ())}
         params = {key: value for key, value in stage.params.items() if key in known}
-        context = {"stage": stage, "place": self.place, "rows": rows}
+        context = {"stage": stage, "place": self.place, "rows": rows, **self.context}
         return STAGES.apply(b, stage.kind, columns, params, context, _why_unknown(stage))
 
 
 def _why_unknown(stage: Stage) -> str:
-    if stage.kind == "SQLTransformer":
-        return "it runs SQL. Compute its columns before the model, and leave it out"
     return "it runs user code" if "." in stage.kind else "this stage is not supported"
 
 

@@ -11,6 +11,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import DOUBLE, INT64, STRING, Builder, Val
 from modelport.sources.sparkml.columns import Column, Rows, nominal, vector
 from modelport.sources.sparkml.saved import Stage
+from modelport.sources.sparkml.sql.values import BITS
 from modelport.sources.sparkml.stages import doubles, op
 from modelport.tabular.encoders import lookup, lookup_spelled, one_hot
 from modelport.tabular.numerics import count_below
@@ -144,4 +145,5 @@ def imputer(b: Builder, x: Column, *, stage: Stage, missingValue: Any) -> Column
     value, missing = x.numbers(b), float(missingValue)
     is_missing: Val = b.IsNaN(value) if np.isnan(missing) else b.Equal(value, missing)
     filled = b.Where(is_missing, float(stage.data[x.name]), value)
-    return Column(b.cast(filled, x.scalar(b).dtype))
+    is_whole = x.sql is not None and x.sql.kind in BITS
+    return Column(b.cast(filled, INT64 if is_whole else x.scalar(b).dtype))

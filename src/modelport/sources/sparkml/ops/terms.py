@@ -55,6 +55,8 @@ def feature_hasher(
         if column.value is None:
             raise Refusal(f"it depends on the type of {quoted(column.name)}. Show it with --sample")
         x = column.value
+        if column.sql is not None and column.sql.kind == "boolean" and x.dtype != BOOL:
+            raise Refusal(f"the boolean {quoted(column.name)} may be null. Fill it with coalesce")
         if x.dtype not in (STRING, BOOL) and column.name not in categoricalCols:
             terms.append(b.full(b.shape(x), column.name))
             weights.append(column.numbers(b))

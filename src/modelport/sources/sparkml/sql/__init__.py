@@ -1,0 +1,1 @@
+"""The row-wise part of Spark SQL, for `SQLTransformer`."""
