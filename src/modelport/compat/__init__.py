@@ -1,0 +1,1 @@
+"""The calls of the converters that modelport replaces, as thin layers over `convert`."""

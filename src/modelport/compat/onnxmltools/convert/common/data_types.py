@@ -1,0 +1,3 @@
+"""The type classes, under their old path."""
+
+from modelport.compat.data_types import *  # noqa: F403

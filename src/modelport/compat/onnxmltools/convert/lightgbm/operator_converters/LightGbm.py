@@ -1,0 +1,5 @@
+"""For `update_registered_converter`."""  # noqa: N999
+
+from modelport.compat.registered import built_in
+
+convert_lightgbm = built_in

@@ -1,0 +1,1 @@
+"""The old path to the converter for `xgboost`."""
