@@ -124,6 +124,14 @@ def _type_name(dtype: Any) -> str:
     return str(getattr(dtype, "name", dtype)).replace("object", "string")
 
 
+def _zeros_like(specs: Any) -> Any:
+    if isinstance(specs, Mapping):
+        return {key: _zeros_like(spec) for key, spec in specs.items()}
+    if isinstance(specs, (list, tuple)):
+        return list(map(_zeros_like, specs))
+    return np.zeros([size or 1 for size in specs.shape], _type_name(specs.dtype))
+
+
 def from_keras(
     model: Any, input_signature: Any = None, *arguments: Any, optimizers: Any = None, **options: Any
 ) -> Result:
@@ -136,11 +144,10 @@ def from_keras(
     if hasattr(model, "pop") and not is_functional:  # a Sequential that has not seen its input
         model.build(tuple(specs[0].shape))
     elif not is_functional:
-        reading["sample"] = input_signature
+        given = input_signature[0] if len(input_signature) == 1 else list(input_signature)
+        reading["sample"] = given
         if not model.built:
-            model(
-                *(np.zeros([n or 1 for n in spec.shape], _type_name(spec.dtype)) for spec in specs)
-            )
+            model(_zeros_like(given))
     ports = convert(model, sample=reading.get("sample")).inputs
     if len(ports) != len(specs):
         raise ModelportError(

@@ -9,7 +9,7 @@ from typing import Any
 _LIBRARIES = {
     *sys.stdlib_module_names,
     *("catboost", "imblearn", "joblib", "lightgbm", "modelport", "numpy", "pandas", "scipy"),
-    *("sklearn", "xgboost"),
+    *("category_encoders", "skl2onnx", "sklearn", "xgboost"),
 }
 
 
