@@ -161,9 +161,9 @@ def test_damaged_files(suffix, tmp_path):
 def test_refusals():
     with pytest.raises(modelport.ModelportError, match="CatBoostRegressor is not fitted"):
         modelport.convert(CatBoostRegressor())
-    notes = pd.DataFrame({"note": np.array(["good fine day", "bad sad day"])[BINARY]})
-    model = CatBoostClassifier(**SMALL).fit(notes, BINARY, text_features=["note"])
-    with pytest.raises(modelport.ModelportError, match="text or embedding features"):
+    places = pd.DataFrame({"place": list(numbers()[0])})
+    model = CatBoostClassifier(**SMALL).fit(places, BINARY, embedding_features=["place"])
+    with pytest.raises(modelport.ModelportError, match="embedding features"):
         modelport.convert(model)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from modelport.core.errors import ModelportError, quoted
 from modelport.formats.flatbuffer import Reader
 from modelport.ir import Array
-from modelport.sources.catboost import document
+from modelport.sources.catboost import calcers, document
 from modelport.sources.catboost.document import Counts, Document, Feature, Projection, Tree
 from modelport.tabular.predictor import output_count
 
@@ -21,10 +21,11 @@ _TABLES = {
     "Pair": "key text, value text",
     "Trees": "dimension int, splits [int], sizes [int], _, categoricals [Categorical], "
     "floats [Float], one_hots [OneHot], statistics [Binned], leaf_values [double], _, "
-    "steps [ushort,ushort], node_leaves [uint], _, estimated [uint], scale double=1, bias double, "
-    "biases [double]",
+    "steps [ushort,ushort], node_leaves [uint], texts [Categorical], estimated [Estimated], "
+    "scale double=1, bias double, biases [double]",
     "Float": "has_nans bool, _, column int=-1, borders [float], name text, nan_treatment byte",
     "Categorical": "_, column int=-1, name text",
+    "Estimated": "_, calcer ulong, place int=-1, borders [float]",
     "OneHot": "index int=-1, values [int]",
     "Binned": "statistic Statistic, borders [float]",
     "Statistic": "base Base, target_border int, prior_numerator float, "
@@ -52,10 +53,11 @@ def parse(content: bytes) -> Document:
     if core["version"] != "FlabuffersModel_v1":
         raise ModelportError(f"the CatBoost format {quoted(core['version'])} is not supported")
     model = reader.table(_part(core, "trees"), _TABLES["Trees"])
-    if len(model["estimated"]):
-        raise document.no_text_features()
     statistics = model["statistics"]
-    tables = _tables(content, end) if statistics else {}
+    tables, end = _tables(content, end) if statistics else ({}, end)
+    known = calcers.parse(content, end) if model["estimated"] else {}
+    if any(entry["calcer"] not in known for entry in model["estimated"]):
+        raise calcers.unsupported("embedding features, or text in the format of an old release")
     dimension = output_count(model["dimension"])
     biases = model["biases"]
     return Document(
@@ -76,6 +78,11 @@ def parse(content: bytes) -> Document:
         bias=biases if len(biases) else np.full(dimension, model["bias"]),
         info={pair["key"]: pair["value"] for pair in core["info"]},
         spellings=[],
+        texts=[Feature(entry["column"], entry["name"]) for entry in model["texts"]],
+        estimates=[
+            document.Estimate(known[entry["calcer"]], entry["place"], entry["borders"])
+            for entry in model["estimated"]
+        ],
     )
 
 
@@ -97,7 +104,7 @@ def _key(base: _Record) -> tuple[Projection, str, int]:
     return projection, document.STATISTICS[base["kind"]], base["classifier"]
 
 
-def _tables(content: bytes, start: int) -> dict[Any, Counts]:
+def _tables(content: bytes, start: int) -> tuple[dict[Any, Counts], int]:
     [count], start = struct.unpack_from("<I", content, start), start + 4
     tables = {}
     for _ in range(count):
@@ -112,7 +119,7 @@ def _tables(content: bytes, start: int) -> dict[Any, Counts]:
             width = table["classes"] if key[1] in ("Borders", "Buckets") else 1
             rows = blob.view("<i4").reshape(-1, width)
         tables[key] = Counts(buckets["f0"], rows[buckets["f1"]], table["denominator"])
-    return tables
+    return tables, start
 
 
 def _statistic(entry: _Record, tables: dict[Any, Counts]) -> document.Statistic:

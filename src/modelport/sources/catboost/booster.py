@@ -37,13 +37,16 @@ class Booster:
     @property
     def features(self) -> Features:
         document = self.document
-        named = {f.column: f.name for f in (*document.floats, *document.categoricals)}
+        named = {
+            f.column: f.name for f in (*document.floats, *document.categoricals, *document.texts)
+        }
         count = max(named, default=-1) + 1
         names = [named.get(i, "") for i in range(len(named))]
         has_names = len(named) == count and all(names) and not all(map(is_integer, names))
         words = {category_hash(text) for text in document.spellings if not is_integer(text)}
         listed = listed_hashes(document).items()
         text = [document.categoricals[f].column for f, hashes in listed if hashes & words]
+        text += [feature.column for feature in document.texts]
         spelled = [feature.column for feature in document.categoricals]
         return Features(count, names if has_names else None, FLOAT, text, spelled)
 

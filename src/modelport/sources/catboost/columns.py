@@ -1,4 +1,4 @@
-"""The columns that CatBoost's trees test: floats, one-hot values and target statistics."""
+"""What CatBoost's trees test: floats, features of text, one-hot values and target statistics."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, INT64, UINT64, Array, Builder, Val
+from modelport.sources.catboost import words
 from modelport.sources.catboost.categories import MULTIPLIER, resolve
 from modelport.sources.catboost.document import STATISTICS, Document, Projection, Statistic
 from modelport.tabular.encoders import lookup, one_hot
@@ -42,6 +43,13 @@ def columns_of(b: Builder, document: Document, table: Table) -> Columns:
     if document.floats:
         blocks.append(table.select(b, [f.column for f in document.floats]).matrix(b, FLOAT))
     borders = [feature.borders for feature in document.floats]
+    for calcer, group in groupby(document.estimates, lambda estimate: estimate.calcer):
+        estimates, column = list(group), document.texts[calcer.feature].column
+        places = [estimate.place for estimate in estimates]
+        blocks.append(
+            words.computed(b, calcer, table.column(b, column), table.title(column), places)
+        )
+        borders += [estimate.borders for estimate in estimates]
     for feature, values in document.one_hots:
         blocks.append(one_hot(b, hashes[feature], values, FLOAT))
         borders += [np.array([0.5], np.float32)] * len(values)

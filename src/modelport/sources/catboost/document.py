@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import ModelportError
 from modelport.ir import Array
+from modelport.sources.catboost.calcers import Calcer
 
 MAX_DEPTH = 16
 EMPTY_BUCKET = 2**64 - 1
@@ -59,6 +60,15 @@ class Statistic:
 
 
 @dataclass(frozen=True)
+class Estimate:
+    """One of the numbers that a calcer makes of a text."""
+
+    calcer: Calcer
+    place: int
+    borders: Array
+
+
+@dataclass(frozen=True)
 class Tree:
     """`splits` numbers all borders and one-hot values. `left` is negative at a leaf."""
 
@@ -80,6 +90,8 @@ class Document:
     bias: Array
     info: dict[str, Any]
     spellings: list[str]  # categories that the file spells out
+    texts: Sequence[Feature] = ()
+    estimates: Sequence[Estimate] = ()
 
 
 def oblivious(splits: Array, values: Array) -> Tree:
@@ -91,10 +103,3 @@ def oblivious(splits: Array, values: Array) -> Tree:
     tests = np.repeat(splits[::-1], 2 ** np.arange(len(splits)))
     padded = np.concatenate([np.zeros((len(forks), values.shape[1])), values])
     return Tree(np.concatenate([tests, np.zeros(len(values), int)]), left, left + 1, padded, True)
-
-
-def no_text_features() -> ModelportError:
-    return ModelportError(
-        "the model has text or embedding features, which CatBoost turns into numbers with "
-        "tokenizers and estimators of its own. These are not supported."
-    )

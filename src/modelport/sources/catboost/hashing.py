@@ -8,7 +8,7 @@ from __future__ import annotations
 _MASK = 2**64 - 1
 _K0, _K1 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273
 _K2, _K3 = 0x9AE16A3B2F90404F, 0xC949D7C7509E6557
-_MIXER = 0x9DDFEA08EB382D69
+_MIXER, _MURMUR = 0x9DDFEA08EB382D69, 0xC6A4A7935BD1E995
 
 
 def category_hash(text: str) -> int:
@@ -85,3 +85,13 @@ def _long(data: bytes) -> int:
         v, w = _block(chunk, v[1] * _K1, x + w[0]), _block(chunk[32:], z + w[1], y)
         x, z = z, x
     return _pair(_pair(v[0], w[0]) + _fold(y) * _K1 + z, _pair(v[1], w[1]) + x)
+
+
+def murmur_hash(data: bytes, seed: int) -> int:
+    """MurmurHash64A, by which a dictionary holds its words."""
+    state, whole = (seed ^ len(data) * _MURMUR) & _MASK, len(data) // 8 * 8
+    for start in range(0, whole, 8):
+        state = (state ^ _fold(_word(data, start) * _MURMUR) * _MURMUR) * _MURMUR & _MASK
+    if whole < len(data):
+        state = (state ^ _word(data, whole)) * _MURMUR
+    return _fold(_fold(state) * _MURMUR)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import Array
-from modelport.sources.catboost import document
+from modelport.sources.catboost import calcers, document
 from modelport.sources.catboost.document import Counts, Document, Feature, Projection, Tree
 from modelport.tabular.predictor import output_count
 
@@ -17,7 +17,7 @@ def parse(text: str) -> Document:
     model = json.loads(text)
     features = model["features_info"]
     if features.get("estimated_features"):
-        raise document.no_text_features()
+        raise calcers.unsupported("text or embedding features in a JSON file")
     if "oblivious_trees" in model:
         trees = [_oblivious(tree) for tree in model["oblivious_trees"]]
     else:
