@@ -139,6 +139,7 @@ MODELS = {
     "lstm": lambda: recurrent(nn.LSTM(4, 3, batch_first=True, bidirectional=True)),
     "gru": lambda: recurrent(nn.GRU(4, 3, batch_first=True)),
     "sequential": convolutions,
+    "other_slots": lambda: nn.Sequential(nn.InstanceNorm1d(5, affine=True), nn.PReLU(5)),
     "linear": lambda: nn.Linear(4, 3),
 }
 
@@ -173,9 +174,8 @@ def assert_same_gradients(source, net, x):
         gradient = 0 if weight.grad is None else weight.grad.numpy()
         wanted = 0 if theirs[key].grad is None else theirs[key].grad.numpy()
         is_turned = not np.array_equal(weight.numpy(), theirs[key].detach().numpy())
-        np.testing.assert_allclose(
-            np.transpose(gradient) if is_turned else gradient, wanted, 1e-3, 1e-4, err_msg=key
-        )
+        gradient = np.transpose(gradient) if is_turned else gradient
+        np.testing.assert_allclose(np.ravel(gradient), np.ravel(wanted), 1e-3, 1e-4, err_msg=key)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -218,6 +218,21 @@ def test_tied_weights_and_padding_train_and_export(tmp_path):
     model = modelport.convert(exported(source, TOKENS[:2, :5].copy(), tmp_path, (0, 1)))
     assert not model.save_paddle(tmp_path / "code", inference_model=True).notes
     assert_same_gradients(source, imported(tmp_path / "code").load(), TOKENS)
+
+
+def test_part_of_a_list_is_a_loop_too_and_exports(tmp_path):
+    def forward(net, x):
+        for block in net.blocks[:3]:
+            x = block(x)
+        return net.blocks[3](x) * net.stack(x)
+
+    stack = nn.Sequential(nn.Tanh(), Scaled(), Scaled(), Scaled())
+    source = shaken(
+        lambda: Wired(forward, blocks=nn.ModuleList(Scaled() for _ in range(4)), stack=stack)
+    )
+    model = modelport.convert(exported(source, floats(2, 4), tmp_path, (0,)))
+    assert not model.save_paddle(tmp_path / "code", inference_model=True).notes
+    assert "for layer in self.blocks[:3]:" in (tmp_path / "code/model.py").read_text()
 
 
 def test_running_statistics_move_as_in_pytorch(tmp_path):

@@ -256,3 +256,9 @@ def test_nested_models_become_one_class_in_a_list(keras, tmp_path):
     assert [type(layer).__name__ for layer in net.block] == ["Block"] * 3
     assert {"block.2.up.weight", "block.1.dense.bias"} <= set(net.state_dict())
     assert_same(predict(net, x), [np.asarray(model(x))])
+
+
+def test_a_traced_layer_norm_stays_one_although_it_stops_a_gradient(keras, tmp_path):
+    model = keras.Sequential([keras.Input((5, 4)), keras.layers.LayerNormalization()])
+    model.export(tmp_path / "saved", verbose=False)
+    assert kinds(ported(tmp_path / "saved", tmp_path)) == ["LayerNorm"]

@@ -13,18 +13,21 @@ from dataclasses import dataclass
 
 import onnx_ir as ir
 
-from modelport.ir import Node, Val
+from modelport.ir import Node, Val, traits
 from modelport.ir.annotations import KIND, LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program
+from modelport.ir.traits import Trait
 from modelport.targets.paddle import naming
 
 Path = tuple[str, ...]
 
 MAX_DEPTH = 16
-# The other names of a weight that Paddle's layers have, in PyTorch and in its exporter.
+# For each weight of Paddle's layers, the names from PyTorch and its exporter that it may stand for.
 _SLOTS = {
-    **dict.fromkeys(("weight", "_weight", "scale"), ("weight",)),
+    "weight": ("weight",),
+    "_weight": (),
+    "scale": (),
     "bias": ("bias", "weight_bias"),
     "_mean": ("running_mean",),
     "_variance": ("running_var",),
@@ -90,6 +93,11 @@ class Scopes:
         # Within a branch or a loop, PyTorch records no further modules.
         if self._program.origin is None and layer and scope != outer:
             return scope
+        before = node.inputs[0].producer() if node.inputs and node.inputs[0] else None
+        if before in self.of and traits.has(node.op_type, Trait.UNARY):
+            *container, item = self.of[before] or ("",)
+            if item.isdecimal() and any(x in self._keys for x in before.inputs):
+                return tuple(container)  # an activation, as the next item of a Sequential
         # The exporter renames the matrix of a Linear, and leaves its bias.
         after = node.outputs[0].consumers() if node.op_type == "MatMul" else ()
         read = [*node.inputs, *(x for add in after for x in add.inputs)]

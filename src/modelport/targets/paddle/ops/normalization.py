@@ -121,6 +121,11 @@ def instance_norm(
         constructor = call(kind, scale.dims[0], epsilon=_unless(1e-5, epsilon))
         if layer := mended_sublayer(c, constructor, scale=scale, bias=bias):
             return f"{layer}({x})"
+        # This computes the same, and has PyTorch's keys.
+        channels, small = scale.dims[0], _unless(1e-5, epsilon)
+        constructor = call("nn.GroupNorm", channels, channels, epsilon=small)
+        if layer := c.sublayer(constructor, weight=scale, bias=bias):
+            return f"{layer}({x})"
     b, axes = c.b, list(range(2, x.rank))
     centred = x - b.ReduceMean(x, axes)
     spread = b.ReduceMean(centred * centred, axes)

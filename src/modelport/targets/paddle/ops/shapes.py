@@ -117,6 +117,8 @@ def split(
 
 def subscript(x: Operand, keys: dict[int, str]) -> str | None:
     """`x[:, 1:3]`, with these keys at these axes. None if that needs a rank which is unknown."""
+    if set(keys.values()) == {":"}:
+        return str(x)
     if x.shape is not None:
         keys = {axis % x.rank: key for axis, key in keys.items()}
         if min(keys) > 2 and max(keys) == x.rank - 1:

@@ -8,7 +8,7 @@ from modelport.targets.paddle import naming
 from modelport.targets.paddle.statements import Variable, live
 from modelport.targets.paddle.structure.calls import Method, Outliner
 from modelport.targets.paddle.structure.classes import Classes, Forward
-from modelport.targets.paddle.structure.idioms import joined, returning, rolled
+from modelport.targets.paddle.structure.idioms import joined, returning, rolled, without_copies
 from modelport.targets.paddle.structure.sizes import measured_nearby
 from modelport.targets.paddle.structure.steps import Step, flat, nested, spelled
 from modelport.targets.paddle.structure.tree import Part, Tree
@@ -95,4 +95,6 @@ class Assembly:
             given = self._listing.arguments
             optional = self._listing.optional
             arguments = [x + "=None" * (given[x].name in optional) for x in arguments]
-        return Forward(arguments, joined(returning(statements, ports)), set(names.values()))
+        return Forward(
+            arguments, joined(returning(without_copies(statements), ports)), set(names.values())
+        )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from itertools import groupby
 
@@ -38,7 +39,7 @@ def rolled(statements: Sequence[Statement], lengths: Mapping[str, int]) -> list[
         is_rest = start == 1 and end == lengths[layers]
         if is_rest and result and (entry := _entry(result[-1], first, layers, arguments)):
             result[-1], start = entry, 0
-        if (start, end) != (0, lengths[layers]):
+        if (start, end) != (0, lengths[layers]) or end == 1:
             if end - start < _MIN_SLICE or layers == "self":
                 result += lines
                 continue
@@ -79,21 +80,42 @@ def joined(statements: Sequence[Statement]) -> list[Statement]:
     return result
 
 
+def without_copies(statements: Sequence[Statement]) -> list[Statement]:
+    """`y = f(x)` and `result = y` become `result = f(x)`, if no other block or line knows `y`."""
+    places: dict[str, list[int]] = defaultdict(list)
+    for index, line in enumerate(statements):
+        for name in (*line.targets, *names_in(line.text)):
+            places[name].append(index)
+    result: list[Statement] = []
+    for index, line in enumerate(statements):
+        own = places[line.text] if len(line.targets) == 1 and line.depth else []
+        is_local = (
+            own
+            and own[-1] == index
+            and all(x.depth == line.depth for x in statements[own[0] : index])
+        )
+        if is_local and own[0] < index and list(result[-1].targets) == [line.text]:
+            result[-1] = Statement(line.depth, line.targets, result[-1].text)
+        else:
+            result.append(line)
+    return result
+
+
 def _joined(name: str, first: str, second: str) -> str | None:
     if names_in(second).count(name) != 1 or not is_one_term(second):
         return None
     if second.startswith(f"{name}.") and is_one_term(first):
         return first + second.removeprefix(name)
     function = second.removesuffix(f"({name})")
-    is_sum = re.fullmatch(r"\w+ [+*] \w+", first)
-    is_activation = re.fullmatch(r"self[\w.\[\]]+\(\w+\)", first) and not function.startswith(
-        "self"
+    if function == second or "(" in function:
+        return None
+    # A layer keeps a line of its own, unless it only takes a sum or a product.
+    is_simple = (
+        re.fullmatch(r"\w+ [+*] \w+", first)
+        if function.startswith("self")
+        else first.count("(") < 2
     )
-    return (
-        f"{function}({first})"
-        if "(" not in function and function != second and (is_sum or is_activation)
-        else None
-    )
+    return f"{function}({first})" if is_simple else None
 
 
 def returning(statements: Sequence[Statement], kept: Container[str]) -> list[Statement]:

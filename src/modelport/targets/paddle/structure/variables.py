@@ -115,7 +115,19 @@ class _Namer:
                 return None
             ranked = sorted(alike, key=lambda x: self._rank(x, variable))
             unnamed = [x for x in spent if not self.runs[x].is_layer_result]
-            return next(iter(ranked or unnamed), None)
+            heir = next(iter(ranked or unnamed), None)
+            peers = {
+                x
+                for x in operands_of(step.text)
+                if x in self._variables and self._variables[x].dims == variable.dims
+            }
+            is_merged = (
+                heir is not None
+                and self.runs[heir].is_layer_result
+                and self.runs[heir].label
+                and len(peers) > 1
+            )
+            return None if is_merged else heir
         for operand in sorted(alike, key=lambda x: self._variables[x].dims != variable.dims):
             run = self.runs[operand]
             if (run.is_layer_result or not run.label) and (is_item or readers[operand] == 1):
