@@ -171,8 +171,9 @@ def assert_same_gradients(source, net, x):
     assert own.keys() <= theirs.keys()
     assert len(own) == len(list(source.parameters()))
     for key, weight in own.items():
-        gradient = 0 if weight.grad is None else weight.grad.numpy()
-        wanted = 0 if theirs[key].grad is None else theirs[key].grad.numpy()
+        gradient, wanted = (
+            np.zeros(x.shape) if x.grad is None else x.grad.numpy() for x in (weight, theirs[key])
+        )
         is_turned = not np.array_equal(weight.numpy(), theirs[key].detach().numpy())
         gradient = np.transpose(gradient) if is_turned else gradient
         np.testing.assert_allclose(np.ravel(gradient), np.ravel(wanted), 1e-3, 1e-4, err_msg=key)

@@ -172,7 +172,7 @@ class _Effects:
 
 def _groups(module: Part, block: Block) -> Iterator[tuple[Block, Block]]:
     """Each block that has steps of the module, with those steps."""
-    if own := [step for step in block if module.holds(step.home)]:
+    if own := [step for step in block if module in step.home.lineage]:
         yield block, own
     for step in block:
         if step.body and not module.holds(step.home):

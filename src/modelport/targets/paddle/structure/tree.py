@@ -45,8 +45,7 @@ class Part:
         return (*self.parent.lineage, self) if self.parent else (self,)
 
     def holds(self, other: Part) -> bool:
-        depth = len(self.lineage)
-        return other.lineage[depth - 1 : depth] == (self,)
+        return self in other.lineage
 
     def walk(self) -> Iterator[Part]:
         yield self
