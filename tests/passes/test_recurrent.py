@@ -63,13 +63,13 @@ def test_keras_layers(package, name):
     assert recurrent_nodes(model) == nodes
 
 
-def test_a_mask_with_holes_stays_a_loop():
+def test_a_mask_with_holes_in_keras_3():
     layer, mask = keras.layers.LSTM(5, return_sequences=True), floats(3, 6) > 0
     specs = [tf.TensorSpec([None, None, 4]), tf.TensorSpec([None, None], tf.bool)]
     want = layer(X, mask=mask)
     model = modelport.convert(tf.function(lambda x, m: layer(x, mask=m), input_signature=specs))
     assert_same(run(model, X, mask), [want])
-    assert recurrent_nodes(model) == [("Loop",)]
+    assert [kind for kind, *_ in recurrent_nodes(model)] == ["LSTM"]
 
 
 def test_a_stateful_layer_gets_state_inputs_and_outputs(tmp_path):

@@ -12,7 +12,7 @@ from modelport.ops import weights
 from modelport.ops.rearranging import flip
 from modelport.ops.recurrence import join_directions
 from modelport.passes.matching import const_axes, made_by, number, perm_of, private
-from modelport.passes.recurrent.loops import uncast
+from modelport.passes.recurrent.counting import uncast
 
 CELLS = ("LSTM", "GRU", "RNN")
 _LISTS = ("activations", "activation_alpha", "activation_beta")

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from modelport.ir import INT64, Builder, Val
+from modelport.ir import Builder, Val
 from modelport.ops.cells import scan
+from modelport.ops.masked_steps import KeptSteps
 from modelport.ops.recurrence import Cell, Direction, join_directions, recur
 from modelport.sources.keras.layers.cells import KerasCell
 
@@ -47,17 +48,10 @@ def walk(
 def _native(
     b: Builder, x: Val, mask: Val | None, walks: Sequence[Walk], cells: Sequence[Cell]
 ) -> tuple[list[Walked], Val | None]:
-    """ONNX's nodes know only lengths, so the kept steps move to the front, and back afterwards."""
     first = walks[0]
     direction: Direction = "reverse" if first.is_backward else "forward"
-    lengths = None
-    if mask is not None:
-        kept = b.cast(mask, INT64)
-        lengths = b.ReduceSum(kept, [1], keepdims=0)
-        before = b.CumSum(kept, 1, exclusive=1)
-        steps = b.dim(x, 1)
-        keys = b.Where(mask, before, b.arange(steps) + steps)
-        x = _pick(b, x, b.node("TopK", keys, steps, outputs=2, axis=1, largest=0)[1])
+    kept = None if mask is None else KeptSteps(b, mask)
+    x, lengths = (x, None) if kept is None else (kept.to_front(x), kept.lengths)
     initial = [
         None if states[0] is None else b.stack(states)
         for states in zip(*(one.initial for one in walks), strict=True)
@@ -74,13 +68,11 @@ def _native(
     )
 
     def restored(y: Val, one: Walk) -> Val:
-        if mask is None:
+        if kept is None:
             return y
         if one.zeroes_masked:
-            return b.Where(b.unsqueeze(mask, [2]), _pick(b, y, before), 0)
-        if one.is_backward:
-            return _pick(b, y, before)
-        return _pick(b, b.pad(y, [1], [0], axes=[1]), before + kept)
+            return kept.back_with_zeros(y)
+        return kept.back_with_next(y) if one.is_backward else kept.back_with_previous(y)
 
     results = []
     for index, one in enumerate(walks):
@@ -98,13 +90,6 @@ def _native(
     if len(walks) == 1 or (mask is not None and not first.zeroes_masked):
         return results, None
     return results, restored(join_directions(b, sequence, batch_first=True), first)
-
-
-def _pick(b: Builder, x: Val, steps: Val) -> Val:
-    """For each row, the steps of `[batch, time, size]` that `steps` lists."""
-    return b.declare(
-        b.GatherND(x, b.unsqueeze(steps, [2]), batch_dims=1), shape=[*steps.dims, x.dims[2]]
-    )
 
 
 def _looped(b: Builder, x: Val, mask: Val | None, one: Walk) -> Walked:
