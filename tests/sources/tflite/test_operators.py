@@ -31,6 +31,7 @@ RANDOM = {
     "MULTINOMIAL": op("MULTINOMIAL", fed([[0.0, 2, 1]]), 20000, out="int64", Random={"seed": 1}),
 }
 TESTED_BELOW = {"VAR_HANDLE", "READ_VARIABLE", "ASSIGN_VARIABLE", "Convolution2DTransposeBias"}
+IN_TEST_MEDIAPIPE = {"Landmarks2TransformMatrix", "TransformLandmarks", "TransformTensorBilinear"}
 
 
 @pytest.mark.parametrize("graphs", GRAPHS, ids=[graphs[0].ops[-1].name for graphs in GRAPHS])
@@ -42,7 +43,7 @@ def test_operator(graphs, tmp_path):
 def test_every_operator_has_a_case():
     tested = {o.name for graphs in GRAPHS for graph in graphs for o in graph.ops}
     built_in = {name for name in operators("tflite") if not registry("tflite").is_added(name)}
-    assert built_in - tested - set(RANDOM) - TESTED_BELOW == set()
+    assert built_in - tested - set(RANDOM) - TESTED_BELOW - IN_TEST_MEDIAPIPE == set()
 
 
 def test_operator_numbers_are_the_schemas():
