@@ -191,6 +191,12 @@ CASES = [
     case("Discretization", [-1.0, 0.0], output_mode="count").on(ROW),
     case("HashedCrossing", 101).on(EVERY_LENGTH[:, :1], EVERY_LENGTH[:, 1:2]),
     case("HashedCrossing", 5, "one_hot").on(IDS[0], IDS[1]),
+    case("HashedCrossing", 103).on(WORDS[:, :1], WORDS[:, 1:2]),
+    case("Hashing", 1013, mask_value="a").on(WORDS),
+    case("Hashing", 1019, salt=[3, 4]).on(WORDS),
+    case("Hashing", 1021, salt=7).on(EVERY_LENGTH),
+    case("StringLookup", vocabulary=["b"], num_oov_indices=9, mask_token="").on(WORDS),
+    case("TextVectorization", vocabulary=[*"aeé t"], split="character").on(TEXTS),
     case("Hashing", 1009, mask_value=0).on(EVERY_LENGTH),
     case("IntegerLookup", vocabulary=[7], num_oov_indices=5, oov_method="farmhash").on(
         EVERY_LENGTH, **K3

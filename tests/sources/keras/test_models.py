@@ -167,12 +167,6 @@ def test_adapted_preprocessing(k, form, tmp_path):
     check(model, [texts, numbers + 2], source_of(model, form, tmp_path))
 
 
-def test_hashing_of_strings_is_refused():
-    model = model_of(keras, keras.layers.Hashing(7), [np.array([["a"]], object)])
-    with pytest.raises(modelport.UnsupportedError, match="Hash before the model"):
-        modelport.convert(model)
-
-
 def test_pipeline_and_the_layers_of_applications(tmp_path):
     def build(x):
         steps = [

@@ -1,4 +1,4 @@
-"""Linear systems."""
+"""Linear systems, and functions of complex numbers."""
 
 import numpy as np
 import tensorflow as tf
@@ -9,8 +9,26 @@ from tests.support import floats
 SQUARES, RIGHT = floats(2, 4, 4), floats(2, 4, 3)
 POSITIVE = SQUARES @ SQUARES.swapaxes(1, 2) + np.eye(4, dtype="f")
 NEEDS_PIVOTS = np.float64([[0, 2, 1], [1e-20, 0, 3], [4, 1, 0]])
+Z = np.complex64([0.3 + 2j, -4, 1e-4 - 1e-4j, -2 - 0.5j, 3j, 9 + 1j])
+W = np.complex64([0, 2, 1 - 1j, -2 - 0.5j, 0.5, -1j])
+OF_ONE = "Cos Cosh Expm1 Inv Log Log1p OnesLike Reciprocal Rsqrt Sigmoid Sin Sinh Sqrt Tan Tanh"
+OF_TWO = "DivNoNan Equal MulNoNan NotEqual Pow SquaredDifference"
+
+
+def _each(names):
+    def build(*inputs):
+        operands = dict(zip("xy", inputs, strict=False))
+        return [getattr(tf.raw_ops, name)(**operands) for name in names.split()]
+
+    return build
+
 
 CASES = [
+    case("complex functions", _each(OF_ONE), Z),
+    case("complex functions at zero", _each("Sign Sqrt Tanh"), W * 50),
+    case("complex pairs", _each(OF_TWO), Z, W),
+    case("complex powers of zero", lambda z: tf.pow(z, [2, 2, 2, 0, 3, 1]), W),
+    raw("ConjugateTranspose", Z.reshape(2, 3), [1, 0]),
     raw("MatrixInverse", NEEDS_PIVOTS),
     raw("MatrixInverse", SQUARES[:0]),
     raw("MatrixSolve", SQUARES, RIGHT),

@@ -144,3 +144,77 @@ def input_pipelines(folder):
     a, b, c = floats(3), floats(3, seed=1), floats(2, 3)
     assert_same(run(model, a, b, c, -c), [a + b - c * c])
     return operators_in(graph.as_graph_def())
+
+
+RECORDS = [
+    {"age": [31.0], "city": ["Köln"], "tags": ["a", "", "é"], "ids": [4, -1, 9]},
+    {"age": [7.5], "city": ["Oslo"], "tags": [], "ids": [2]},
+]
+FEATURES = {
+    "age": np.float32([[31], [7.5]]),
+    "city": texts("Köln", "Oslo")[:, None],
+    "tags": texts("a", "", "é", "", "", "", "", "").reshape(2, 4),
+    "ids": np.int64([[4, -1, 9], [2, -1, -1]]),
+}
+
+
+def serialized(record):
+    example = tf.train.Example()
+    for key, values in record.items():
+        feature = example.features.feature[key]
+        if key in ("age", "ids"):
+            (feature.float_list if key == "age" else feature.int64_list).value.extend(values)
+        else:
+            feature.bytes_list.value.extend(text.encode() for text in values)
+    return example.SerializeToString()
+
+
+@covers("ParseExampleV2")
+def feature_columns_of_records(folder):
+    import tf_keras
+
+    fc = tf.feature_column
+    age, tags = fc.numeric_column("age"), fc.categorical_column_with_hash_bucket("tags", 11)
+    ids = fc.categorical_column_with_vocabulary_list("ids", [9, 2], num_oov_buckets=3)
+    crossed = fc.crossed_column([fc.bucketized_column(age, [18]), "tags"], 13)
+    columns = [age, fc.embedding_column(tags, 3), *map(fc.indicator_column, (ids, crossed))]
+    spec = fc.make_parse_example_spec(columns) | {"city": tf.io.RaggedFeature(tf.string)}
+    layer = tf_keras.layers.DenseFeatures(columns)
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    def serve(records):
+        features = tf.io.parse_example(records, spec)
+        return {"city": features.pop("city").to_tensor(), "dense": layer(features)}
+
+    want = serve(list(map(serialized, RECORDS)))
+    model = modelport.convert(serve)
+    assert {x.name for x in model.inputs} == set(FEATURES)
+    assert_same(run(model, **FEATURES), [want["city"].numpy(), want["dense"].numpy()])
+    return operators_in(serve.get_concrete_function().graph.as_graph_def())
+
+
+@covers("ParseExample ParseSingleExample")
+def records_of_tensorflow_1(folder):
+    names = set()
+    for is_single in (False, True):
+        settings = {
+            "sparse_keys": ["ids"],
+            "sparse_types": [tf.int64],
+            "dense_keys": ["age"],
+            "dense_defaults": [[0.0]],
+            "dense_shapes": [[1]],
+        }
+        records = np.array(list(map(serialized, RECORDS)), object)
+        row = 0 if is_single else slice(None)
+        with tf.Graph().as_default() as graph, v1.Session() as session:
+            x = v1.placeholder(tf.string, [] if is_single else [None])
+            if is_single:
+                parsed = tf.raw_ops.ParseSingleExample(serialized=x, num_sparse=1, **settings)
+            else:
+                parsed = tf.raw_ops.ParseExample(serialized=x, names=[], **settings)
+            results = [tf.identity(y) for y in tf.nest.flatten(parsed)]
+            want = session.run(results, {x: records[row]})
+        model = modelport.convert(graph.as_graph_def(), outputs=[y.name for y in results])
+        assert_same(run(model, ids=FEATURES["ids"][row], age=FEATURES["age"][row]), want)
+        names |= operators_in(graph.as_graph_def())
+    return names

@@ -16,7 +16,10 @@ from tests.sources.tensorflow import (
     cases_control,
     cases_layers,
     cases_math,
+    cases_quantized,
+    cases_seeded,
     cases_state,
+    cases_text,
 )
 from tests.sources.tensorflow.harness import compare, graph_of, operators_in, raw
 from tests.support import floats, run
@@ -25,6 +28,9 @@ CASES = [
     *cases_math.CASES,
     *cases_algebra.CASES,
     *cases_arrays.CASES,
+    *cases_quantized.CASES,
+    *cases_seeded.CASES,
+    *cases_text.CASES,
     *cases_layers.CASES,
     *cases_control.CASES,
     *cases_by_definition.CASES,

@@ -60,7 +60,7 @@ def convert_program(program: Bundle, options: Options) -> Program:
 
 def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> Program:
     b, resources = graph.b, graph.resources
-    args = [
+    graph.inputs = [
         _input(b, name, dtype, pin(name, shape, boundary.pinned.get(ref)))
         for (name, ref), (dtype, shape) in zip(boundary.inputs.items(), specs, strict=True)
     ]
@@ -71,7 +71,7 @@ def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> Progr
         resources.state[name] = b.input(label, saved.dtype, saved.shape.numpy())
     given, function = dict(resources.state), boundary.function(graph.program.graph)
     resources.state |= {HAS_FAILED: b.const(False)} if graph.lessons.may_fail else {}
-    results = graph.run(function, args, function.results)
+    results = graph.run(function, graph.inputs, function.results)
     has_failed = resources.state.pop(HAS_FAILED, b.const(False))
     if has_failed.const:
         raise ModelportError("an Assert of the graph fails for every input of these shapes")
@@ -83,6 +83,11 @@ def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> Progr
         del states[name]
     for name, label in states.items():
         _declare_state(graph, name, label)
+    for records, features in graph.features.items():
+        read = inputs_behind(b.open_graph.outputs)
+        for x in (records, *features.values()):
+            if x.value not in read:
+                b.open_graph.inputs.remove(x.value)
     return b.finish()
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any
 
 from modelport.core import progress
@@ -71,15 +71,7 @@ _REASONS = {
     **dict.fromkeys(
         ("PyFunc", "PyFuncStateless", "EagerPyFunc"), "it calls Python, which is not in the file"
     ),
-    **dict.fromkeys(
-        ("StringToHashBucket", "StringToHashBucketFast", "StringToHashBucketStrong"),
-        "no ONNX runtime has TensorFlow's hash of strings. Hash before the model, and cut it there",
-    ),
-    **dict.fromkeys(
-        ("StatelessRandomGetKeyCounter", "StatelessRandomUniformV2", "StatelessRandomNormalV2"),
-        "it draws TensorFlow's own random numbers. If Keras exported its augmentation layers in "
-        "training mode, convert the .keras file instead",
-    ),
+    "StatelessMultinomial": "its numbers depend on how many threads TensorFlow has",
     "Merge": "its inputs are not the two branches of one condition",
 }
 _UNKNOWN = "not supported. Add it with modelport.register, or keep it with --custom-ops"
@@ -100,7 +92,9 @@ class Interpreter:
         self.b, self.program, self.planner, self.options = b, program, planner, options
         self.lessons = lessons
         self.resources = Resources(self.b, self.program, self.lessons, self._run_initializers)
-        # For a tensor between SpaceToBatchND and BatchToSpaceND, how to do without both.
+        self.inputs: list[Any] = []
+        # For an input of records that are parsed, the inputs that stand for its features.
+        self.features: dict[Val, dict[Hashable, Val]] = {}
 
     def _run_initializers(self, function: Function) -> Builder:
         """Run a function on constants, in a graph that is thrown away."""

@@ -131,6 +131,9 @@ def _capture(tf: Any, program: Bundle, placeholder: str, value: Any, variables: 
     program.graph.operations[placeholder] = handle
     if variable is None:
         program.tables[name] = partial(_export, tf, value)
+        program.live_table_sizes[name] = lambda: int(
+            tf.raw_ops.LookupTableSizeV2(table_handle=value)
+        )
         return
     array = np.asarray(variable.numpy(), object if variable.dtype == tf.string else None)
     program.variables[name] = lambda: tensors.from_array(array)

@@ -6,6 +6,7 @@ from typing import Any
 
 _BATCH_NORM = "y batch_mean batch_variance reserve_space_1 reserve_space_2"
 _NORM_GRADIENT = "x_backprop scale_backprop offset_backprop reserve_space_4 reserve_space_5"
+_PARSED = "sparse_indices*{0} sparse_values*sparse_types sparse_shapes*{0} dense_values*Tdense"
 _RAGGED = "output_nested_splits*{} output_dense_values"
 
 # Operators with more than one named output. `name*attribute` is a list of that many tensors.
@@ -28,15 +29,30 @@ _TABLE = {
     "Merge": "output value_index",
     "NonMaxSuppressionV4": "selected_indices valid_outputs",
     "NonMaxSuppressionV5": "selected_indices selected_scores valid_outputs",
+    "ParseExample": _PARSED.format("Nsparse"),
+    "ParseExampleV2": _PARSED.format("num_sparse")
+    + " ragged_values*ragged_value_types ragged_row_splits*ragged_split_types",
+    "ParseSingleExample": _PARSED.format("num_sparse"),
+    "QuantizeDownAndShrinkRange QuantizeV2 Requantize": "output output_min output_max",
+    "QuantizedAdd QuantizedMul": "z min_z max_z",
+    "QuantizedAvgPool QuantizedConv2D QuantizedMaxPool": "output min_output max_output",
+    "QuantizedBiasAdd": "output min_out max_out",
+    "QuantizedConcat QuantizedReshape": "output output_min output_max",
+    "QuantizedMatMul": "out min_out max_out",
+    "QuantizedRelu QuantizedRelu6": "activations min_activations max_activations",
     "RaggedGather": _RAGGED.format("OUTPUT_RAGGED_RANK"),
     "RaggedRange": "rt_nested_splits rt_dense_values",
     "RaggedTensorFromVariant": _RAGGED.format("output_ragged_rank"),
     "RaggedTensorToSparse": "sparse_indices sparse_values sparse_dense_shape",
+    "RequantizationRange": "output_min output_max",
     "SampleDistortedBoundingBox SampleDistortedBoundingBoxV2": "begin size bboxes",
     "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
     "SparseFillEmptyRows": "output_indices output_values empty_row_indicator reverse_index_map",
+    "SparseCross SparseCrossV2": "output_indices output_values output_shape",
     "SparseReshape": "output_indices output_shape",
     "SparseReorder": "output_indices output_values",
+    "StatelessRandomGetKeyCounter": "key counter",
+    "StatelessRandomGetKeyCounterAlg": "key counter alg",
     "StringNGrams": "ngrams ngrams_splits",
     "StringSplit StringSplitV2": "indices values shape",
     "Switch": "output_false output_true",

@@ -38,6 +38,7 @@ class Bundle:
     signature: Signature | None = None
     # Saved values by the name of the operation that stands for the variable, table or constant.
     variables: dict[str, Callable[[], Tensor]] = field(default_factory=dict)
+    live_table_sizes: dict[str, Callable[[], int]] = field(default_factory=dict)
     tables: dict[str, TableContent] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)
     untrained: set[str] = field(default_factory=set)

@@ -9,14 +9,13 @@ import numpy as np
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, INT32, INT64, STRING, Builder, DataType, Val
 from modelport.ops.assertion import unless
-from modelport.ops.hashing import cross_buckets, integer_buckets
+from modelport.ops.hashing import buckets, cross, feature_hash, fingerprint, sip_hash
 from modelport.ops.lookup import find, lookup
 from modelport.ops.reduction import any_
 from modelport.ops.searching import bucketize
 from modelport.sources.keras.context import Context, keras_type, op
 from modelport.sources.keras.parts import policy
 
-_NO_BYTES = "ONNX cannot read the bytes of a string to hash it. Hash before the model"
 _MODES = {"binary": "multi_hot", "tf-idf": "tf_idf"}
 
 
@@ -90,11 +89,10 @@ def _binned_type(layer: Context, mode: str) -> DataType:
 
 
 def _hashed(b: Builder, x: Val, count: int, salt: Any) -> Val:
-    if x.dtype == STRING:
-        raise Refusal(_NO_BYTES)
-    if salt is not None:
-        raise Refusal("the salted hash is not supported. Hash before the model")
-    return integer_buckets(b, x, count)
+    x = x if x.dtype == STRING else b.cast(x, INT64)
+    if salt is None:
+        return buckets(b, fingerprint(b, x), count)
+    return buckets(b, sip_hash(b, x, [salt, salt] if isinstance(salt, int) else salt), count)
 
 
 def _equal(b: Builder, x: Val, value: Any) -> Val:
@@ -129,10 +127,8 @@ def hashed_crossing(
     output_mode: str = "int",
     sparse: bool = False,
 ) -> Val:
-    if any(x.dtype == STRING for x in inputs):
-        raise Refusal(_NO_BYTES)
     _dense(b, sparse)
-    bins = cross_buckets(b, inputs, num_bins)
+    bins = buckets(b, cross(b, [feature_hash(b, x) for x in inputs]), num_bins)
     return encode(b, bins, output_mode, num_bins, _output_type(layer))
 
 
@@ -210,11 +206,11 @@ def index_lookup(
         ids = find(b, x, keys, places, int(has_mask))
     else:
         if is_text or oov_method == "farmhash":
-            buckets = _hashed(b, x, num_oov_indices, salt)
+            unknown = _hashed(b, x, num_oov_indices, salt)
         else:
-            buckets = b.Mod(b.cast(x, INT64), num_oov_indices)
+            unknown = b.Mod(b.cast(x, INT64), num_oov_indices)
         ids = find(b, x, keys, places, -2)
-        ids = b.Where(b.Equal(ids, -2), buckets + int(has_mask), ids)
+        ids = b.Where(b.Equal(ids, -2), unknown + int(has_mask), ids)
     depth = max_tokens if pad_to_max_tokens and max_tokens else len(special) + len(terms)
     is_whole = mode == "int" or (layer.version >= (3, 0) and mode != "tf_idf")
     y = encode(b, ids, mode, depth, INT64 if is_whole else FLOAT)

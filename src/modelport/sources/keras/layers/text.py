@@ -1,4 +1,4 @@
-"""TextVectorization, with the standard's string operators alone."""
+"""TextVectorization."""
 
 from __future__ import annotations
 
@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import Refusal, quoted
+from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT64, STRING, Builder, Val
 from modelport.ops.lookup import find
 from modelport.ops.strings import replace
+from modelport.ops.utf8 import characters
 from modelport.sources.keras.context import WAYS_OUT, Context, op
 from modelport.sources.keras.layers.categories import encode, terms_of, weigh
 
@@ -30,6 +31,12 @@ def _words(b: Builder, texts: Val) -> tuple[Val, Val]:
         texts = replace(b, texts, space, " ")
     words, counts = b.node("StringSplit", texts, outputs=2)
     return words, counts
+
+
+def _characters(b: Builder, texts: Val) -> tuple[Val, Val]:
+    rows = characters(b, texts)
+    counts = b.ReduceSum(b.cast(~b.Equal(rows, ""), INT64), [1], keepdims=0)
+    return b.slice(rows, 0, b.ReduceMax(b.vector(0, counts)), 1), counts
 
 
 def _ngrams(b: Builder, words: Val, counts: Val, widths: list[int]) -> tuple[Val, Val]:
@@ -72,14 +79,14 @@ def text_vectorization(
 ) -> Val:
     if standardize not in _STANDARDIZATIONS or split not in (None, "whitespace", "character"):
         raise Refusal(f"it standardises or splits with Python code. {WAYS_OUT}")
-    if split == "character" or ragged or encoding != "utf-8" or x.dtype != STRING:
-        what = "ragged tensors" if ragged else f"a split by {quoted(split)} of {encoding} text"
-        raise Refusal(f"ONNX has no {what}")
+    if ragged or encoding != "utf-8" or x.dtype != STRING:
+        raise Refusal("ONNX has no ragged tensors, and its strings are UTF-8")
     words = b.reshape(x, -1)
     if "strip" in (standardize or ""):
         for mark in string.punctuation:
             words = replace(b, words, mark, "")
-    words, counts = _words(b, words) if split else (b.reshape(words, b.shape(x)), None)
+    cut = _characters if split == "character" else _words
+    words, counts = cut(b, words) if split else (b.reshape(words, b.shape(x)), None)
     if "lower" in (standardize or ""):
         words = _lower(b, words)
     if ngrams is not None:

@@ -49,7 +49,7 @@ def irfft(b: Builder, z: Complex, lengths: Val, *, op_type: str) -> Val:
     return fourier.irfft(b, z, b.declare(lengths, shape=[_TO_REAL[op_type]]))
 
 
-_LINEAR = "Add AddN AddV2 BroadcastTo ConcatV2 Cumsum ExpandDims GatherNd GatherV2 Fill "
+_LINEAR = "Add AddN AddV2 BiasAdd BroadcastTo ConcatV2 Cumsum ExpandDims GatherNd GatherV2 Fill "
 _LINEAR += "Mean MirrorPad Neg Pack Pad PadV2 Reshape ReverseV2 Roll Select SelectV2 Slice "
 _LINEAR += "Split SplitV Squeeze StridedSlice Sub Sum Tile Transpose Unpack ZerosLike"
 
@@ -83,6 +83,41 @@ COMPLEX.op("Exp")(complex_numbers.exp)
 COMPLEX.op("Mul")(complex_numbers.multiply)
 COMPLEX.op("RealDiv", "Div")(complex_numbers.divide)
 COMPLEX.op("Square")(complex_numbers.square)
+COMPLEX.op("Cos")(complex_numbers.cos)
+COMPLEX.op("Cosh")(complex_numbers.cosh)
+COMPLEX.op("DivNoNan")(complex_numbers.divide_no_nan)
+COMPLEX.op("Expm1")(complex_numbers.expm1)
+COMPLEX.op("Inv", "Reciprocal")(complex_numbers.reciprocal)
+COMPLEX.op("Log")(complex_numbers.log)
+COMPLEX.op("Log1p")(complex_numbers.log1p)
+COMPLEX.op("MulNoNan")(complex_numbers.multiply_no_nan)
+COMPLEX.op("Pow")(complex_numbers.power)
+COMPLEX.op("Rsqrt")(complex_numbers.rsqrt)
+COMPLEX.op("Sigmoid")(complex_numbers.expit)
+COMPLEX.op("Sign")(complex_numbers.sign)
+COMPLEX.op("Sin")(complex_numbers.sin)
+COMPLEX.op("Sinh")(complex_numbers.sinh)
+COMPLEX.op("Sqrt")(complex_numbers.sqrt)
+COMPLEX.op("SquaredDifference")(complex_numbers.squared_difference)
+COMPLEX.op("Tan")(complex_numbers.tan)
+COMPLEX.op("Tanh")(complex_numbers.tanh)
+
+
+@COMPLEX.op("Equal", "NotEqual", harmless=["incompatible_shape_error"])
+def equal(b: Builder, z: Complex, w: Complex, *, op_type: str) -> Val:
+    is_equal = complex_numbers.equal(b, z, w)
+    return is_equal if op_type == "Equal" else ~is_equal
+
+
+@COMPLEX.op("OnesLike")
+def ones_like(b: Builder, z: Complex) -> Complex:
+    return Complex(*(b.full(b.shape(z.real), part, z.real.dtype) for part in (1, 0)))
+
+
+@COMPLEX.op("ConjugateTranspose")
+def conjugate_transpose(b: Builder, z: Complex, order: Val) -> Complex:
+    axes = order.ints("its order of axes")
+    return Complex(b.transpose(z.real, axes), -b.transpose(z.imag, axes))
 
 
 @COMPLEX.op("MatMul", "BatchMatMulV2", harmless=("grad_a", "grad_b", "grad_x", "grad_y"))

@@ -6,7 +6,8 @@ import numpy as np
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import FLOAT, Builder, DataType, Val
-from modelport.ops.arithmetic import clip, round_
+from modelport.ops import ranged
+from modelport.ops.arithmetic import clip
 from modelport.ops.fake_quantization import marked_as_quantized, nudged_range
 from modelport.ops.layout import per_channel
 from modelport.sources.tensorflow.interpreter import op
@@ -111,13 +112,10 @@ def dequantize(
     if mode == "SCALED":
         scale = high / float(limits.max)
         y = values * (b.Max(low / float(limits.min + narrow_range), scale) if limits.min else scale)
-    elif mode in ("MIN_COMBINED", "MIN_FIRST"):
-        start = (
-            low
-            if mode == "MIN_COMBINED"
-            else b.Where(step > 0, round_(b, low / step, halves="away") * step, low)
-        )
-        y = (values - float(limits.min)) * step + start
+    elif mode == "MIN_FIRST":
+        y = ranged.dequantize(b, ranged.Ranged(x, low, high))
+    elif mode == "MIN_COMBINED":
+        y = (values - float(limits.min)) * step + low
     else:
         raise Refusal(f"the mode {quoted(mode)} is unknown")
     return b.cast(y, dtype)

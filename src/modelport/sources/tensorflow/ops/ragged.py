@@ -33,6 +33,12 @@ def _longest(b: Builder, columns: Val) -> Val:
     return b.ReduceMax(b.vector(-1, columns)) + 1
 
 
+def as_sparse(b: Builder, values: Val, counts: Val) -> list[Val]:
+    """The indices, values and shape of a matrix whose rows start with so many values."""
+    rows, columns = rows_and_columns(b, splits_of(b, counts))
+    return [b.stack([rows, columns], 1), values, b.vector(b.dim(counts, 0), _longest(b, columns))]
+
+
 @op("RaggedRange")
 def ragged_range(
     b: Builder, starts: Val, limits: Val, deltas: Val, *, Tsplits: DataType = INT64

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, DOUBLE, FLOAT, INT64, STRING, Builder, DataType, Val
-from modelport.ops import letter_case, segments, sorting, strings
+from modelport.ir import BOOL, DOUBLE, FLOAT, INT32, INT64, STRING, Builder, DataType, Val
+from modelport.ops import letter_case, segments, sorting, strings, utf8
 from modelport.sources.tensorflow.interpreter import Interpreter, op
-from modelport.sources.tensorflow.ops.ragged import rows_and_columns, splits_of
+from modelport.sources.tensorflow.ops.ragged import as_sparse, rows_and_columns, splits_of
 
 CONTRIB = "ai.onnx.contrib"
 WHITESPACE = " \t\n\v\f\r"
@@ -36,6 +36,16 @@ def reduce_join(
 def change_case(b: Builder, x: Val, *, encoding: str = "", op_type: str) -> Val:
     """With no encoding TensorFlow changes only ASCII letters, as the C locale does."""
     return letter_case.change_case(b, x, to_upper=op_type == "StringUpper", ascii_only=not encoding)
+
+
+@op("StringLength")
+def length(b: Builder, x: Val, *, unit: str = "BYTE") -> Val:
+    return b.cast(utf8.length(b, x, in_bytes=unit == "BYTE"), INT32)
+
+
+@op("Substr")
+def substring(b: Builder, x: Val, start: Val, count: Val, *, unit: str = "BYTE") -> Val:
+    return utf8.substring(b, x, start, count, in_bytes=unit == "BYTE")
 
 
 @op("StringToNumber")
@@ -78,7 +88,9 @@ def split(b: Builder, x: Val, separator: Val, *, maxsplit: int = -1) -> list[Val
 @op("StringSplit")
 def split_at_any(b: Builder, x: Val, delimiter: Val, *, skip_empty: bool = True) -> list[Val]:
     characters = delimiter.require_const("its delimiter").item()
-    if not characters or not characters.isascii() or not skip_empty:
+    if not characters:
+        return as_sparse(b, *utf8.units(b, b.declare(x, shape=[None]), in_bytes=True))
+    if not characters.isascii() or not skip_empty:
         raise Refusal("only ASCII delimiters with skip_empty=True are supported")
     return strings.split(b, b.declare(x, shape=[None]), list(characters), True)
 

@@ -42,6 +42,8 @@ def find(b: Builder, handle: Table, keys: Val, default: Val, *, graph: Interpret
 
 @handle_op("LookupTableSize", "LookupTableSizeV2")
 def size(b: Builder, handle: Table, *, graph: Interpreter) -> Val:
+    if handle.name in graph.program.live_table_sizes:
+        return b.const(graph.program.live_table_sizes[handle.name](), INT64)
     if handle.key_type is None or handle.value_type is None:
         raise Refusal("the types of its table are unknown. Convert the SavedModel instead")
     keys, _ = graph.resources.table(handle.name, handle.key_type, handle.value_type)

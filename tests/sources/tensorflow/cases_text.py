@@ -1,0 +1,53 @@
+"""Hashes, lengths, substrings and crosses."""
+
+import numpy as np
+import tensorflow as tf
+
+from tests.sources.tensorflow.harness import batch, case, ints, raw, texts
+
+_LETTERS = np.array([*"ab \n\0\x7f\x80é\u07ff\u0800€\uffff\U00010000😀\U0010ffff"], object)
+_RANDOM = np.random.default_rng(0)
+EVERY_LENGTH = texts(
+    *("".join(map(chr, _RANDOM.integers(1, 128, size))) for size in range(200)),
+    *("".join(_RANDOM.choice(_LETTERS, size)) for size in range(100)),
+).reshape(2, -1)
+WORDS = texts("größe", "a😀b€", "seventeen letters")
+SPARSE = texts("a", "", "é", "", "", "", "long " * 9, "b", "c").reshape(3, 3)
+MANY = 2**63 - 1
+
+
+def _crossed(cross):
+    def build(words, numbers):
+        result = cross([tf.sparse.from_dense(words), numbers, tf.sparse.from_dense(numbers)])
+        return result.indices, result.values, result.dense_shape
+
+    return build
+
+
+def _hashed_byte_pairs(x):
+    pairs = tf.strings.ngrams(tf.strings.bytes_split(x), 2)
+    return tf.strings.to_hash_bucket_fast(pairs.to_tensor(), 5000)
+
+
+def _with_unknown_words(x):
+    words = tf.lookup.KeyValueTensorInitializer(["größe", "b"], np.int64([0, 1]))
+    table = tf.lookup.StaticVocabularyTable(words, num_oov_buckets=7)
+    return table.lookup(x), table.size()
+
+
+CASES = [
+    raw("StringToHashBucketFast", EVERY_LENGTH, num_buckets=MANY),
+    raw("StringToHashBucketStrong", EVERY_LENGTH, num_buckets=MANY, key=[7, -(2**62)]),
+    raw("StringToHashBucket", EVERY_LENGTH, num_buckets=MANY),
+    raw("StringToHashBucket", WORDS[:0], num_buckets=5),
+    raw("StringLength", EVERY_LENGTH),
+    raw("StringLength", EVERY_LENGTH, unit="UTF8_CHAR"),
+    raw("StringLength", texts("", "")),
+    raw("Substr", WORDS, np.int32([2, -4, 17]), np.int32([4, -1, 2])),
+    raw("Substr", WORDS, np.int64([[1], [-3]]), np.int64([[2], [9]]), unit="UTF8_CHAR"),
+    case("hashed integers", lambda x: tf.strings.to_hash_bucket_fast(tf.as_string(x), 99), ints(9)),
+    case("hashed byte pairs", _hashed_byte_pairs, WORDS),
+    case("buckets for unknown words", _with_unknown_words, WORDS),
+    case("hashed cross", _crossed(tf.sparse.cross_hashed), batch(SPARSE), batch(ints(3, 2))),
+    case("joined cross", _crossed(tf.sparse.cross), batch(SPARSE), batch(ints(3, 2))),
+]
