@@ -98,6 +98,20 @@ def test_data_that_does_not_fit(data, message):
         model.run(data)
 
 
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"a": [1, None, 3, None]}),
+        pd.DataFrame({"a": [1, None, None, 2], "b": [None, None, 1, 2]}),
+    ],
+)
+def test_a_row_of_gaps_in_a_file_keeps_its_place(frame, tmp_path):
+    imputer = SimpleImputer().fit(frame)
+    frame.to_csv(tmp_path / "rows.csv", index=False)
+    got = modelport.convert(imputer).run(tmp_path / "rows.csv")["output"]
+    np.testing.assert_array_equal(got, imputer.transform(frame))
+
+
 def test_a_fixed_batch_takes_any_number_of_rows():
     b = modelport.Builder()
     b.output(b.input("x", "float32", [4, 2]) * 2, "y")

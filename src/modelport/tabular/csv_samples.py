@@ -36,13 +36,23 @@ def read_csv(
 
     The `text` columns stay text, and so do the `padded` ones if a number has leading zeros.
     """
-    rows, separator = _table(path, read_text(path), names)
+    content = read_text(path)
+    rows, separator = _table(path, content, names)
     width = max(len(cells) for _, cells in rows)
     grid = [cells + [""] * (width - len(cells)) for _, cells in rows]
     used = [i for i in range(width) if any(cells[i].strip() for cells in grid)]
     header = [grid[0][i].strip() for i in used]
     has_header = bool(set(header) & set(names)) or not all(map(is_numeric, header))
     body, lines = grid[has_header:], [line for line, _ in rows[has_header:]]
+    # A row of empty cells is a row of gaps if each column has others, and else a spacer.
+    if body and (len(used) == 1 or all(any(not row[i].strip() for row in body) for i in used)):
+        last = np.inf if width == 1 else lines[-1]
+        gaps = [
+            (n, [""] * width)
+            for n in _empty_rows(content, separator, width)
+            if rows[0][0] < n < last
+        ]
+        lines, body = map(list, zip(*sorted([*zip(lines, body, strict=True), *gaps]), strict=True))
     if not body:
         raise ModelportError(f"{quoted(path)} has a header and no rows, so it shows no types")
     if not has_header:
@@ -103,6 +113,12 @@ def _table(path: Path, content: str, names: Sequence[str]) -> tuple[list[Row], s
 def _rows(content: str, separator: str) -> list[Row]:
     reader = csv.reader(io.StringIO(content), delimiter=separator, skipinitialspace=True)
     return [(reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
+
+
+def _empty_rows(content: str, separator: str, width: int) -> list[int]:
+    """The lines that have all their cells, and nothing in them. A blank line has no cells."""
+    reader = csv.reader(io.StringIO(content), delimiter=separator)
+    return [reader.line_num for cells in reader if len(cells) == width and not any(cells)]
 
 
 def _from_header(rows: list[Row], names: set[str]) -> tuple[tuple[float, ...], list[Row]]:

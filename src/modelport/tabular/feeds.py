@@ -28,6 +28,8 @@ def feed_of(given: Any, inputs: Sequence[ir.Value]) -> dict[str, Array]:
     """A DataFrame, an Arrow table, a dict or a file: a column for each input, or one matrix."""
     ports = {value.name or "": value for value in inputs}
     table = table_for(given, inputs)
+    if len(lengths := {len(column) for column in table.columns.values()}) > 1:
+        raise ModelportError(f"the data's columns differ in length: {sorted(lengths)}")
     columns = spellings_of(ports, list(table.columns))
     if len(ports) == 1 and (not columns or len(columns_in(inputs[0])) > 1):
         [(name, port)] = ports.items()

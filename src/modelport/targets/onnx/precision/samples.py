@@ -69,8 +69,10 @@ def _is_table(item: Any, inputs: Sequence[ir.Value]) -> bool:
     if isinstance(item, (str, os.PathLike)) or hasattr(item, "columns"):
         return True
     if isinstance(item, Mapping):
-        if len(inputs) == 1 and columns_in(inputs[0]):
-            return inputs[0].name not in item and "arr_0" not in item
+        are_columns = len(item) > 1 and len(inputs[0].shape or ()) == 2 if inputs else False
+        if len(inputs) == 1 and (columns_in(inputs[0]) or are_columns):
+            keys = {str(key).removesuffix(":0") for key in item}
+            return not keys & {"arr_0", (inputs[0].name or "").removesuffix(":0")}
         is_flat = any(not isinstance(x, np.ndarray) or x.ndim < 3 for x in item.values())
         return takes_columns(inputs) and is_flat and all(x.name in item for x in inputs)
     is_records = isinstance(item, (list, tuple)) and any(isinstance(x, Mapping) for x in item[:1])
