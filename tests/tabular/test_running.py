@@ -112,6 +112,13 @@ def test_a_row_of_gaps_in_a_file_keeps_its_place(frame, tmp_path):
     np.testing.assert_array_equal(got, imputer.transform(frame))
 
 
+def test_a_spreadsheet_with_capitals_and_totals(tmp_path):
+    ridge, path = Ridge().fit(NUMBERS, AMOUNT), tmp_path / "rows.csv"
+    path.write_text("ID,VISITS,AGE\nc1,2,30\nc2,3,40\nTotal,5,\n")
+    expected = ridge.predict(pd.DataFrame({"age": [30, 40], "visits": [2, 3]}))
+    np.testing.assert_allclose(modelport.convert(ridge).run(path)["prediction"], expected)
+
+
 def test_a_fixed_batch_takes_any_number_of_rows():
     b = modelport.Builder()
     b.output(b.input("x", "float32", [4, 2]) * 2, "y")
@@ -242,7 +249,7 @@ def test_the_command_writes_a_table_whose_text_is_no_formula(zipmap, tmp_path):
     assert cli.run([*arguments, str(tmp_path / "out.csv")]) == 0
     header, *rows = csv.reader((tmp_path / "out.csv").read_text().splitlines())
     assert header == ["label", "probabilities[-5]", "probabilities[=1+1]"]
-    assert {row[0] for row in rows} == {"'=1+1", "-5"}
+    assert {row[0] for row in rows} == {"'=1+1", "'-5"}
     got = np.array([row[1:] for row in rows], float)
     np.testing.assert_allclose(got, pipeline.predict_proba(FRAME), 1e-6)
     with pytest.raises(modelport.ModelportError, match="would overwrite"):
@@ -269,6 +276,7 @@ def test_a_saved_file_knows_its_dates_and_gaps(opset, tmp_path):
     np.testing.assert_array_equal(got, encoder.transform(frame))
 
 
+@pytest.mark.slow
 def test_the_command_runs_paddle_code_only_if_it_is_trusted(tmp_path):
     pytest.importorskip("paddle")
     ridge = Ridge().fit(NUMBERS, AMOUNT)

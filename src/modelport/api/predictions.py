@@ -17,8 +17,8 @@ from modelport.core.publishing import staged
 from modelport.ir import Array
 
 _BY_CLASS = ("probabilities", "scores")
-# What a spreadsheet would take for a formula, though it is no plain number.
-_FORMULA = re.compile(r"(?![-+][0-9]+(\.[0-9]+)?\Z)(\s*[-+=@]|[\t\r\n])")
+# What a spreadsheet would take for a formula.
+_FORMULA = re.compile(r"\s*[-+=@]|[\t\r\n]")
 
 
 def check_path(path: Path) -> None:

@@ -38,10 +38,11 @@ def read_csv(
     """
     content = read_text(path)
     rows, separator = _table(path, content, names)
+    rows = rows[:-1] if len(rows) > 2 and _is_footer(rows[-1][1], len(rows[0][1])) else rows
     width = max(len(cells) for _, cells in rows)
     grid = [cells + [""] * (width - len(cells)) for _, cells in rows]
     used = [i for i in range(width) if any(cells[i].strip() for cells in grid)]
-    header = [grid[0][i].strip() for i in used]
+    header = _in_own_case([grid[0][i].strip() for i in used], names)
     has_header = bool(set(header) & set(names)) or not all(map(is_numeric, header))
     body, lines = grid[has_header:], [line for line, _ in rows[has_header:]]
     # A row of empty cells is a row of gaps if each column has others, and else a spacer.
@@ -92,6 +93,20 @@ def read_csv(
     if not has_header and all(column.dtype != object for column in columns.values()):
         return Sample(array=np.column_stack(list(map(sample.column, columns))).astype(float))
     return sample
+
+
+def _in_own_case(header: list[str], names: Sequence[str]) -> list[str]:
+    """A title that differs from only one of the model's names, and only in case, is that name."""
+    absent = [name for name in names if name not in header]
+    counts = Counter(name.casefold() for name in (*absent, *header))
+    own = {name.casefold(): name for name in absent if counts[name.casefold()] == 2}
+    return [own.get(title.casefold(), title) for title in header]
+
+
+def _is_footer(cells: list[str], width: int) -> bool:
+    """A spreadsheet's row of sums, or the end of a block of code."""
+    is_partial = sum(bool(cell.strip()) for cell in cells) < width
+    return is_partial and cells[0].strip().lower() in ("total", "grand total", "sum", "```")
 
 
 def _table(path: Path, content: str, names: Sequence[str]) -> tuple[list[Row], str]:

@@ -83,7 +83,7 @@ def parsed(texts: Iterable[str], column: str) -> Array:
     values: list[datetime | None] = []
     for text in map(str.strip, texts):
         try:
-            values.append(datetime.fromisoformat(text) if text else None)
+            values.append(datetime.fromisoformat(text.replace("/", "-")) if text else None)
         except ValueError as error:
             raise ModelportError(
                 f"the column {quoted(column)} holds {quoted(text)} where a date belongs. "

@@ -64,6 +64,7 @@ def churn():
     return make_pipeline(columns, dense, new("RandomForestRegressor", n_estimators=5)).fit(TRAIN, Y)
 
 
+@pytest.mark.slow
 def test_steps_anywhere_in_a_pipeline_with_a_csv_sample(tmp_path):
     TRAIN.assign(target=Y).to_csv(tmp_path / "train.csv", index=False)
     model = assert_runs(churn(), LATER, sample=tmp_path / "train.csv")

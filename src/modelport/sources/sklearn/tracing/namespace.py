@@ -23,9 +23,11 @@ import numpy as np
 import pandas
 
 from modelport.sources.sklearn.authorship import is_own, package_of
-from modelport.sources.sklearn.tracing import constants, library
+from modelport.sources.sklearn.tracing import constants, of_numpy, of_pandas, of_python
 from modelport.sources.sklearn.tracing.session import IS_TRACED, TRACED, current, refuse
 from modelport.sources.sklearn.tracing.symbolic import StandIn, holds_stand_in
+
+__all__ = ["World", "of_pandas", "of_python"]  # importing those registers their functions
 
 # A function of these that has no traced version must not be given a stand-in.
 _GUARDED = {"numpy", "pandas", "scipy", "sklearn", "math", "re", "datetime", "time"}
@@ -210,7 +212,7 @@ class World:
         if thing is np.vectorize:
             return lambda *more, **settings: self.adapted(np.vectorize(*more, **settings))
         if kind is np.vectorize:
-            return Twin(thing, partial(library.vectorized, self.adapted(thing.pyfunc)))
+            return Twin(thing, partial(of_numpy.vectorized, self.adapted(thing.pyfunc)))
         if kind is MethodType and (is_own(thing.__func__) or hasattr(thing.__self__, "fit")):
             if thing.__name__ in _PREDICTING:
                 return getattr(self.adapted(thing.__self__), thing.__name__)

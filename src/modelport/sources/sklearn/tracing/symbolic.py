@@ -64,6 +64,17 @@ def understood(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     return checked
 
 
+def traces(*reals: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Register the version of these functions that takes stand-ins."""
+
+    def register(function: Callable[..., Any]) -> Callable[..., Any]:
+        for real in reals:
+            TRACED[id(real)] = understood(function, getattr(real, "__name__", ""))
+        return function
+
+    return register
+
+
 class StandIn:
     """It takes the place of an object of the type `real_`, and refuses what it does not define."""
 
@@ -214,6 +225,12 @@ def holds_stand_in(value: Any, depth: int = 3) -> bool:
         parts = value.values() if isinstance(value, dict) else value
         return any(holds_stand_in(part, depth - 1) for part in parts)
     return isinstance(value, StandIn)
+
+
+def with_constants(function: Callable[..., Val], x: Any, *more: Any, **settings: Any) -> Any:
+    if holds_stand_in([more, settings]):
+        raise Refusal("one of its arguments must be a constant, and depends on the data")
+    return x.each_(function, *more, **settings)
 
 
 def selected(table: Table, places: Iterable[int]) -> Table:
