@@ -22,7 +22,7 @@ test-newest: $(NEWEST)/.ready
 	  $(addprefix tests/sources/,sklearn xgboost lightgbm catboost)
 
 test-slow: .venv/.dev
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -n 2 --dist loadfile -m slow
 
 test-standard: .venv/.dev
 	$(BIN)/pytest -q -m standard tests/standard

@@ -24,7 +24,6 @@ _MODES = np.array(
 _EQUAL, _MEMBER = 4, 6
 _LEAF = _MEMBER  # no test of membership is left once the leaves are listed
 _AGGREGATES = ("AVERAGE", "SUM", "MIN", "MAX")
-_TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 
 
 @dataclass
@@ -58,11 +57,12 @@ def _tree_ensemble(b: Lowerer, node: Node) -> Val:
     targets = np.asarray(attrs["leaf_targetids"])
     width = attrs.get("n_targets", targets.max() + 1)
     aggregate = _AGGREGATES[attrs.get("aggregate_function", 1)]
-    transform = _TRANSFORMS[attrs.get("post_transform", 0)]
+    if attrs.get("post_transform", 0):
+        raise Refusal("ONNX Runtime and the standard number the transforms differently")
     weights, targets, entries = weights[leaves], targets[leaves], np.flatnonzero(is_leaf)
     units: list[float] = []
     if x.dtype == DOUBLE and aggregate in ("SUM", "AVERAGE"):
-        if transform != "NONE" or not np.isfinite(weights).all():
+        if not np.isfinite(weights).all():
             raise Refusal("this opset cannot sum these leaves in float64")
         # The old operator gives float32, so each digit of the weights is a target of its own.
         adding = np.unique(np.c_[tree[is_leaf], targets], axis=0)[:, 1]
@@ -77,7 +77,7 @@ def _tree_ensemble(b: Lowerer, node: Node) -> Val:
     settings = {
         "n_targets": width * max(len(units), 1),
         "aggregate_function": aggregate,
-        "post_transform": transform,
+        "post_transform": "NONE",
         "nodes_treeids": tree,
         "nodes_nodeids": ids[order],
         "nodes_modes": _MODES[nodes.mode[order]],
