@@ -53,6 +53,14 @@ def bitwise_count(b: Builder, x: Val) -> Val:
     return b.cast(b.ReduceSum(b.cast(bits, INT64), [-1], keepdims=0), UINT8)
 
 
+def leading_zeros(b: Builder, x: Val) -> Val:
+    """How many bits lie above the highest one that is set."""
+    width = x.dtype.bitwidth
+    powers = (1 << np.arange(width, dtype=np.uint64)).astype(f"uint{width}")
+    is_below = b.unsqueeze(b.cast(x, powers.dtype), [-1]) < powers
+    return b.cast(b.ReduceSum(b.cast(is_below, INT64), [-1], keepdims=0), x.dtype)
+
+
 def view(b: Builder, x: Val, dtype: DataType) -> Val:
     """The same bits as another type. The parts of a wider one lie along a last axis."""
     if x.dtype == dtype:

@@ -7,7 +7,7 @@ NaN counts as the largest value, as in NumPy. TensorFlow's sorts give it no plac
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 import ml_dtypes
@@ -105,6 +105,27 @@ def argsort(
     return ARGSORT(
         b, x, axis=axis, descending=int(descending), orders_nan=int(not nan_is_unordered)
     )
+
+
+def lexsort(b: Builder, keys: Sequence[tuple[Val, bool]], axis: int) -> Val:
+    """The stable order by several keys, the weightiest first. Each says whether it descends."""
+    order = argsort(b, keys[-1][0], axis, descending=keys[-1][1])
+    for key, descending in reversed(keys[:-1]):
+        finer = argsort(b, b.GatherElements(key, order, axis=axis), axis, descending=descending)
+        order = b.GatherElements(order, finer, axis=axis)
+    return order
+
+
+def argsort_with(
+    b: Builder, tensors: Sequence[Val], axis: int, precedes: Callable[..., list[Val]]
+) -> Val:
+    """The stable order by any test, which gets two elements of each tensor. It tries all pairs."""
+    rows = [b.move_axis(x, axis, -1) for x in tensors]
+    [is_before] = precedes(*(b.unsqueeze(x, [side]) for x in rows for side in (-1, -2)))
+    is_before = b.Expand(is_before, b.vector(b.shape(rows[0]), b.dim(rows[0], -1)))
+    steps = b.arange(b.dim(rows[0], -1))
+    wins_tie = ~b.move_axis(is_before, -1, -2) & (b.unsqueeze(steps, [1]) < steps)
+    return b.move_axis(argsort(b, count_nonzero(b, is_before | wins_tie, [-2])), -1, axis)
 
 
 def _in_order(b: Builder, x: Val, axis: int, descending: int, orders_nan: int) -> list[Val]:
