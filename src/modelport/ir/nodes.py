@@ -316,6 +316,10 @@ class Nodes(ABC):
         """Note that the current layer is this operator of the source."""
         self._model.source_operators[self._layer, operator] = None
 
+    def expect_spelled_out(self) -> None:
+        """Note that the source spells out Softmax and the like, which passes then look for."""
+        self._model.is_spelled_out = True
+
     def refuse(self, operator: str, reason: str) -> Val:
         """Record that the current layer cannot be converted. Building goes on with the poison."""
         self._refusals[Unsupported(operator, self._layer, reason)] = None

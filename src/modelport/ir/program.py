@@ -56,6 +56,8 @@ class Program(ir.Model):
         self.layer_modules: dict[str, str] = {}  # the paths, where layers are named otherwise
         # The columns that change no output, by their place among the source's: a name and values.
         self.unread: dict[int, tuple[str, Array]] = {}
+        # Its source has no Softmax, mean and the like, so that passes must find them again.
+        self.is_spelled_out = False
         self.origin: Origin | None = None
         # An ONNX source's own nodes at its own opset, with the same ports as this program.
         # None once a change has been made that only this program has.
@@ -67,7 +69,7 @@ class Program(ir.Model):
 
     def take_facts(self, other: Program) -> None:
         self.states, self.notes, self.origin = other.states, other.notes, other.origin
-        self.unread = other.unread
+        self.unread, self.is_spelled_out = other.unread, other.is_spelled_out
         self.source_operators, self.refused_outputs = other.source_operators, other.refused_outputs
         self.modules, self.layer_modules = other.modules, other.layer_modules
 

@@ -18,6 +18,7 @@ from modelport.passes import (
     layout,
     normalization,
     quantized_weights,
+    raising,
     recurrent,
     repeats,
     training,
@@ -49,6 +50,8 @@ def optimize_for_training(model: Program, is_native: IsNative) -> None:
 def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
     dilation.fuse(model)
     editor = Editor(model)
+    if model.is_spelled_out:
+        raising.apply(editor)
     hints = training.rules(is_native)
     editor.apply(Rules(hints, quantized_weights.rules, unit_axes.rules))  # before reshapes merge
     editor.apply(Rules(repeats.rules, first, folding.one_dimensional, duplicates.merging()))
