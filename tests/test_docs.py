@@ -23,7 +23,14 @@ def python(code, cwd):
 
 @pytest.mark.parametrize(
     "name",
-    ["README.md", "docs/extending.md", "docs/pytorch.md", "docs/reference.md", "docs/verifying.md"],
+    [
+        "README.md",
+        "docs/extending.md",
+        "docs/jax.md",
+        "docs/pytorch.md",
+        "docs/reference.md",
+        "docs/verifying.md",
+    ],
 )
 def test_the_code_of_a_page_runs(name, tmp_path):
     shutil.copytree(ROOT / "examples/stripes", tmp_path / "examples/stripes")

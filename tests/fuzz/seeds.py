@@ -174,3 +174,12 @@ def _pytorch(path):
     sample, shapes = (torch.zeros(2, 2, 4),), [{0: torch.export.Dim("batch")}]
     program = torch.export.export(torch.nn.Sequential(*layers), sample, dynamic_shapes=shapes)
     torch.export.save(program, path)
+
+
+@saved("model.jax")
+def _jax(path):
+    import jax
+
+    rows = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 4"), "float32")
+    function = jax.jit(lambda x: jax.nn.softmax(x @ X[:4]))
+    Path(path).write_bytes(jax.export.export(function)(rows).serialize())

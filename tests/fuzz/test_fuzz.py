@@ -26,6 +26,8 @@ def parent():
 @pytest.mark.parametrize("make", SEEDS)
 def test_damaged_copies(parent, tmp_path, make, numbers):
     seed = make(tmp_path)
+    if make.__name__ == "model.jax":  # each copy starts a process
+        numbers = numbers[:24]
     sound = parent.submit(attempt, seed).result()
     assert sound.verdict == "converted", sound.detail
     outcomes = dict(zip(numbers, parent.map(trial, repeat(seed), numbers), strict=True))

@@ -103,7 +103,7 @@ class Reader:
                 else position
             )
         item = kind.strip("[]")
-        width = 4 if item in self._tables else _element_type(item).itemsize
+        width = 4 if item in self._tables or kind == "[text]" else _element_type(item).itemsize
         start, count = (table.Vector(offset), table.VectorLen(offset)) if offset else (0, 0)
         if start + count * width > len(self._content):
             raise ValueError("a list reaches beyond its end")
@@ -114,6 +114,8 @@ class Reader:
             return [
                 self.table(table.Indirect(start + 4 * i), self._tables[item]) for i in range(count)
             ]
+        if kind == "[text]":
+            return [self._value(table, start + 4 * i - table.Pos, item, 0) for i in range(count)]
         data = self._content[start : start + count * width]
         if kind == "text":
             return data.decode("utf-8", "replace")

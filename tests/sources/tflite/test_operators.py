@@ -22,6 +22,7 @@ from tests.sources.tflite.models import (
     serialize,
     state,
 )
+from tests.sources.tflite.stablehlo_cases import OPERATORS as STABLEHLO
 from tests.support import assert_same, floats, run, session_of
 from tests.support import operators as nodes
 
@@ -43,7 +44,7 @@ def test_operator(graphs, tmp_path):
 def test_every_operator_has_a_case():
     tested = {o.name for graphs in GRAPHS for graph in graphs for o in graph.ops}
     built_in = {name for name in operators("tflite") if not registry("tflite").is_added(name)}
-    assert built_in - tested - set(RANDOM) - TESTED_BELOW - IN_TEST_MEDIAPIPE == set()
+    assert built_in - tested - set(RANDOM) - TESTED_BELOW - IN_TEST_MEDIAPIPE - STABLEHLO == set()
 
 
 def test_operator_numbers_are_the_schemas():

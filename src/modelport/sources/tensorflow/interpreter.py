@@ -67,7 +67,6 @@ COMPLEX = registry("tensorflow.complex")
 COMPLEX.harmless = OPERATORS.harmless
 
 _REASONS = {
-    "XlaCallModule": "it holds StableHLO. Of a Keras model, convert the .keras file instead",
     **dict.fromkeys(
         ("PyFunc", "PyFuncStateless", "EagerPyFunc"), "it calls Python, which is not in the file"
     ),

@@ -81,7 +81,7 @@ class Resources:
             self._weights.pop(variable.name, None)
         elif variable.name in self.state:
             self.state[variable.name] = value
-        else:
+        elif value != self._weights.get(variable.name):  # Keras on JAX writes back what it read
             self.saved(variable.name)
             if variable.name in self._lessons.written:
                 raise Refusal("a variable cannot be written here")

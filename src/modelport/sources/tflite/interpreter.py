@@ -24,6 +24,7 @@ op = REGISTRY.op
 
 # Operators that hand values on without reading them, and those that read the integers themselves.
 _BLIND = {"IF", "WHILE", "STABLEHLO_COMPOSITE", "SHAPE", "RANK", "READ_VARIABLE", "ASSIGN_VARIABLE"}
+_BLIND |= {"STABLEHLO_CASE", "STABLEHLO_WHILE"}
 _RAW = {"CAST", "BITCAST"}
 # Operators whose results cannot leave the range that their quantisation was chosen for.
 _BOUNDED = frozenset(

@@ -53,7 +53,8 @@ class Operator:
 
     @property
     def callees(self) -> list[int]:
-        return [value for key, value in self.attrs.items() if key.endswith("_subgraph")]
+        single = [value for key, value in self.attrs.items() if key.endswith("_subgraph")]
+        return [*single, *self.attrs.get("branch_subgraphs", ())]
 
     @property
     def cell_states(self) -> list[Tensor]:

@@ -110,10 +110,46 @@ OPTIONS = {
     115: "boundaries [float]",  # Bucketize
     116: "approximate bool",  # Gelu
 }
-OPTIONS_2 = {21: "_, decomposition_subgraph int, _, _, _"}  # StableHLOComposite
+# Those of StableHLO have the names that its own attributes have.
+OPTIONS_2 = {
+    1: "dimension long",  # Concatenate
+    2: "broadcast_dimensions [long]",  # BroadcastInDim
+    3: "start_indices [long], limit_indices [long], strides [long]",  # Slice
+    # Convolution
+    4: "window_strides [long], padding [long], lhs_dilation [long], rhs_dilation [long], "
+    "window_reversal [bool], input_batch_dimension long, input_feature_dimension long, "
+    "input_spatial_dimensions [long], kernel_input_feature_dimension long, "
+    "kernel_output_feature_dimension long, kernel_spatial_dimensions [long], "
+    "output_batch_dimension long, output_feature_dimension long, output_spatial_dimensions [long], "
+    "feature_group_count long, batch_group_count long, _",
+    6: "dimensions [long], body_subgraph int",  # Reduce
+    # Scatter
+    7: "_, update_window_dims [long], inserted_window_dims [long], scattered_dims_to_operand_dims "
+    "[long], index_vector_dim long, _, update_subgraph int",
+    8: "comparison_direction direction, compare_type comparison",  # Compare
+    9: "slice_sizes [long]",  # DynamicSlice
+    10: "edge_padding_low [long], edge_padding_high [long], interior_padding [long]",  # Pad
+    11: "iota_dimension long",  # Iota
+    # DotGeneral
+    12: "lhs_batching_dimensions [long], rhs_batching_dimensions [long], "
+    "lhs_contracting_dimensions [long], rhs_contracting_dimensions [long], _",
+    # ReduceWindow
+    13: "window_dimensions [long], window_strides [long], base_dilations [long], window_dilations "
+    "[long], padding [long], body_subgraph int",
+    14: "dimension long, _, comparator_subgraph int",  # Sort
+    15: "cond_subgraph int, body_subgraph int",  # While
+    # Gather
+    16: "offset_dims [long], collapsed_slice_dims [long], start_index_map [long], index_vector_dim "
+    "long, slice_sizes [long], _",
+    17: "permutation [long]",  # Transpose
+    21: "_, decomposition_subgraph int, _, _, _",  # Composite
+    23: "branch_subgraphs [int]",  # Case
+}
 
 ENUMS = {
     "activation": "NONE RELU RELU_N1_TO_1 RELU6 TANH SIGN_BIT",
+    "comparison": "NOTYPE FLOAT TOTALORDER SIGNED UNSIGNED",
+    "direction": "EQ NE GE GT LE LT",
     "padding": "same valid",
     "type": "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 "
     "uint64 resource variant uint32 uint16 int4 bfloat16 int2 uint4 float8_e4m3fn float8_e5m2",

@@ -28,6 +28,7 @@ from modelport.sources.tensorflow.ops import (  # noqa: F401
     searching,
     shapes,
     sparse,
+    stablehlo,
     stateless,
     strings,
     tables,

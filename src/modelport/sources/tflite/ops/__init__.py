@@ -12,6 +12,7 @@ from modelport.sources.tflite.ops import (
     reduction,
     resources,
     shapes,
+    stablehlo,
 )
 
 __all__ = [
@@ -26,4 +27,5 @@ __all__ = [
     "reduction",
     "resources",
     "shapes",
+    "stablehlo",
 ]

@@ -75,7 +75,7 @@ def if_(b: Builder, *, node: Site, args: list[Any], then_subgraph: int, else_sub
     return outputs
 
 
-@op("WHILE")
+@op("WHILE", "STABLEHLO_WHILE")
 def while_(
     b: Builder, *, node: Site, args: list[Any], cond_subgraph: int, body_subgraph: int
 ) -> Any:

@@ -44,10 +44,6 @@ _ONNX = {
     "MAXIMUM": "Max",
     "MINIMUM": "Min",
     "SELECT_V2": "Where",
-    "STABLEHLO_ADD": "Add",
-    "STABLEHLO_MAXIMUM": "Max",
-    "STABLEHLO_MINIMUM": "Min",
-    "STABLEHLO_MULTIPLY": "Mul",
 }
 _COMPOSED: dict[str, Callable[..., Val]] = {
     "ADD_N": arithmetic.add_n,

@@ -1,0 +1,13 @@
+"""StableHLO's operations by topic. Importing a module registers its operations."""
+
+from modelport.sources.jax.ops import (  # noqa: F401
+    complex_numbers,
+    control,
+    elementwise,
+    indexing,
+    lapack,
+    linear,
+    reduction,
+    shapes,
+    sorting,
+)

@@ -1,0 +1,104 @@
+"""Files, live functions and SavedModels, and the operators that are found again in them."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import modelport
+from tests.support import assert_same, floats, operators, run
+
+X, W = floats(3, 6, 8), floats(8, 8)
+
+
+def open_batch(function, **more):
+    x = jax.ShapeDtypeStruct(jax.export.symbolic_shape("batch, 6, 8"), "float32")
+    return jax.export.export(jax.jit(function), **more)(x)
+
+
+def block(x):
+    heads = jax.nn.standardize(x @ W).reshape(-1, 6, 2, 4)
+    y = jax.nn.dot_product_attention(heads, heads * 2, heads + 1)
+    y = jax.nn.dot_product_attention(y, heads, heads, is_causal=True)
+    y = jax.nn.gelu(jax.nn.gelu(y), approximate=False)
+    y = jax.lax.reduce_window(y, 0.0, jax.lax.add, (1, 2, 2, 1), (1, 2, 1, 1), "VALID") / 4
+    return jax.nn.log_softmax(jax.nn.leaky_relu(y)), jax.nn.relu6(x).mean(1)
+
+
+def test_the_usual_operators_are_found_again():
+    model = modelport.convert(open_batch(block), opset=23)
+    assert_same(run(model, X), [np.asarray(y) for y in jax.jit(block)(X)])
+    found = operators(model)
+    once = ["LayerNormalization", "AveragePool", "LogSoftmax", "LeakyRelu", "Clip", "ReduceMean"]
+    assert [found[name] for name in ("Attention", "Gelu", *once)] == [2, 2] + [1] * len(once)
+    assert not {"Exp", "Shape", "ReduceSum"} & set(found)
+
+
+def test_near_misses_stay_as_they_are():
+    def almost(x):
+        square = x[:, :, :6]
+        powers = jnp.exp(square - square.max(2, keepdims=True))
+        across = jnp.exp(square - square.max(2)[:, None])
+        return powers / powers.sum(2)[:, None], across / across.sum(2)[:, None], x.sum(1) / 5
+
+    model = modelport.convert(open_batch(almost))
+    assert_same(run(model, X), [np.asarray(y) for y in jax.jit(almost)(X)])
+    assert not {"Softmax", "ReduceMean"} & set(operators(model))
+
+
+def test_a_file_for_several_platforms_is_pinned_and_verified(tmp_path):
+    exported = open_batch(lambda x: {"y": jnp.tanh(x @ W)}, platforms=["cuda", "cpu"])
+    (tmp_path / "model.bin").write_bytes(exported.serialize())
+    model = modelport.convert(tmp_path / "model.bin", inputs="x[2,6,8]")
+    assert [(port.name, tuple(port.shape)) for port in model.outputs] == [("y", (2, 6, 8))]
+    assert model.verify()
+
+
+def test_a_live_function_with_open_sizes_and_an_unread_argument():
+    def function(unread, batch):
+        y = jax.lax.conv(batch["x"], W.reshape(2, 8, 4)[:, :6], (2,), "SAME")
+        pooled = jax.lax.reduce_window(y, -np.inf, jax.lax.max, (1, 1, 3), (1, 1, 2), "SAME")
+        return (pooled.astype("bfloat16") * jnp.bfloat16([[1], [2]])).astype("float32")
+
+    model = modelport.convert(jax.jit(function), sample=(W, {"x": X}), inputs="batch_x[n,6,width]")
+    for x in (floats(1, 6, 9), floats(2, 6, 14)):
+        assert_same(run(model, unread=W, batch_x=x), [np.asarray(function(W, {"x": x}))], rtol=1e-2)
+
+
+def test_what_cannot_be_converted_is_named():
+    with pytest.raises(modelport.UnsupportedError, match="lapack_ssyevd"):
+        modelport.convert(open_batch(lambda x: jnp.linalg.eigvalsh(x[:, :, :6])))
+
+
+def test_damaged_bytecode_is_an_error(tmp_path):
+    content = open_batch(jnp.tanh).serialize()
+    start = content.index(b"StableHLO_v") + 24
+    content[start : start + 40] = b"\xff" * 40
+    (tmp_path / "model.jax").write_bytes(content)
+    with pytest.raises(modelport.ModelportError, match="damaged"):
+        modelport.convert(tmp_path / "model.jax")
+
+
+@pytest.mark.slow
+def test_a_variable_that_jax_hands_back_is_no_state(tmp_path):
+    import tensorflow as tf
+    from jax.experimental import jax2tf
+
+    def function(w, x):
+        return jax.nn.softmax(x @ w), w
+
+    def serve(x):
+        y, same = jax2tf.convert(function, polymorphic_shapes=[None, "b, 6, 8"])(module.w, x)
+        module.w.assign(same)
+        return y
+
+    module = tf.Module()
+    module.w = tf.Variable(W)
+    module.serve = tf.function(
+        serve, input_signature=[tf.TensorSpec([None, 6, 8])], autograph=False
+    )
+    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+    tf.saved_model.save(module, str(tmp_path), module.serve, options)
+    model = modelport.convert(tmp_path)
+    assert operators(model) == {"MatMul": 1, "Softmax": 1}
+    assert_same(run(model, X), [np.asarray(function(W, X)[0])])
