@@ -116,6 +116,13 @@ def configure(folder, **changes):
     (folder / "config.json").write_text(json.dumps(settings | changes), "utf-8")
 
 
+def test_a_kernel_that_the_configuration_names_is_not_used(folder):
+    configure(
+        folder, attn_implementation="absent/kernel", _attn_implementation_internal="absent/kernel"
+    )
+    assert modelport.convert(folder).outputs[0].name == "last_hidden_state"
+
+
 def test_missing_weights_are_not_made_up(folder):
     configure(folder, architectures=["ViTForImageClassification"])
     with pytest.raises(ModelportError, match=r"weights that its files lack: 'classifier\.weight'"):

@@ -143,3 +143,41 @@ def test_x2paddle_takes_a_file(tmp_path):
     path = saved(torch.export.export(convolutional(), (IMAGES,)), tmp_path)
     cli.run(["x2paddle", "-f", "pytorch", "-m", str(path), "-s", str(tmp_path / "out")])
     assert "PyTorchModel" in (tmp_path / "out" / "x2paddle_code.py").read_text("utf-8")
+
+
+class Tagger(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.tags = nn.Embedding(20, 6), nn.Linear(8, 3)
+        self.lstm = nn.LSTM(6, 4, 2, batch_first=True, bidirectional=True)
+
+    def forward(self, x):
+        return self.tags(self.lstm(self.words(x))[0]).log_softmax(-1)
+
+
+class UNet(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.top = nn.Sequential(nn.Conv2d(2, 4, 3, padding=1), nn.GroupNorm(2, 4), nn.ReLU(True))
+        self.down = nn.Sequential(nn.MaxPool2d(2), nn.Conv2d(4, 4, 3, padding=1), nn.SiLU())
+        self.up, self.head = nn.ConvTranspose2d(4, 4, 2, 2), nn.Conv2d(12, 1, 1)
+
+    def forward(self, x):
+        top = self.top(x)
+        low = self.down(top)
+        up = self.up(low)
+        up = nn.functional.pad(up, [0, x.shape[3] - up.shape[3], 0, x.shape[2] - up.shape[2]])
+        smooth = nn.functional.interpolate(low, x.shape[2:], mode="bilinear")
+        return self.head(torch.cat([top, up, smooth], 1))
+
+
+@pytest.mark.parametrize("to", ["onnx", pytest.param("paddle", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("kind", "sample", "inputs"),
+    [
+        (Tagger, torch.ones(1, 5, dtype=torch.int64), "x[N,T]"),
+        (UNet, randn(1, 2, 8, 10), "x[N,2,H,W]"),
+    ],
+)
+def test_architectures_with_open_sizes(kind, sample, inputs, to):
+    modelport.convert(perturbed(kind()), sample=sample, inputs=inputs, to=to, verify=True)

@@ -24,12 +24,14 @@ IDS = torch.tensor(
     [[464, 3139, 286, 4881, 318, 257], [15496, 11, 616, 1438, 0, 0], [40, 1842, 0, 0, 0, 0]]
 )
 TEXT = {"input_ids": IDS, "attention_mask": (IDS > 0).long()}
+# On noise, Whisper in PyTorch is itself further than 1e-4 from its result in doubles.
+SPECTRUM = torch.sin(torch.arange(80)[:, None] / 9 + torch.arange(3000) / 40)[None] / 2
 MODELS = {
     "microsoft/resnet-50": {"pixel_values": randn(1, 3, 64, 96)},
     "google/vit-base-patch16-224": {"pixel_values": randn(1, 3, 224, 224)},
     "google-bert/bert-base-uncased": TEXT | {"token_type_ids": IDS % 2},
     "google-t5/t5-small": TEXT | {"decoder_input_ids": IDS[:, :3]},
-    "openai/whisper-tiny": {"input_features": randn(1, 80, 3000) / 3, "decoder_input_ids": IDS[:1]},
+    "openai/whisper-tiny": {"input_features": SPECTRUM, "decoder_input_ids": IDS[:1]},
     "facebook/detr-resnet-50": {"pixel_values": randn(1, 3, 96, 70)},
     "facebook/wav2vec2-base-960h": {"input_values": randn(1, 3000)},
 }

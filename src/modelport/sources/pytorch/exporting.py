@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import math
 import tempfile
 import weakref
 import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import replace
-from importlib import import_module
 from typing import Any
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.core.options import Pinned
 from modelport.ir import Array
-from modelport.sources.pytorch import archive
+from modelport.sources.pytorch import archive, patches
 from modelport.sources.pytorch.archive import Exported, Unpickle
 from modelport.sources.pytorch.calls import Call, array_of, failing_as, for_inference, require
 from modelport.sources.pytorch.graph import Graph, mapped
@@ -27,25 +24,13 @@ _INNER = "inner"  # the module's name in the wrapper that is exported
 def saved(program: Any, unpickle: Unpickle) -> Exported:
     """The file also keeps the weights as they are now, while the module may go on training."""
     file = tempfile.TemporaryFile(prefix="modelport-")  # noqa: SIM115
-    with failing_as("PyTorch cannot save the exported program"), _saving_rounded_sizes():
+    with failing_as("PyTorch cannot save the exported program"), patches.saving_rounded_sizes():
         require("torch").export.save(program, file)
     opened = zipfile.ZipFile(file)
     weakref.finalize(opened, file.close)
     if (root := archive.root_of(opened)) is None:
         raise ModelportError("this needs PyTorch 2.9 or later. Run: pip install --upgrade torch")
     return archive.load(opened, root, unpickle)
-
-
-@contextmanager
-def _saving_rounded_sizes() -> Iterator[None]:
-    """PyTorch exports `math.ceil(height / 2)`, but lacks it in its list of what it can save."""
-    allowed: set[Any] = getattr(import_module("torch._export.serde.serialize"), "_SYM_OPS", set())
-    added = {math.floor, math.ceil} - allowed
-    allowed |= added
-    try:
-        yield
-    finally:
-        allowed -= added
 
 
 def export(call: Call, shapes: Mapping[str, Pinned]) -> Exported:
@@ -74,6 +59,7 @@ def export(call: Call, shapes: Mapping[str, Pinned]) -> Exported:
         for_inference(call.module),
         torch.jit.optimized_execution(False),  # TorchScript's optimiser would fix every size
         failing_as("torch.export cannot export the module"),
+        patches.recurring_over_open_lengths(),
     ):
         program = torch.export.export(wrapper, (tensors,), dynamic_shapes=(open_axes,))
 

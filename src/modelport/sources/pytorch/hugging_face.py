@@ -74,14 +74,11 @@ def _loaded(folder: Path, is_trusted: bool) -> tuple[Any, frozenset[str]]:
     local = {"local_files_only": True, "trust_remote_code": is_trusted}
     with _offline_and_quiet(), failing_as(f"transformers cannot load {quoted(folder)}"):
         config = transformers.AutoConfig.from_pretrained(folder, **local)
-        kind = _class_of(settings, is_trusted)
-        # The configuration could name a kernel to download in its place.
-        attention = "sdpa" if getattr(kind, "_supports_sdpa", False) else "eager"
-        model, report = kind.from_pretrained(
+        model, report = _class_of(settings, is_trusted).from_pretrained(
             folder,
             config=config,
             dtype=torch.float32,
-            attn_implementation=attention,
+            attn_implementation=None,  # the configuration could name a kernel to fetch and run
             use_safetensors=has_safetensors,
             output_loading_info=True,
             **local,
