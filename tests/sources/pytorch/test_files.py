@@ -112,7 +112,9 @@ def test_a_pin_beyond_the_exported_range_is_refused(file):
 
 
 def test_cuts_at_modules(net, file):
-    model = modelport.convert(file, inputs="blocks.0", outputs="blocks,head", verify=True)
+    model = modelport.convert(
+        torch.export.load(file), inputs="blocks.0", outputs="blocks,head", verify=True
+    )
     assert [port.name for port in model.inputs] == ["blocks.0"]
     assert_same(run(model, X.numpy()), arrays([net.blocks[1](X), net.head(net.blocks[1](X))]))
     with pytest.raises(ModelportError, match="no tensor named 'heat'"):
@@ -214,13 +216,17 @@ def test_refusals_come_together_and_register_lifts_them(tmp_path):
 
 
 @pytest.mark.parametrize("is_live", [False, True])
-def test_verify_names_the_first_module_that_differs(net, file, is_live):
+def test_verify_names_the_first_module_that_differs(net, is_live):
+    program = torch.export.export(net, (X,))
+
     @modelport.register("pytorch", "aten::batch_norm")
     def wrong(b, x, *settings):
         return b.Tanh(x)
 
     try:
-        result = (modelport.convert(net, sample=X) if is_live else modelport.convert(file)).verify()
+        result = modelport.convert(
+            net if is_live else program, sample=X if is_live else None
+        ).verify()
     finally:
         modelport.unregister(wrong)
     assert result.status == "failed"

@@ -85,6 +85,7 @@ def test_a_folder_converts_with_open_sizes(name, settings, inputs, tmp_path):
     [
         ("MistralForCausalLM", SMALL | {"num_key_value_heads": 1, "sliding_window": 4}),
         slow("GPT2LMHeadModel", {"n_embd": 16, "n_layer": 2, "n_head": 2}),
+        slow("MixtralForCausalLM", SMALL | {"num_key_value_heads": 1, "num_local_experts": 3}),
         slow("Qwen3ForCausalLM", SMALL | {"num_key_value_heads": 1, "head_dim": 8}),
     ],
 )
@@ -95,14 +96,44 @@ def test_a_decoder_generates_with_its_cache(name, settings, tmp_path):
     assert shapes["attention_mask"] == ("batch", "past + length")
     assert shapes["past_key_values.0.key"][2] == "past"
     assert "present.0.value" in shapes
-    got = generate(functools.partial(run, session_of(model)), model.inputs, *arrays(TEXT), 6)
-    want = net.generate(**TEXT, max_new_tokens=6, do_sample=False, eos_token_id=None)
-    assert_same(got, want[:, IDS.shape[1] :].numpy())
+    step = functools.partial(run, session_of(model))
+    for prompt in (TEXT, {name: x[:1, -1:] for name, x in TEXT.items()}):
+        want = net.generate(**prompt, max_new_tokens=6, do_sample=False, eos_token_id=None)
+        assert_same(generate(step, model.inputs, *arrays(prompt), 6), want[:, -6:].numpy())
 
 
-def test_a_live_decoder_verifies(tmp_path):
-    net = built("GPT2LMHeadModel", tmp_path, n_embd=16, n_layer=1, n_head=2, **TOKENS)
-    assert modelport.convert(net).verify()
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "settings", "inputs"),
+    [
+        ("T5ForConditionalGeneration", {"d_kv": 4, "d_ff": 8, "num_layers": 1}, TEXT),
+        (
+            "WhisperForConditionalGeneration",
+            {
+                "encoder_layers": 1,
+                "decoder_layers": 1,
+                "num_mel_bins": 4,
+                "max_source_positions": 5,
+            },
+            {"input_features": randn(3, 4, 10)},
+        ),
+    ],
+)
+def test_an_encoder_and_a_decoder_convert_apart(name, settings, inputs, tmp_path):
+    net = built(name, tmp_path, d_model=12, decoder_start_token_id=1, **settings, **TOKENS)
+    [encoded] = run(modelport.convert(net, signature="encoder"), *arrays(inputs))
+    decoder = modelport.convert(net, signature="decoder")
+    context = [encoded, *arrays(inputs)[1:]]
+    cache = [torch.zeros(3, p.shape[1], 0, p.shape[3]).numpy() for p in decoder.inputs[-2:]]
+    _, *cache = run(decoder, IDS[:, :4].numpy(), *context, *cache)
+    logits = run(decoder, IDS[:, 4:].numpy(), *context, *cache)[0]
+    assert_same([logits], arrays(net(**inputs, decoder_input_ids=IDS).logits[:, 4:]))
+
+
+@pytest.mark.slow
+def test_a_decoders_folder_verifies(tmp_path):
+    built("GPT2LMHeadModel", tmp_path, n_embd=16, n_layer=1, n_head=2, **TOKENS)
+    assert modelport.convert(tmp_path).verify()
 
 
 @pytest.fixture

@@ -76,6 +76,7 @@ class Deciding(nn.Module):
         (nn.ReLU(), {"sample": IMAGES, "inputs": "input[N]"}, "has 4 axes, not 1"),
         (nn.ReLU(), {"sample": IMAGES, "inputs": "x[N]"}, "no tensor named 'x'"),
         (Deciding(), {"sample": IMAGES}, "torch.export cannot export the module"),
+        (nn.ReLU(), {"sample": IMAGES, "signature": "decoder"}, "--signature is for"),
         (IMAGES, {}, "is no PyTorch model"),
     ],
 )
@@ -107,6 +108,7 @@ def test_pickles_and_torchscript_need_trust(save, tmp_path):
     assert_same(run(model, IMAGES.numpy()), arrays(net(IMAGES)))
 
 
+@pytest.mark.slow
 def test_scripted_code_that_reads_its_sizes_fixes_them(tmp_path):
     net, path = convolutional(), tmp_path / "model.pt"
     with warnings.catch_warnings(action="ignore"):
@@ -117,6 +119,7 @@ def test_scripted_code_that_reads_its_sizes_fixes_them(tmp_path):
     assert_same(run(model, IMAGES.numpy()), arrays(net(IMAGES)))
 
 
+@pytest.mark.slow
 def test_a_pickled_module_verifies_from_shapes_alone(tmp_path):
     torch.save(convolutional(), tmp_path / "model.pt")
     assert modelport.convert(tmp_path / "model.pt", inputs="x[N,2,H,W]", trust=True).verify()
@@ -139,6 +142,7 @@ def test_weights_alone_get_the_lines_that_export_them(name, save, tmp_path):
         modelport.convert(tmp_path / name, trust=True)
 
 
+@pytest.mark.slow
 def test_x2paddle_takes_a_file(tmp_path):
     path = saved(torch.export.export(convolutional(), (IMAGES,)), tmp_path)
     cli.run(["x2paddle", "-f", "pytorch", "-m", str(path), "-s", str(tmp_path / "out")])

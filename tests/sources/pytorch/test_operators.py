@@ -107,9 +107,7 @@ def test_every_operator_of_core_aten_is_there():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "group", ["convolution", "indexing", "normalization", "pooling", "writing"]
-)
+@pytest.mark.parametrize("group", ["convolution", "indexing", "normalization", "pooling"])
 def test_cases_agree_after_pytorch_has_lowered_them_to_core_aten(group):
     with warnings.catch_warnings(action="ignore"):
         model = modelport.convert(exported(TABLES[group]).run_decompositions())

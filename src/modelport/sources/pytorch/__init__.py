@@ -21,7 +21,7 @@ SOURCE = Source(
         InFolder("pytorch_model*.bin", Certainty.LIKELY),
     ),
     read=Lazy("modelport.sources.pytorch.reader", "read"),
-    honours=CUTS | {"sample"},
+    honours=CUTS | {"sample", "signature"},
     runner=Lazy("modelport.sources.pytorch.runner", "load"),
     operators="modelport.sources.pytorch.ops",
 )

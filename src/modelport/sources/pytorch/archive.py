@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from modelport.core.archives import PIECE
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.ir import Array
-from modelport.ir.tensors import Streamed, Tensor, lazy
+from modelport.ir.tensors import ALWAYS_FOLDED, MAX_FOLD_RATIO, Streamed, Tensor, lazy
 from modelport.sources.pytorch.graph import (
     Graph,
     Ref,
@@ -30,6 +29,7 @@ from modelport.sources.pytorch.ports import output_names
 from modelport.sources.pytorch.sizes import example_of
 
 SCHEMA_VERSION = 8  # the major one, which changes when old readers would go wrong
+_PIECE = 2**24  # most weights then come in one piece, which needs no joining
 _STORED = {
     "parameter": "parameter_name",
     "buffer": "buffer_name",
@@ -189,6 +189,10 @@ def _tensor(archive: zipfile.ZipFile, member: str, type_: TensorType, key: str) 
             f"the weight {quoted(key)} needs {end * dtype.itemsize:,} bytes, and the file holds "
             f"{held:,}. It is damaged, or the model was exported without its weights."
         )
+    if math.prod(shape) > ALWAYS_FOLDED + MAX_FOLD_RATIO * end:
+        raise ModelportError(
+            f"the weight {quoted(key)} repeats {end:,} values to a shape of {shape}"
+        )
     is_in_order = all(
         size == 1 or step == math.prod(shape[axis + 1 :])
         for axis, (size, step) in enumerate(zip(shape, strides, strict=True))
@@ -213,7 +217,7 @@ def _info(archive: zipfile.ZipFile, member: str) -> zipfile.ZipInfo:
 def _pieces(archive: zipfile.ZipFile, member: str) -> Iterator[bytes]:
     try:
         with archive.open(_info(archive, member)) as content:
-            yield from iter(partial(content.read, PIECE), b"")
+            yield from iter(partial(content.read, _PIECE), b"")
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, ValueError) as error:
         raise ModelportError(f"the model is damaged: {quoted(member)} cannot be read") from error
 

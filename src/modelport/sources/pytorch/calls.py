@@ -39,6 +39,7 @@ class Call:
     usual_shapes: dict[str, Pinned] = field(default_factory=dict)  # with the names of open sizes
     notes: list[str] = field(default_factory=list)
     unloaded: frozenset[str] = frozenset()  # weights that the file lacked, and that are random
+    is_part: bool = False  # it runs only the half of the model that `signature` names
 
     def run(self, inputs: Tensors) -> Tensors:
         found = dict(tensors_in(self.invoke(inputs), ()))

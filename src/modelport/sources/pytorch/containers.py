@@ -11,7 +11,7 @@ from typing import Any
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.core.options import Options
 from modelport.ir import Array
-from modelport.sources.pytorch import LEGACY_MAGIC, archive, exporting, hugging_face
+from modelport.sources.pytorch import LEGACY_MAGIC, archive, exporting, folders, hugging_face
 from modelport.sources.pytorch.archive import Exported
 from modelport.sources.pytorch.calls import Call, array_of, call_of, failing_as, require
 
@@ -27,7 +27,7 @@ def load(source: Any, options: Options) -> Exported | Call:
     if not isinstance(source, Path):
         return _of_object(source, options)
     if source.is_dir():
-        return hugging_face.load(source, options)
+        return folders.load(source, options)
     with source.open("rb") as file:
         head = file.read(len(LEGACY_MAGIC))
         if head == LEGACY_MAGIC:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -118,12 +119,13 @@ class _Build:
                 else f"up to {high}"
             )
             if isinstance(dim, str):
-                limits.append(f"{printable(dim)} {span}")
+                # The sum of two open sizes has twice the usual minimum, which is no limit either.
+                limits += [f"{printable(dim)} {span}"] if high or "+" not in dim else []
             elif dim < (low or 0) or (high is not None and dim > high):
                 raise ModelportError(f"the model was exported for sizes {span}, and not for {dim}")
         if limits:
             self.b.note(f"PyTorch exported the model only for {', and '.join(limits)}.")
-        if guards := [guard for guard in self.exported.guards if "%" in guard or "//" in guard]:
+        if guards := [guard for guard in self.exported.guards if re.search(r"(%|//) \d", guard)]:
             self.b.note(
                 "PyTorch exported the model only for sizes that meet conditions such as "
                 f"{quoted(min(guards, key=len))}."

@@ -14,6 +14,10 @@ from modelport.sources.pytorch.archive import Exported
 
 def read(source: Any, options: Options) -> Program:
     model = containers.load(source, options)
+    if options.signature is not None and (isinstance(model, Exported) or not model.is_part):
+        raise ModelportError(
+            "--signature is for a Hugging Face model with an encoder and a decoder"
+        )
     if isinstance(model, Exported):
         if options.sample is not None:
             raise ModelportError("--sample is for modules. An exported program has its inputs.")

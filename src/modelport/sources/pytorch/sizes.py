@@ -9,15 +9,15 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 
-from modelport.ir.types import Dim, fresh_dim, is_anonymous
+from modelport.ir.types import INT64_MAX, Dim, fresh_dim, is_anonymous
 
 # A number, a symbol's name, or a function's name with its arguments. None if it is none of them.
 Term = int | str | tuple[str, tuple["Term", ...]] | None
 
-_FUNCTIONS: dict[str, Callable[..., int]] = {
+_FUNCTIONS: dict[str, Callable[..., int | None]] = {
     "Add": lambda *terms: sum(terms),
     "Mul": lambda *terms: math.prod(terms),
-    "Pow": lambda base, exponent: math.prod([base] * min(exponent, 64)),
+    "Pow": lambda base, exponent: base**exponent if 0 <= exponent < 64 else None,
     "FloorDiv": operator.floordiv,
     "CleanDiv": operator.floordiv,
     "Mod": operator.mod,
@@ -75,9 +75,10 @@ def evaluate(term: Term, symbols: Callable[[str], object]) -> int | None:
         return value if isinstance(value, int) else None
     values = [evaluate(part, symbols) for part in term[1]]
     try:
-        return None if None in values else _FUNCTIONS[term[0]](*values)
+        result = None if None in values else _FUNCTIONS[term[0]](*values)
     except ZeroDivisionError:
         return None
+    return result if result is not None and abs(result) <= INT64_MAX else None
 
 
 def example_of(size: Size) -> int:
