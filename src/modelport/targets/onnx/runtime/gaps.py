@@ -18,7 +18,9 @@ def _rows_of_strings(b: Builder, node: Node) -> Val | None:
     (x, indices), axis = node.inputs, node.attrs.get("axis", 0)
     if x.value.dtype != STRING or axis == -1 or len(x.shape or ()) == axis + 1:
         return None
-    places = b.Reshape(b.Range(0, b.Size(x), 1), b.Shape(x))
+    places = b.Reshape(
+        b.Range(0, b.Size(x), 1), b.Shape(x), allowzero=1 if b.opsets[""] >= 14 else None
+    )
     return b.Gather(b.Reshape(x, [-1]), b.Gather(places, indices, axis=axis))
 
 
