@@ -18,6 +18,7 @@ WHOLE = np.array([[-7, 7, 0, 5], [3, -1, 9, -8]], np.int32)
 SMALL = np.array([[2, 3, 1, 0], [1, 2, 3, 2]], np.int32)
 DIVISORS = np.array([[2, -3, 4, 5], [-2, 3, 2, 3]], np.int32)
 IMAGE = floats(2, 6, 4, 4)
+DEFINITE = X @ X.swapaxes(1, 2) + np.eye(3, dtype=np.float32)
 KERNEL = floats(3, 3, 4, 2)
 
 
@@ -110,6 +111,10 @@ CASES = [
     *both("Normalize", lambda f, x: f(x, order=1), X),
     *both("math.l2_normalize", lambda f, x: f(x, 1), X),
     *both("Matmul Dot", lambda f, x: f(x, floats(4, 5)), X),
+    *plain("Det Inv", DEFINITE),
+    *both("Cholesky", lambda f, x: f(x, upper=True), DEFINITE),
+    *plain("Solve", DEFINITE, Y),
+    *plain("SolveTriangular", DEFINITE, Y[..., 0]),
     *both("linalg.matmul", lambda f, x, y: f(x, y, transpose_b=True), X, Y),
     *both("Einsum", lambda f, x, y: f("bik,bjk->bij", x, y), X, Y),
     *both("Tensordot tensordot", lambda f, x: f(x, floats(4, 3, 2), [[1, 2], [1, 0]]), X),

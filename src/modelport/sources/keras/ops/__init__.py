@@ -8,9 +8,19 @@ from modelport.sources.keras.ops import (
     elementwise,
     images,
     indexing,
+    linalg,
     neural,
     reductions,
     tensorflow,
 )
 
-__all__ = ["arrays", "elementwise", "images", "indexing", "neural", "reductions", "tensorflow"]
+__all__ = [
+    "arrays",
+    "elementwise",
+    "images",
+    "indexing",
+    "linalg",
+    "neural",
+    "reductions",
+    "tensorflow",
+]
