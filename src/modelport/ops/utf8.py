@@ -10,6 +10,10 @@ from modelport.ops.reduction import any_
 
 _MICROSOFT = "com.microsoft"
 _SINGLE_BYTES = [bytes([code]).decode("utf-8", "surrogateescape") for code in range(256)]
+# For characters of one to four bytes: each byte's fixed bits, its other bits, and their weight.
+_MARKS = np.array([[0] * 4, [0xC0, 0x80, 0, 0], [0xE0, 0x80, 0x80, 0], [0xF0, 0x80, 0x80, 0x80]])
+_PAYLOADS = np.array([[first, 0x3F, 0x3F, 0x3F] for first in (0x7F, 0x1F, 0x0F, 0x07)])
+_WEIGHTS = np.array([[1, 0, 0, 0], [64, 1, 0, 0], [64**2, 64, 1, 0], [64**3, 64**2, 64, 1]])
 
 
 def characters(b: Builder, texts: Val) -> Val:
@@ -32,16 +36,22 @@ def encode(b: Builder, texts: Val) -> tuple[Val, Val]:
     rows = b.concat([whole, characters(b, b.Where(is_short, "", texts))], 1)
     places = gathering.argwhere(b, ~b.Equal(rows, ""))
     pieces = b.GatherND(rows, places)
+    codes, sizes = _bytes_of_pieces(b, pieces)
+    data = b.GatherND(codes, gathering.argwhere(b, b.arange(4) < b.unsqueeze(sizes, [1])))
+    zeros = b.full(b.shape(texts), 0, INT64)
+    return data, b.ScatterElements(zeros, places[:, 0], sizes, reduction="add")
+
+
+def _bytes_of_pieces(b: Builder, pieces: Val) -> tuple[Val, Val]:
+    """The bytes of texts of one to four, as rows that end in zeros, and their numbers."""
     sizes = b.const(4)
     for count in (1, 2, 3):
         sizes = sizes - b.cast(_has_at_most(b, pieces, count), INT64)
     words = b.unsqueeze(_as_number(b, pieces, sizes), [1])
     codes = b.BitwiseAnd(
-        b.BitShift(words, np.array([0, 8, 16, 24], np.uint32), direction="RIGHT"), 255
+        b.BitShift(words, np.arange(0, 32, 8, dtype=np.uint32), direction="RIGHT"), 255
     )
-    data = b.GatherND(codes, gathering.argwhere(b, b.arange(4) < b.unsqueeze(sizes, [1])))
-    zeros = b.full(b.shape(texts), 0, INT64)
-    return b.cast(data, INT64), b.ScatterElements(zeros, places[:, 0], sizes, reduction="add")
+    return b.cast(codes, INT64), sizes
 
 
 def _has_at_most(b: Builder, texts: Val, count: int) -> Val:
@@ -72,13 +82,42 @@ def _as_number(b: Builder, pieces: Val, sizes: Val) -> Val:
 def units(b: Builder, texts: Val, *, in_bytes: bool) -> tuple[Val, Val]:
     """All the bytes or characters of a vector of texts as strings, and how many each text has."""
     if in_bytes:
-        b.note("The model cuts text into bytes, so one of its constants holds strings of one byte.")
         data, counts = encode(b, texts)
-        return b.Gather(np.array(_SINGLE_BYTES, object), data), counts
+        return _single_bytes(b, data), counts
     rows = characters(b, texts)
     is_character = ~b.Equal(rows, "")
     counts = b.ReduceSum(b.cast(is_character, INT64), [1], keepdims=0)
     return b.GatherND(rows, gathering.argwhere(b, is_character)), counts
+
+
+def _single_bytes(b: Builder, codes: Val) -> Val:
+    b.note("The model builds text from bytes, so one of its constants holds strings of one byte.")
+    return b.Gather(np.array(_SINGLE_BYTES, object), codes)
+
+
+def code_points(b: Builder, letters: Val) -> tuple[Val, Val]:
+    """The number of each character of a vector, and how many bytes it has."""
+    codes, sizes = _bytes_of_pieces(b, letters)
+    payload = b.BitwiseAnd(codes, b.Gather(_PAYLOADS, sizes - 1))
+    return b.ReduceSum(payload * b.Gather(_WEIGHTS, sizes - 1), [1], keepdims=0), sizes
+
+
+def from_code_points(b: Builder, numbers: Val) -> Val:
+    """The characters for a vector of valid int64 code points."""
+    column = b.unsqueeze(numbers, [1])
+    extra = b.ReduceSum(b.cast(column >= [0x80, 0x800, 0x10000], INT64), [1], keepdims=0)
+    weights = b.Gather(_WEIGHTS, extra)
+    payload = b.BitwiseAnd(column / b.Max(weights, 1), b.Gather(_PAYLOADS, extra))
+    parts = b.Where(weights > 0, _single_bytes(b, payload + b.Gather(_MARKS, extra)), "")
+    return strings.join(b, [parts[:, index] for index in range(4)])
+
+
+def join_runs(b: Builder, parts: Val, starts: Val, counts: Val) -> Val:
+    """For each start, that many of a vector's texts from there on as one."""
+    steps = b.arange(b.ReduceMax(b.vector(0, counts)))
+    first, taken = (b.reshape(y, -1, 1) for y in (starts, counts))
+    chosen = b.Gather(b.concat([parts, [""]]), b.Where(steps < taken, first + steps, -1))
+    return b.reshape(strings.join_along(b, chosen, 1), b.shape(counts))
 
 
 def length(b: Builder, x: Val, *, in_bytes: bool) -> Val:
@@ -102,7 +141,4 @@ def substring(b: Builder, x: Val, start: Val, count: Val, *, in_bytes: bool) -> 
     start = b.Where(start < 0, start + lengths, start)
     start = assertion.unless(b, any_(b, b.reshape((start < 0) | (start > lengths), -1), [0]), start)
     count = b.Where((count < 0) | (count > lengths - start), lengths - start, count)
-    steps = b.arange(b.ReduceMax(b.vector(0, count)))
-    first, taken = (b.reshape(y, -1, 1) for y in (offsets + start, count))
-    chosen = b.Gather(b.concat([parts, [""]]), b.Where(steps < taken, first + steps, -1))
-    return b.reshape(strings.join_along(b, chosen, 1), b.shape(count))
+    return join_runs(b, parts, offsets + start, count)

@@ -3,12 +3,15 @@
 Each check returns the operators of its graph.
 """
 
+import struct
+
 import numpy as np
+import pytest
 import tensorflow as tf
 from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
 import modelport
-from tests.sources.tensorflow.harness import operators_in, texts, v1
+from tests.sources.tensorflow.harness import operators_in, session_of, texts, v1
 from tests.support import assert_same, floats, run
 
 CHECKS = []
@@ -23,12 +26,12 @@ def covers(names):
     return register
 
 
-def saved(module, function, folder):
+def saved(module, function, folder, **options):
     tf.saved_model.save(module, folder, function)
     graph_def = (
         SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs[0].graph_def
     )
-    return modelport.convert(folder), operators_in(graph_def)
+    return modelport.convert(folder, **options), operators_in(graph_def)
 
 
 @covers(
@@ -184,12 +187,18 @@ def feature_columns_of_records(folder):
     @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
     def serve(records):
         features = tf.io.parse_example(records, spec)
-        return {"city": features.pop("city").to_tensor(), "dense": layer(features)}
+        return {"cities": features.pop("city").to_tensor(), "dense": layer(features)}
 
     want = serve(list(map(serialized, RECORDS)))
     model = modelport.convert(serve)
     assert {x.name for x in model.inputs} == set(FEATURES)
-    assert_same(run(model, **FEATURES), [want["city"].numpy(), want["dense"].numpy()])
+    assert_same(run(model, **FEATURES), [want["cities"].numpy(), want["dense"].numpy()])
+    model.save(folder / "model.onnx")
+    np.savez(
+        folder / "data.npz",
+        **{k: x.astype(str) if x.dtype == object else x for k, x in FEATURES.items()},
+    )
+    assert modelport.verify(serve, folder / "model.onnx", data=folder / "data.npz").passed
     return operators_in(serve.get_concrete_function().graph.as_graph_def())
 
 
@@ -217,4 +226,61 @@ def records_of_tensorflow_1(folder):
         model = modelport.convert(graph.as_graph_def(), outputs=[y.name for y in results])
         assert_same(run(model, ids=FEATURES["ids"][row], age=FEATURES["age"][row]), want)
         names |= operators_in(graph.as_graph_def())
+    return names
+
+
+def sentence_model(pieces):
+    """SentencePiece's own format: each piece with its score and its kind."""
+    kinds, model = {"<unk>": 2, "<s>": 3, "</s>": 3}, b""
+    for index, text in enumerate(pieces):
+        piece = b"\n%c%b\x15%b" % (len(text.encode()), text.encode(), struct.pack("<f", -index))
+        model += b"\n%c%b\x18%c" % (len(piece) + 2, piece, kinds.get(text, 1))
+    return model
+
+
+@covers(
+    "TFText>WhitespaceTokenizeWithOffsetsV2 RegexSplitWithOffsets WordpieceTokenizeWithOffsets "
+    "SentencepieceOp SentencepieceTokenizeOp"
+)
+def tokenizers(folder):
+    text = pytest.importorskip("tensorflow_text")
+    pieces = ["[UNK]", "un", "u", "##n", "##é", "##able", "##ab", "able", "!", "日", "a", "##a"]
+    numbers = np.arange(len(pieces))
+    module = tf.Module()
+    module.table = tf.lookup.StaticVocabularyTable(
+        tf.lookup.KeyValueTensorInitializer(pieces, numbers), 1
+    )
+    model = sentence_model(["<unk>", "<s>", "</s>", "▁un", "able", *"▁aébleun"])
+    module.sentences = text.SentencepieceTokenizer(model, add_eos=True)
+    bert = text.BertTokenizer(module.table, max_bytes_per_word=9)
+    plain = text.WordpieceTokenizer(
+        module.table, token_out_type=tf.string, unknown_token=None, max_chars_per_token=2
+    )
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    def serve(x):
+        cuts = [cut.tokenize_with_offsets(x) for cut in (text.WhitespaceTokenizer(), bert, plain)]
+        results = [[(y.flat_values, y.row_splits) for y in cut] for cut in cuts]
+        results = tf.nest.flatten([results, module.sentences.tokenize(x)], expand_composites=True)
+        return {f"y{index:02}": y for index, y in enumerate(results)}
+
+    model, names = saved(module, serve, folder, extra_opset="ai.onnx.contrib")
+    session = session_of(model)
+    sentences = texts(" unable!! unéab \u3000a\t\n", "", "unx 日本able", "a" * 10, "unab", "unable")
+    for x in (sentences, texts("")):
+        assert_same(run(session, x), [y.numpy() for y in serve(x).values()])
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(session, texts("un\u3000able"))
+    return names
+
+
+@covers("RngReadAndSkip")
+def random_generator(folder):
+    module, state = tf.Module(), np.int64([-300, 4, 9])  # the counter's lower half runs over
+    module.generator = tf.random.Generator.from_state(state, "philox")
+    serve = tf.function(lambda x: x + module.generator.normal([3]), autograph=False)
+    model, names = saved(module, serve.get_concrete_function(tf.TensorSpec([3])), folder)
+    for _ in range(2):
+        y, state = run(model, floats(3), state)
+        assert_same([y, state], [serve(floats(3)).numpy(), module.generator.state.numpy()])
     return names

@@ -13,6 +13,9 @@ EVERY_LENGTH = texts(
 ).reshape(2, -1)
 WORDS = texts("größe", "a😀b€", "seventeen letters")
 SPARSE = texts("a", "", "é", "", "", "", "long " * 9, "b", "c").reshape(3, 3)
+CODE_POINTS = np.int32(
+    [65, 0x7F, 0x80, 0x7FF, 0x800, 0xD800, 0xFDD0, 0xFFFF, 0x10000, 0x10FFFF, 0x110000, -1, 66]
+)
 MANY = 2**63 - 1
 
 
@@ -45,6 +48,16 @@ CASES = [
     raw("StringLength", texts("", "")),
     raw("Substr", WORDS, np.int32([2, -4, 17]), np.int32([4, -1, 2])),
     raw("Substr", WORDS, np.int64([[1], [-3]]), np.int64([[2], [9]]), unit="UTF8_CHAR"),
+    raw("UnicodeDecodeWithOffsets", EVERY_LENGTH[1, 40:70], input_encoding="UTF-8"),
+    raw(
+        "UnicodeDecode", texts("a\tb", ""), input_encoding="UTF-8", replace_control_characters=True
+    ),
+    *(
+        raw(
+            "UnicodeEncode", CODE_POINTS, np.int64([0, 2, 2, 13]), output_encoding="UTF-8", errors=e
+        )
+        for e in ("replace", "ignore")
+    ),
     case("hashed integers", lambda x: tf.strings.to_hash_bucket_fast(tf.as_string(x), 99), ints(9)),
     case("hashed byte pairs", _hashed_byte_pairs, WORDS),
     case("buckets for unknown words", _with_unknown_words, WORDS),

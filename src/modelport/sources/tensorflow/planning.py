@@ -24,6 +24,7 @@ _WRITES: tuple[str, ...] = (
     "Apply",
     "ResourceApply",
     "ResourceScatter",
+    "RngReadAndSkip",
     "ResourceStridedSliceAssign",
 )
 _WRITES += ("ScatterAdd", "ScatterSub", "ScatterUpdate", "ScatterMul", "ScatterDiv", "ScatterM")

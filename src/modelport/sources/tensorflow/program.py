@@ -21,6 +21,14 @@ TableContent = Callable[[DataType, DataType], tuple[Array, Array]]
 
 
 @dataclass
+class Parsed:
+    """An input of `tf.Example` records. `features` gives the key and any padding of new inputs."""
+
+    rank: int
+    features: dict[str, tuple[str, Any]] = field(default_factory=dict)
+
+
+@dataclass
 class Signature:
     inputs: dict[str, Ref] = field(default_factory=dict)
     outputs: dict[str, Ref] = field(default_factory=dict)
@@ -38,6 +46,7 @@ class Bundle:
     signature: Signature | None = None
     # Saved values by the name of the operation that stands for the variable, table or constant.
     variables: dict[str, Callable[[], Tensor]] = field(default_factory=dict)
+    parsed: dict[str, Parsed] = field(default_factory=dict)  # by input, once it is converted
     live_table_sizes: dict[str, Callable[[], int]] = field(default_factory=dict)
     tables: dict[str, TableContent] = field(default_factory=dict)
     constants: dict[str, Any] = field(default_factory=dict)

@@ -10,12 +10,15 @@ from google.protobuf import text_format
 
 from modelport.catalog.running import Arrays, Job, Run, Runner
 from modelport.sources.tensorflow import containers, live
+from modelport.sources.tensorflow.conversion import convert_program
 from modelport.sources.tensorflow.functions import ref_text
-from modelport.sources.tensorflow.program import Signature
+from modelport.sources.tensorflow.program import Bundle, Parsed, Signature
+from modelport.sources.tensorflow.records import with_records
 from modelport.sources.tensorflow.runnable import check_harmless, inline_calls
 
 v1 = tf.compat.v1
 FRAMEWORK = f"TensorFlow {tf.__version__}"
+_PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 
 
 def load(job: Job) -> Runner:
@@ -57,7 +60,11 @@ def load(job: Job) -> Runner:
         if program.folder
     }
 
+    parses = any(node.op in _PARSERS for node in _all_nodes(graph_def))
+    parsed = _parsed(job, program) if parses else {}
+
     def run(feed: Arrays) -> Arrays:
+        feed = with_records(feed, parsed)
         with v1.Session(graph=graph) as session:  # a new one, so that state starts from the saved
             if program.restorer:
                 session.run(program.restorer, {program.restorer_file: program.checkpoint})
@@ -67,6 +74,16 @@ def load(job: Job) -> Runner:
             return dict(session.run(fetches, given | files))
 
     return Runner(FRAMEWORK, run)
+
+
+def _all_nodes(graph_def: Any) -> list[Any]:
+    return [*graph_def.node, *(node for f in graph_def.library.function for node in f.node_def)]
+
+
+def _parsed(job: Job, program: Bundle) -> dict[str, Parsed]:
+    """The inputs that the conversion replaces by features."""
+    convert_program(program, job.options)
+    return {name: one for name, one in program.parsed.items() if name not in job.feeds[0]}
 
 
 def _graph_def(file: tuple[Path, str, int]) -> Any:
@@ -89,10 +106,13 @@ def _graph_def(file: tuple[Path, str, int]) -> Any:
 
 def _live(job: Job) -> Run:
     function = live.concrete_function(tf, job.source, job.options)
-    signature = live.load(function, job.options).signature or Signature()
+    program = live.load(function, job.options)
+    signature = program.signature or Signature()
+    parsed = _parsed(job, program) if signature.inputs.keys() - job.feeds[0] else {}
     variables = [(variable, variable.numpy()) for variable in function.graph.variables]
 
     def run(feed: Arrays) -> Arrays:
+        feed = with_records(feed, parsed)
         try:
             results = function._call_flat(
                 [tf.constant(feed[name]) for name in signature.inputs], function.captured_inputs

@@ -54,6 +54,10 @@ def text_of(raw: bytes) -> str:
     return raw.decode("utf-8", "surrogateescape")
 
 
+def bytes_of(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
 def layout_of(tensor: Any) -> tuple[DataType, tuple[int, ...]]:
     """The type and shape of a TensorProto, checked."""
     dtype, shape = dtype_of(tensor.dtype), tuple(dim.size for dim in tensor.tensor_shape.dim)

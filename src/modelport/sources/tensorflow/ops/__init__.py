@@ -32,5 +32,6 @@ from modelport.sources.tensorflow.ops import (  # noqa: F401
     stateless,
     strings,
     tables,
+    tokenizers,
     variables,
 )

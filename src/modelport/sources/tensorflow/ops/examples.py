@@ -10,6 +10,7 @@ from modelport.ir import INT64, STRING, Builder, DataType, Val
 from modelport.ops import gathering
 from modelport.sources.tensorflow.interpreter import Interpreter, op
 from modelport.sources.tensorflow.ops.ragged import splits_of
+from modelport.sources.tensorflow.program import Parsed
 from modelport.sources.tensorflow.values import Sizes
 
 Types = Sequence[DataType]
@@ -91,14 +92,17 @@ class _Features:
             )
         is_open = records.shape is None and not is_single
         self.batch = (f"{records.name}_dim0",) if is_open else records.shape or ()
+        parsed = Parsed(len(self.batch))
+        self.sources = graph.program.parsed.setdefault(records.name, parsed).features
         self.b.note(f"Each feature of the records in {quoted(records.name)} is now an input.")
 
-    def _input(self, key: str, dtype: DataType, shape: Sizes) -> Val:
+    def _input(self, key: str, dtype: DataType, shape: Sizes, padding: object = None) -> Val:
         if (key, dtype, shape) not in self.declared:
             taken, name = {x.name for x in self.b.open_graph.inputs}, key
             while name in taken:
                 name += "_feature"
             self.declared[key, dtype, shape] = self.b.input(name, dtype, [*self.batch, *shape])
+            self.sources[name] = key, padding
         return self.declared[key, dtype, shape]
 
     def dense(
@@ -120,8 +124,8 @@ class _Features:
 
     def listed(self, key: str, dtype: DataType) -> tuple[Val, Val, Val]:
         """The indices, values and counts of a feature whose rows end in padding."""
-        b, x = self.b, self._input(key, dtype, (None,))
         padding = "" if dtype == STRING else -1 if dtype == INT64 else math.nan
+        b, x = self.b, self._input(key, dtype, (None,), padding)
         b.note(f"{quoted(key)} has any number of values: fill up its rows with {padding!r}.")
         is_padding = b.IsNaN(x) if dtype.is_floating_point() else b.Equal(x, padding)
         is_value = b.CumSum(b.cast(~is_padding, INT64), x.rank - 1, reverse=1) > 0

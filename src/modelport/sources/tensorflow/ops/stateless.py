@@ -7,7 +7,8 @@ from collections.abc import Callable
 from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT32, UINT64, Builder, DataType, Val
 from modelport.ops import philox
-from modelport.sources.tensorflow.interpreter import op
+from modelport.sources.tensorflow.handles import Variable
+from modelport.sources.tensorflow.interpreter import Interpreter, handle_op, op
 
 PHILOX, AUTOMATIC = 1, 3
 
@@ -73,3 +74,13 @@ def integers(b: Builder, sizes: Val, key: Val, counter: Val, alg: Val, low: Val,
 @op("StatelessShuffle")
 def shuffle(b: Builder, x: Val, key: Val, counter: Val, alg: Val) -> Val:
     return x if x.shape == () else philox.shuffle(b, _stream(b, key, counter, alg), x)
+
+
+@handle_op("RngReadAndSkip")
+def read_and_skip(b: Builder, handle: Variable, alg: Val, count: Val, *, graph: Interpreter) -> Val:
+    """A generator's variable holds its counter and then its key."""
+    state = graph.tensor(handle)
+    words = b.cast(state, UINT64)
+    counter = philox.counter_after(b, _stream(b, words[2], words[:2], alg), count)
+    graph.resources.write(handle, b.concat([b.cast(counter, state.dtype), state[2:]]))
+    return state[:3]
