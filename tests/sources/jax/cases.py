@@ -167,6 +167,8 @@ def algebra(x):
     positive, z = square @ square.mT, jnp.fft.rfft(x)
     return {
         **each("inv det", square, module=jnp.linalg),
+        "qr": [jnp.linalg.qr(x), jnp.linalg.qr(x.mT, "complete"), jnp.linalg.qr(jnp.triu(square))],
+        "complex": each("sqrt rsqrt log log1p exp expm1 sin cos tan tanh sign", z[0] / 4 + 0.1j),
         "solve": jnp.linalg.solve(square, x[:, :4]),
         "cholesky": [jnp.linalg.cholesky(positive), jnp.linalg.cholesky(-positive)],
         "triangle": lax.linalg.triangular_solve(square, x[:, :, :4], transpose_a=True),

@@ -19,7 +19,8 @@ def test_group_agrees_with_jax(function):
     wanted, wrong = jax.tree.leaves(exported.call(*arrays)), {}
     for port, got, want in zip(session.get_outputs(), run(session, *arrays), wanted, strict=True):
         try:
-            assert_same(got, np.asarray(want))
+            is_complex = want.dtype.kind == "c"
+            assert_same(got, np.stack([want.real, want.imag], -1) if is_complex else want)
         except AssertionError as error:
             wrong[port.name] = str(error)
     assert not wrong, "\n".join(f"{name}: {error}" for name, error in wrong.items())

@@ -94,8 +94,8 @@ class Interpreter:
     def apply(self, operation: Operation, inputs: Sequence[Any]) -> list[Any]:
         b, name, count = self.b, operation.name, len(operation.results)
         spreads = [x for x in inputs if isinstance(x, Spread)]
-        is_complex = any(isinstance(x, Complex) for x in inputs)
-        is_complex |= any(y.element.startswith("complex") for y in operation.results)
+        ports = *operation.operands, *operation.results
+        is_complex = any(value.element.startswith("complex") for value in ports)
         sizes = None
         if name in ELEMENTWISE and not is_complex:
             if spreads and all(isinstance(x, Spread) or x.shape == () for x in inputs):

@@ -14,12 +14,24 @@ from modelport.sources.jax.interpreter import COMPLEX, Site
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": complex_numbers.absolute,
     "add": complex_numbers.add,
+    "cosine": complex_numbers.cos,
     "divide": complex_numbers.divide,
     "exponential": complex_numbers.exp,
+    "exponential_minus_one": complex_numbers.expm1,
     "imag": complex_numbers.imag,
+    "log": complex_numbers.log,
+    "log_plus_one": complex_numbers.log1p,
+    "logistic": complex_numbers.expit,
     "multiply": complex_numbers.multiply,
+    "power": complex_numbers.power,
     "real": complex_numbers.real,
+    "rsqrt": complex_numbers.rsqrt,
+    "sign": complex_numbers.sign,
+    "sine": complex_numbers.sin,
+    "sqrt": complex_numbers.sqrt,
     "subtract": complex_numbers.subtract,
+    "tan": complex_numbers.tan,
+    "tanh": complex_numbers.tanh,
 }
 
 
@@ -38,11 +50,6 @@ def negate(b: Builder, z: Complex) -> Complex:
     return Complex(-z.real, -z.imag)
 
 
-@COMPLEX.op("log")
-def log(b: Builder, z: Complex) -> Complex:
-    return Complex(b.Log(complex_numbers.absolute(b, z)), complex_numbers.angle(b, z))
-
-
 @COMPLEX.op("convert")
 def convert(b: Builder, x: Val | Complex, *, site: Site) -> Val | Complex:
     return complex_numbers.astype(b, x, site.dtype())
@@ -52,7 +59,7 @@ def convert(b: Builder, x: Val | Complex, *, site: Site) -> Val | Complex:
 def compare(b: Builder, z: Complex, w: Complex, *, comparison_direction: str) -> Val:
     if comparison_direction not in ("EQ", "NE"):
         raise Refusal("complex numbers have no order")
-    is_equal = b.Equal(z.real, w.real) & b.Equal(z.imag, w.imag)
+    is_equal = complex_numbers.equal(b, z, w)
     return is_equal if comparison_direction == "EQ" else ~is_equal
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from modelport.ir import INT32, Builder, Val
-from modelport.ops import linalg
+from modelport.ops import householder, linalg
 from modelport.ops.einsum import swap_last_axes
 from modelport.ops.reduction import any_
 from modelport.sources.jax.interpreter import op
@@ -34,6 +34,16 @@ def getrf(b: Builder, x: Val) -> list[Val]:
     """Rows count from 1. JAX asks of the status only whether an argument was invalid."""
     factors, swaps, _ = linalg.lu(b, x)
     return [factors, b.cast(swaps, INT32) + 1, b.full(b.shape(x, 0, -2), 0, INT32)]
+
+
+@op(*_routines("geqrf"))
+def geqrf(b: Builder, x: Val) -> list[Val]:
+    return list(householder.reflectors(b, x))
+
+
+@op(*_routines("orgqr"))
+def orgqr(b: Builder, packed: Val, factors: Val) -> Val:
+    return householder.product(b, packed, factors)
 
 
 @op("triangular_solve")
