@@ -1,4 +1,4 @@
-"""Files, live functions and SavedModels, and the operators that are found again in them."""
+"""Files and live functions, and the operators that are found again in them."""
 
 import jax
 import jax.numpy as jnp
@@ -77,28 +77,3 @@ def test_damaged_bytecode_is_an_error(tmp_path):
     (tmp_path / "model.jax").write_bytes(content)
     with pytest.raises(modelport.ModelportError, match="damaged"):
         modelport.convert(tmp_path / "model.jax")
-
-
-@pytest.mark.slow
-def test_a_variable_that_jax_hands_back_is_no_state(tmp_path):
-    import tensorflow as tf
-    from jax.experimental import jax2tf
-
-    def function(w, x):
-        return jax.nn.softmax(x @ w), w
-
-    def serve(x):
-        y, same = jax2tf.convert(function, polymorphic_shapes=[None, "b, 6, 8"])(module.w, x)
-        module.w.assign(same)
-        return y
-
-    module = tf.Module()
-    module.w = tf.Variable(W)
-    module.serve = tf.function(
-        serve, input_signature=[tf.TensorSpec([None, 6, 8])], autograph=False
-    )
-    options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-    tf.saved_model.save(module, str(tmp_path), module.serve, options)
-    model = modelport.convert(tmp_path)
-    assert operators(model) == {"MatMul": 1, "Softmax": 1}
-    assert_same(run(model, X), [np.asarray(function(W, X)[0])])

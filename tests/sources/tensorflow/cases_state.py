@@ -284,3 +284,27 @@ def random_generator(folder):
         y, state = run(model, floats(3), state)
         assert_same([y, state], [serve(floats(3)).numpy(), module.generator.state.numpy()])
     return names
+
+
+@covers("XlaCallModule")
+def variable_that_jax_hands_back(folder):
+    import jax
+    from jax.experimental import jax2tf
+
+    def function(w, x):
+        return jax.nn.softmax(x @ w), w
+
+    module, weights, x = tf.Module(), floats(4, 3), floats(2, 4)
+    module.w = tf.Variable(weights)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 4])], autograph=False)
+    def serve(x):
+        converted = jax2tf.convert(function, polymorphic_shapes=[None, "b, 4"], with_gradient=False)
+        y, same = converted(module.w, x)
+        module.w.assign(same)
+        return y
+
+    model, operators = saved(module, serve, folder)
+    assert [node.op_type for node in model.to_onnx().graph.node] == ["MatMul", "Softmax"]
+    assert_same(run(model, x), [np.asarray(function(weights, x)[0])])
+    return operators

@@ -81,6 +81,7 @@ _TABLE = {
     "ShapeN": "output*N",
     "Split SplitV": "output*num_split",
     "Unpack": "output*num",
+    "XlaCallModule": "output*Tout",
 }
 OUTPUTS = {op: outputs.split() for ops, outputs in _TABLE.items() for op in ops.split()}
 
