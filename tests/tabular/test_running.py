@@ -12,6 +12,7 @@ import onnx
 import pandas as pd
 import pyarrow as pa
 import pytest
+import sklearn
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction import DictVectorizer, FeatureHasher
 from sklearn.feature_extraction.text import CountVectorizer
@@ -25,6 +26,7 @@ from sklearn.tree import DecisionTreeClassifier
 import modelport
 from modelport import cli
 from modelport.api.running import Saved
+from modelport.formats.releases import release_of
 from tests.support import session_of
 from tests.tabular.support import assert_runs, customers, numbers
 
@@ -143,7 +145,12 @@ DAYS = pd.to_datetime("2024-03-30") + pd.to_timedelta(FRAME.visits % 3, "D")
         DAYS,
         DAYS.dt.date,
         DAYS.dt.tz_localize("Europe/Oslo"),
-        DAYS - DAYS.min(),
+        pytest.param(
+            DAYS - DAYS.min(),
+            marks=pytest.mark.skipif(
+                release_of(sklearn.__version__) >= (1, 10), reason="it cannot fit durations itself"
+            ),
+        ),
         DAYS.dt.to_period("M"),
         pd.cut(FRAME.age, [0, 30, 50, 100]),
         pd.qcut(FRAME.visits, 3),
