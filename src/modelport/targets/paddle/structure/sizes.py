@@ -48,7 +48,11 @@ class _Sizes:
         self._writes = Counter(
             x for line in statements for x in written_by(line.targets, line.text)
         )
-        self._dims = {k: x.dims for k, x in variables.items() if x.dims and self._writes[k] < 2}
+        # One whose statement was dropped as dead is never written, and yet is no input.
+        alive = {word for line in statements for word in words_in(line.text)}.union(self._writes)
+        self._dims = {
+            k: x.dims for k, x in variables.items() if x.dims and k in alive and self._writes[k] < 2
+        }
         self._needed: dict[Part, set[str]] = defaultdict(set)  # what each module reads anyway
         for line in statements:
             for module in () if line in shared else tree.home(line.scope).lineage:
