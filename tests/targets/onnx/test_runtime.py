@@ -142,6 +142,11 @@ def test_the_extreme_of_nan_is_nan(name, oracle):
     )
 
 
+def test_a_clip_with_one_bound_keeps_the_other_infinity():
+    x = np.float32([-np.inf, 0, np.inf])
+    assert_same(run(model_of(lambda b, x: b.Clip(x, 1.0), x), x), [np.maximum(x, 1)])
+
+
 def test_the_logarithm_of_a_small_probability():
     x = np.float32([-60, -20, 0])
     assert_same(run(model_of(lambda b, x: b.Log(b.Sigmoid(x)), x), x), [-np.logaddexp(0, -x)])

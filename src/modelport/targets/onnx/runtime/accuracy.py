@@ -88,3 +88,12 @@ def _sum_of_the_lowest(b: Builder, node: Node) -> Val | None:
         return None
     [total], [peak] = (b.emit(op, node.inputs, node.attrs) for op in (node.op_type, "ReduceMax"))
     return b.Max(total, peak)
+
+
+@rules.on("Clip")
+def _open_end(b: Builder, node: Node) -> Val | None:
+    """A bound that is left out counts as the largest float, which an infinity would become."""
+    x, low, high = node.inputs[0], node.input(1), node.input(2)
+    if x.value.dtype is None or not is_float(x) or (low and high):
+        return None
+    return b.Clip(x, low or -math.inf, high or math.inf)
