@@ -1,5 +1,7 @@
 """Files and live functions, and the operators that are found again in them."""
 
+import dataclasses
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -68,6 +70,15 @@ def test_a_live_function_with_open_sizes_and_an_unread_argument():
 def test_what_cannot_be_converted_is_named():
     with pytest.raises(modelport.UnsupportedError, match="lapack_ssyevd"):
         modelport.convert(open_batch(lambda x: jnp.linalg.eigvalsh(x[:, :, :6])))
+
+
+def test_a_signature_of_another_function_is_an_error(tmp_path):
+    exported = open_batch(jnp.tanh)
+    other = jax.export.export(jax.jit(jnp.tanh))(X[0])
+    mixed = dataclasses.replace(other, mlir_module_serialized=exported.mlir_module_serialized)
+    (tmp_path / "model.jax").write_bytes(mixed.serialize())
+    with pytest.raises(modelport.ModelportError, match="is damaged or cut short"):
+        modelport.convert(tmp_path / "model.jax")
 
 
 def test_damaged_bytecode_is_an_error(tmp_path):

@@ -56,6 +56,9 @@ def load(path: Path) -> Exported:
         types = root["inputs"] or [root["types"][index] for index in root["input_types"]]
         shapes = [types[index]["shape"] for index in root["kept"]]
         main = decode(reader.read(root["module"]))
+        ranks = [len(x.shape or ()) for x in parameters(main, root["platforms"])]
+        if ranks != [len(shape) for shape in shapes]:
+            raise ValueError("its signature is not that of its function")
     except (IndexError, TypeError, ValueError, struct.error) as error:
         raise ModelportError(f"{quoted(path)} is damaged or cut short") from error
     except Refusal as refusal:

@@ -58,13 +58,13 @@ def parse(text: str) -> Document:
         numbers = np.fromstring(row.replace(":", " "), float, sep=" ")
         if len(numbers) != count + 2 * row.count(":"):
             raise ValueError(f"the line {quoted(row[:40])} does not start with {count} weights")
-        if not np.isfinite(numbers).all():
-            raise ValueError(f"the line {quoted(row[:40])} holds a number that is not finite")
         coefficients.append(numbers[:count])
         vectors.append(numbers[count:].reshape(-1, 2))
         indices = vectors[-1][:1, 1] if kernel == "precomputed" else vectors[-1][:, 0]
         if not np.all((np.abs(indices) < 2**63) & (indices == np.floor(indices))):
             raise ValueError(f"an index in the line {quoted(row[:40])} is no integer")
+        if not np.isfinite(numbers).all():
+            raise ValueError(f"the line {quoted(row[:40])} holds a number that is not finite")
     return Document(kind, kernel, fields, np.reshape(coefficients, (len(rows), count)), vectors)
 
 

@@ -168,12 +168,20 @@ def test_data_comes_in_many_forms(tmp_path):
         ({"fp16": True, "data": {"a": IMAGES, "b": IMAGES}}, "no array for the input 'image'"),
         ({"fp16": True, "data": IMAGES[:0]}, "empty"),
         ({"fp16": True, "data": "missing.npz"}, "cannot read"),
-        ({"fp16": True, "data": __file__}, "no .npy or .npz"),
+        ({"fp16": True, "data": __file__}, "the model needs numbers"),
     ],
 )
 def test_mistakes(options, message):
     with pytest.raises(ModelportError, match=message):
         modelport.convert(cnn(), **options)
+
+
+def test_data_that_is_cut_short(tmp_path):
+    path = tmp_path / "images.npy"
+    np.save(path, IMAGES)
+    path.write_bytes(path.read_bytes()[:200])
+    with pytest.raises(ModelportError, match="is damaged"):
+        modelport.convert(cnn(), fp16=True, data=path)
 
 
 def test_without_onnx_runtime(monkeypatch):
