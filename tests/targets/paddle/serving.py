@@ -11,6 +11,9 @@ def served(prefix, *arrays):
     config = paddle.inference.Config(f"{prefix}.json", str(weights) if weights.exists() else "")
     config.disable_glog_info()
     predictor = paddle.inference.create_predictor(config)
+    # A predictor serves many requests, and must keep nothing of an earlier one.
+    earlier = [paddle.to_tensor(x * 2 if x.dtype.kind == "f" else x) for x in arrays]
+    predictor.run(earlier)
     return [y.numpy() for y in predictor.run([paddle.to_tensor(x) for x in arrays])]
 
 

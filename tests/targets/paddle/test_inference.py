@@ -51,6 +51,7 @@ def test_a_plain_network_is_served_with_the_default_settings(tmp_path):
     assert modelport.convert(b).save_paddle(tmp_path, inference_model=True).notes == ()
     for x in floats(1, 3, 5, 6), floats(3, 3, 5, 6):
         assert_same(served(tmp_path / "inference", x), run(b, x))
+    assert "f64" not in (tmp_path / "inference.json").read_text()  # which would be slow
 
 
 # oneDNN fails on each of these, or gets it wrong, in an export without guards.
@@ -86,6 +87,25 @@ def test_no_reader_of_a_value_overwrites_it_for_the_next(isolated, tmp_path):
     b.output(b.Floor(y) + b.Sin(y), "y")
     source = modelport.convert(b).to_onnx()
     assert_same(isolated(exported_results, source, [X], tmp_path), run(b, X))
+
+
+@pytest.mark.parametrize(
+    ("compute", "shape"),
+    [
+        (lambda b, x, bias: x @ b.parameter("w", floats(4, 5)) + bias, [5]),
+        (lambda b, x, w: x @ w + b.parameter("bias", floats(5)), [4, 5]),
+        (lambda b, x, w: b.Conv(x, w), [8, 3, 3, 3]),
+        (lambda b, x, w: b.Conv(x, w, group=3), [3, 1, 3, 3]),
+        (lambda b, x, w: b.ConvTranspose(x, w), [3, 8, 3, 3]),
+    ],
+    ids=["bias", "matrix", "kernel", "depthwise", "transposed"],
+)
+def test_weights_that_are_inputs_are_read_at_every_request(compute, shape, isolated, tmp_path):
+    b, feed = modelport.Builder(), [floats(2, 3, 4, 4), floats(*shape)]
+    x, w = b.input("x", "float32", ["N", 3, 4, 4]), b.input("w", "float32", shape)
+    b.output(compute(b, x, w), "y")
+    source = modelport.convert(b).to_onnx()
+    assert_same(isolated(exported_results, source, feed, tmp_path), run(b, *feed))
 
 
 @pytest.mark.slow
