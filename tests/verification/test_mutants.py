@@ -5,6 +5,7 @@ typical inputs. A change within the rounding of the type may go either way, and 
 """
 
 import functools
+import sys
 from collections import Counter
 
 import numpy as np
@@ -171,7 +172,8 @@ def tally(request):
     yield (counts := Counter())
     plugins = request.config.pluginmanager
     with plugins.get_plugin("capturemanager").global_and_fixture_disabled():
-        print("\nMutation test:", ", ".join(f"{n} {what}" for what, n in sorted(counts.items())))
+        figures = ", ".join(f"{n} {what}" for what, n in sorted(counts.items()))
+        print("\nMutation test:", figures, file=sys.stderr)  # a parallel worker has no stdout
 
 
 def outputs_of(proto, feed):

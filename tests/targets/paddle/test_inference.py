@@ -51,7 +51,15 @@ def test_a_plain_network_is_served_with_the_default_settings(tmp_path):
     assert modelport.convert(b).save_paddle(tmp_path, inference_model=True).notes == ()
     for x in floats(1, 3, 5, 6), floats(3, 3, 5, 6):
         assert_same(served(tmp_path / "inference", x), run(b, x))
-    assert "t_f64" not in (tmp_path / "inference.json").read_text()  # which would be slow
+
+
+def test_a_stored_kernel_is_not_widened(tmp_path):
+    b = modelport.Builder()
+    b.output(b.Conv(b.input("x", "float32", ["N", 3, 5]), b.parameter("w", floats(4, 3, 3))), "y")
+    modelport.convert(b).save_paddle(tmp_path, inference_model=True)
+    program = (tmp_path / "inference.json").read_text()
+    assert "t_f32" in program
+    assert "t_f64" not in program
 
 
 # oneDNN fails on each of these, or gets it wrong, in an export without guards.
