@@ -85,7 +85,7 @@ def test_other_kinds_of_sample(tmp_path):
         (b"a,b\n1,2\n1,2 kg\n", "column 'b' holds text .'2 kg' in line 3"),
         ("a,b\n1,é\n".encode("cp1252"), "not UTF-8"),
         (b"PAR1 and no more", "damaged Parquet"),
-        (b"PK\x03\x04 and no more", "no NumPy file"),
+        (b"PK\x03\x04 and no more", "no .npy or .npz file"),
     ],
 )
 def test_messages_name_the_cause(content, message, tmp_path):
@@ -97,7 +97,7 @@ def test_messages_name_the_cause(content, message, tmp_path):
 
 def test_a_pickle_inside_a_sample_is_not_opened(tmp_path):
     np.savez(tmp_path / "sample.npz", a=np.array([{}], object))
-    with pytest.raises(ModelportError, match="no NumPy file of numbers"):
+    with pytest.raises(ModelportError, match=r"no \.npy or \.npz file of numbers"):
         load(tmp_path / "sample.npz")
 
 

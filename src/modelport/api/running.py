@@ -15,11 +15,12 @@ import onnx_ir as ir
 from modelport.catalog.entries import target_of
 from modelport.catalog.records import Target
 from modelport.catalog.running import Arrays, Job, Runner
+from modelport.core.arrays import load_arrays
 from modelport.core.errors import ModelportError, listing, missing_package, quoted
 from modelport.ir.program import Program
 from modelport.ir.types import MapType, from_ir_shape
+from modelport.precision import samples
 from modelport.tabular.encoders import map_of
-from modelport.targets.onnx.precision import samples
 from modelport.verification.job import cause_of
 
 
@@ -77,7 +78,7 @@ class Saved:
                 raise ModelportError("the model takes a dict, or a list of dicts")
             return {inputs[0].name or "": [map_of(record, inputs[0]) for record in records]}
         if isinstance(data, (str, os.PathLike)) and not samples.is_table_file(data):
-            data = samples.load(Path(data))
+            data = load_arrays(Path(data))
         given = set(data) if isinstance(data, Mapping) else set()
         every = {x.name: x for x in self.ends.graph.inputs}
         starts = {

@@ -53,6 +53,11 @@ def data_type(dtype: Any) -> DataType:
     return STRING if kind.kind in "OUST" else DataType.from_numpy(kind)
 
 
+def is_float(value: ir.Value | None) -> bool:
+    """Whether it is a tensor of float32."""
+    return value is not None and isinstance(value.type, ir.TensorType) and value.dtype == FLOAT
+
+
 def type_name(dtype: DataType) -> str:
     """The NumPy spelling of a type, for messages."""
     return "string" if dtype == STRING else str(dtype.numpy().name)

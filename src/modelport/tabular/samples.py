@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import os
-import zipfile
-import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from decimal import Decimal
@@ -13,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from modelport.core.arrays import load_arrays
 from modelport.core.errors import ModelportError, missing_package, quoted
 from modelport.ir import Array
 from modelport.tabular import times
@@ -223,7 +222,7 @@ def binary_content(path: Path) -> Any:
         magic = file.read(4)
     if magic == b"PAR1":
         return _parquet(path)
-    return _numpy_file(path) if magic in (b"PK\x03\x04", b"\x93NUM") else None
+    return load_arrays(path) if magic in (b"PK\x03\x04", b"\x93NUM") else None
 
 
 def _parquet(path: Path) -> Any:
@@ -236,18 +235,3 @@ def _parquet(path: Path) -> Any:
         return parquet.ParquetFile(path).read()
     except pyarrow.ArrowException as error:
         raise ModelportError(f"{quoted(path)} is a damaged Parquet file: {error}") from error
-
-
-def _numpy_file(path: Path) -> Array | dict[str, Array]:
-    try:
-        loaded = np.load(path, allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return loaded
-        with loaded:
-            if "[Content_Types].xml" in loaded or "mimetype" in loaded:
-                raise ModelportError(f"{quoted(path)} is a spreadsheet. Save it as CSV.")
-            return dict(loaded)
-    except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
-        raise ModelportError(
-            f"{quoted(path)} is no NumPy file of numbers or fixed-width text: {error}"
-        ) from error

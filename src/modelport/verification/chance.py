@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from modelport.ir import Array
-from modelport.targets.onnx.precision.deviation import finite_part
+from modelport.precision.deviation import finite_part
 
 DRAWS = 32
 STANDARD_ERRORS = 5  # chance alone goes beyond this in fewer than 1 of 100,000 verifications

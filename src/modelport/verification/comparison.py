@@ -11,7 +11,7 @@ import numpy as np
 
 from modelport.catalog.running import BYTES, FULL, Arithmetic
 from modelport.ir import Array
-from modelport.targets.onnx.precision.deviation import Deviation, finite_part, gaps
+from modelport.precision.deviation import Deviation, finite_part, gaps
 from modelport.verification.results import OutputError
 
 Pair = tuple[Array, Array]  # the result's values, and the source's

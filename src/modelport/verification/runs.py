@@ -12,10 +12,10 @@ import onnx_ir as ir
 from modelport.catalog.running import Arrays, Rows
 from modelport.core.errors import CannotRunError
 from modelport.ir import STRING, Array
+from modelport.precision import samples
 from modelport.tabular import missing, times
 from modelport.tabular.feeds import table_for
 from modelport.tabular.times import Time
-from modelport.targets.onnx.precision import samples
 from modelport.verification import inputs, thresholds
 from modelport.verification.clipping import calibrated_ranges
 from modelport.verification.job import Outcome

@@ -12,7 +12,7 @@ import onnx_ir as ir
 
 from modelport.catalog.running import BYTES, FULL, Arithmetic, Arrays
 from modelport.core.errors import CannotRunError, listing, quoted
-from modelport.targets.onnx.precision.deviation import without_padding
+from modelport.precision.deviation import without_padding
 from modelport.verification import arithmetic, chance, clipping, inputs, layers, thresholds
 from modelport.verification.comparison import (
     MARGIN,

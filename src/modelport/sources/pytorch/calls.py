@@ -17,6 +17,7 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 
+from modelport.core.arrays import load_arrays
 from modelport.core.errors import ModelportError, missing_package, printable, quoted
 from modelport.core.files import require_content
 from modelport.core.options import Options, Pinned
@@ -142,11 +143,8 @@ def sample_of(given: Any) -> Any:
     if not isinstance(given, (str, PathLike)):
         return given
     require_content(Path(given))
-    try:
-        loaded = np.load(given)
-        return loaded if isinstance(loaded, np.ndarray) else Arguments(loaded)
-    except (ValueError, OSError, EOFError) as error:
-        raise ModelportError(f"the sample {quoted(given)} is no .npy or .npz file") from error
+    loaded = load_arrays(Path(given))
+    return loaded if isinstance(loaded, np.ndarray) else Arguments(loaded)
 
 
 def call_of(module: Any, options: Options) -> Call:

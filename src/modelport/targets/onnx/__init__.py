@@ -8,13 +8,13 @@ from modelport.catalog.lazy import Lazy
 from modelport.catalog.records import Target
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.options import option
-from modelport.targets.onnx.precision import Precision
+from modelport.targets.onnx.precision import OnnxPrecision
 
 OLDEST_OPSET, NEWEST_OPSET = 7, 28  # what ONNX Runtime loads
 
 
 @dataclass(frozen=True)
-class OnnxOptions(Precision):
+class OnnxOptions(OnnxPrecision):
     opset: int | None = option(
         "The ONNX opset. Default: 21, or an ONNX source's own.", "N", from_text=int
     )

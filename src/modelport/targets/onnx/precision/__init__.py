@@ -10,10 +10,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from modelport.core.errors import ModelportError, listing, quoted
-from modelport.core.options import Names, TargetOptions, option, parse_names
-
-INT8_MODES = ("dynamic", "static", "weights")
+from modelport.core.errors import ModelportError, quoted
+from modelport.core.options import Names, option, parse_names
+from modelport.precision import Precision
 
 Scales = dict[str, tuple[float, int]]
 
@@ -43,58 +42,32 @@ def _scale_and_zero(name: str, pair: Any) -> tuple[float, int]:
 
 
 @dataclass(frozen=True)
-class Precision(TargetOptions):
-    fp16: bool = option("Store and compute in float16 where it is safe.", is_lossy=True)
+class OnnxPrecision(Precision):
     fp16_io: bool = option("As --fp16, with float16 inputs and outputs too.", is_lossy=True)
-    int8: str | None = option(
-        "Quantise: dynamic for transformers, static for CNNs, weights for size alone.",
-        "MODE",
-        choices=INT8_MODES,
-        is_lossy=True,
-    )
     int4: bool = option("Store the weights of matrix products in 4 bits.", is_lossy=True)
-    keep_float32: tuple[str, ...] = option(
-        "Operators or layers that --fp16, --int8 and --int4 leave alone.",
-        "NAME,...",
-        parse=parse_names,
-        default=(),
-    )
     scales: Scales = option(
         "Scales and zero points for --int8 static.",
         "TENSOR=SCALE:ZERO,...",
         parse=parse_scales,
         default={},
     )
-    data: Any = None
-    tolerance: float | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "fp16", self.fp16 or self.fp16_io)
-        has_data, computes_in_int8 = self.data is not None, self.int8 in ("dynamic", "static")
-        mistakes = {
-            f"--int8 takes one of {listing(INT8_MODES)}": self.int8 not in (None, *INT8_MODES),
+        super().__post_init__()
+
+    def mistakes(self) -> dict[str, object]:
+        return super().mistakes() | {
             "choose one of --int8 and --int4": self.int8 and self.int4,
-            f"--fp16 does not go with --int8 {self.int8}": self.fp16 and computes_in_int8,
             "--scales goes with --int8 static": self.scales and self.int8 != "static",
-            "--keep-float32 goes with --fp16, --int8 or --int4": (
-                not self.is_reduced and self.keep_float32
-            ),
             "--int8 static needs --data to calibrate on, or --scales": (
-                self.int8 == "static" and not has_data and not self.scales
-            ),
-            "--tolerance needs --data to measure the error on": (
-                self.tolerance is not None and not has_data
-            ),
-            "--tolerance takes a relative error of 0 or more, such as 0.01": (
-                self.tolerance is not None and not self.tolerance >= 0
+                self.int8 == "static" and self.data is None and not self.scales
             ),
         }
-        if mistake := next((text for text, is_made in mistakes.items() if is_made), None):
-            raise ModelportError(mistake)
 
     @property
     def is_reduced(self) -> bool:
-        return bool(self.fp16 or self.int8 or self.int4)
+        return super().is_reduced or self.int4
 
     @property
     def least_opset(self) -> int:

@@ -14,7 +14,7 @@ from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.passes import duplicates
-from modelport.targets.onnx.precision import weights
+from modelport.precision import weights
 from modelport.targets.onnx.precision.quantizer import (
     CONVOLUTIONS,
     PRODUCTS,

@@ -13,11 +13,12 @@ from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.schemas import find_schema
 from modelport.ir.traversal import all_graphs, all_nodes
+from modelport.ir.types import is_float
 from modelport.ir.val import operator_name
-from modelport.targets.onnx.precision import measuring
-from modelport.targets.onnx.precision.chunks import mapped
-from modelport.targets.onnx.precision.overflow import LARGEST, Analysis, carried, is_float
-from modelport.targets.onnx.precision.samples import Feed
+from modelport.precision import measuring
+from modelport.precision.chunks import mapped
+from modelport.precision.samples import Feed
+from modelport.targets.onnx.precision.overflow import LARGEST, Analysis, carried
 
 HEADROOM = 4  # other data may reach this much further than the user's
 

@@ -18,10 +18,10 @@ from modelport.ir.annotations import KIND
 from modelport.ir.attributes import subgraphs
 from modelport.ir.inference import MAX_IMMEDIATE
 from modelport.ir.tensors import Tensor
-from modelport.ir.traversal import all_nodes, captured
-from modelport.ir.types import BFLOAT16, DOUBLE, FLOAT
+from modelport.ir.traversal import all_nodes
+from modelport.ir.types import BFLOAT16, DOUBLE, FLOAT, is_float
 from modelport.ir.val import operator_name
-from modelport.targets.onnx.precision.chunks import chunks
+from modelport.precision.chunks import chunks
 
 LARGEST = 65504.0
 SMALLEST = 2.0**-18  # below this, float16 keeps fewer than 7 bits
@@ -63,10 +63,6 @@ def _reach_of(tensor: Tensor) -> Reach:
     if top > LARGEST:
         return Reach.TOO_LARGE
     return Reach.DOUBTFUL if 0 < top < SMALLEST else Reach.FITS
-
-
-def is_float(value: ir.Value | None) -> bool:
-    return value is not None and isinstance(value.type, ir.TensorType) and value.dtype == FLOAT
 
 
 def carried(node: ir.Node) -> list[tuple[list[ir.Value], list[ir.Value]]]:
@@ -190,18 +186,3 @@ def _moves_batch_into_product(node: ir.Node) -> bool:
 
 def _is_variable(value: ir.Value) -> bool:
     return value.const_value is None
-
-
-def before_thresholds(graph: ir.Graph) -> set[ir.Node]:
-    """Rounding what a tree or a lookup reads would send rows to other leaves and keys."""
-    pending = [
-        node for node in all_nodes(graph) if "Tree" in node.op_type or "Encoder" in node.op_type
-    ]
-    found: set[ir.Node] = set()
-    while pending:
-        if (node := pending.pop()) not in found:
-            found.add(node)
-            read = [*node.inputs, *(v for inner in subgraphs(node) for v in captured(inner))]
-            pending += [maker for v in read if v is not None and (maker := v.producer())]
-            pending += [inner for body in subgraphs(node) for inner in body]
-    return found

@@ -20,8 +20,8 @@ from modelport.ir import FLOAT, Builder, Node, serialization
 from modelport.ir.program import Program
 from modelport.ir.schemas import versions_for
 from modelport.ir.traversal import all_nodes
+from modelport.precision import measuring, weights
 from modelport.sources.onnx.reader import read
-from modelport.targets.onnx.precision import measuring, weights
 
 CONVOLUTIONS = ("Conv", "ConvTranspose")
 PRODUCTS = ("Gemm", "MatMul")

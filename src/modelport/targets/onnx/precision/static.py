@@ -13,8 +13,10 @@ from modelport.core.errors import ModelportError, listing, no_such
 from modelport.ir import Node
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
-from modelport.targets.onnx.precision import Scales, measuring, weights
-from modelport.targets.onnx.precision.overflow import is_float
+from modelport.ir.types import is_float
+from modelport.precision import measuring, weights
+from modelport.precision.samples import Feed
+from modelport.targets.onnx.precision import Scales
 from modelport.targets.onnx.precision.quantizer import (
     CONVOLUTIONS,
     PRODUCTS,
@@ -22,7 +24,6 @@ from modelport.targets.onnx.precision.quantizer import (
     quantized,
     weighted_layers,
 )
-from modelport.targets.onnx.precision.samples import Feed
 
 PER_CHANNEL_SINCE = 13
 # The noise that a scale may add to a tensor, relative to its values. Convolutions average it out.

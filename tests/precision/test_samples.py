@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import modelport
-from modelport.targets.onnx.precision.samples import feeds
+from modelport.precision.samples import feeds
 
 FRAME = pd.DataFrame({"size": [1.5, np.nan], "code": ["007", None], "other": [3, 4]})
 

@@ -16,7 +16,7 @@ from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.tensors import Array, Deferred
 from modelport.ir.traversal import all_nodes
-from modelport.targets.onnx.precision.chunks import CHUNK, chunks, mapped
+from modelport.precision.chunks import CHUNK, chunks, mapped
 
 MIN_SIZE = 1024  # elements; a smaller weight is not worth its error
 BLOCK = 32  # 4-bit weights that share a scale

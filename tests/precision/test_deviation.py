@@ -7,7 +7,7 @@ import pytest
 import modelport
 from modelport import ModelportError
 from modelport.ir import FLOAT
-from modelport.targets.onnx.precision.deviation import Deviation, without_padding
+from modelport.precision.deviation import Deviation, without_padding
 from tests.support import floats, operators, run
 from tests.targets.onnx.precision.networks import TOKENS, relative_error, transformer
 

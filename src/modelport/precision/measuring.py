@@ -19,8 +19,8 @@ from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.schemas import versions_for
 from modelport.ir.types import FLOAT, FLOAT16
-from modelport.targets.onnx.precision.deviation import Deviation, without_padding
-from modelport.targets.onnx.precision.samples import Feed
+from modelport.precision.deviation import Deviation, without_padding
+from modelport.precision.samples import Feed
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 import numpy as np
 import onnx_ir as ir
 
+from modelport.core.arrays import load_arrays
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.ir.tensors import Array
 from modelport.ir.types import STRING, from_ir_shape, shape_text, type_name
@@ -50,21 +50,6 @@ def is_table_file(path: str | os.PathLike[str]) -> bool:
         return file.read(4) != b"\x93NUM"
 
 
-def load(path: Path) -> Any:
-    try:
-        content = np.load(path)
-        if isinstance(content, np.ndarray):
-            return content
-        with content:
-            return dict(content)
-    except OSError as error:
-        raise ModelportError(f"cannot read {quoted(path)}: {error.strerror or error}") from error
-    except (ValueError, EOFError, zipfile.BadZipFile, MemoryError) as error:
-        raise ModelportError(
-            f"{quoted(path)} is damaged, or is no .npy or .npz file of plain arrays"
-        ) from error
-
-
 def _is_table(item: Any, inputs: Sequence[ir.Value]) -> bool:
     if isinstance(item, (str, os.PathLike)) or hasattr(item, "columns"):
         return True
@@ -83,7 +68,7 @@ def by_input(item: Any, inputs: Sequence[ir.Value]) -> Feed:
     """One item of the data as an array for each input, in the input's type."""
     names = [value.name or "" for value in inputs]
     if isinstance(item, (str, os.PathLike)) and not is_table_file(item):
-        item = load(Path(item))
+        item = load_arrays(Path(item))
     item = item.toarray() if hasattr(item, "tocsr") else item
     if _is_table(item, inputs):
         item = feed_of(item, inputs)

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from modelport.ir import FLOAT, FLOAT16
 from modelport.ir.tensors import Streamed, from_array, to_array
-from modelport.targets.onnx.precision import chunks
+from modelport.precision import chunks
 from tests.support import assert_same, floats
 
 

@@ -1,0 +1,46 @@
+"""The nodes that stay in float32, whatever precision is asked for."""
+
+from __future__ import annotations
+
+import onnx
+import onnx_ir as ir
+
+from modelport.core.errors import no_such
+from modelport.ir.annotations import LAYER
+from modelport.ir.attributes import subgraphs
+from modelport.ir.program import Program
+from modelport.ir.traversal import all_nodes, captured
+
+
+def kept_in_float32(model: Program, names: tuple[str, ...]) -> set[ir.Node]:
+    return _named_nodes(model, names) | _before_thresholds(model.graph)
+
+
+def _named_nodes(model: Program, names: tuple[str, ...]) -> set[ir.Node]:
+    """A name is that of an operator, a node, a tensor, a layer, or a scope that holds layers."""
+    known: dict[str, set[ir.Node]] = {}
+    for node in all_nodes(model.graph) if names else ():
+        parts = str(LAYER.of(node)).split("/")
+        scopes = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
+        for name in (node.op_type, node.name, *(y.name for y in node.outputs), *scopes, *parts):
+            if name:
+                known.setdefault(name, set()).add(node)
+    for name in names:
+        if name not in known and not onnx.defs.has(name):
+            raise no_such("operator or layer", name, known)
+    return {node for name in names for node in known.get(name, ())}
+
+
+def _before_thresholds(graph: ir.Graph) -> set[ir.Node]:
+    """Rounding what a tree or a lookup reads would send rows to other leaves and keys."""
+    pending = [
+        node for node in all_nodes(graph) if "Tree" in node.op_type or "Encoder" in node.op_type
+    ]
+    found: set[ir.Node] = set()
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            read = [*node.inputs, *(v for inner in subgraphs(node) for v in captured(inner))]
+            pending += [maker for v in read if v is not None and (maker := v.producer())]
+            pending += [inner for body in subgraphs(node) for inner in body]
+    return found
