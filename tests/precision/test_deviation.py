@@ -1,12 +1,12 @@
 """The check of a result in lower precision against the float32 model."""
 
 import numpy as np
-import onnx_ir as ir
 import pytest
 
 import modelport
 from modelport import ModelportError
 from modelport.ir import FLOAT
+from modelport.ir import graph as ir
 from modelport.precision.deviation import Deviation, without_padding
 from tests.support import floats, operators, run
 from tests.targets.onnx.precision.networks import TOKENS, relative_error, transformer

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-import onnx_ir as ir
 import pandas as pd
 import pytest
 from catboost import CatBoostRegressor
@@ -15,6 +14,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder
 from xgboost import XGBRegressor
 
 import modelport
+from modelport.sources.onnx.loading import load
 from modelport.tabular.feeds import feed_of, source_values
 from tests.support import session_of
 
@@ -27,7 +27,7 @@ def frame_of(values):
 
 
 def ports_of(model):
-    return list(ir.from_proto(model.to_onnx()).graph.inputs)
+    return list(load(model.to_onnx()).graph.inputs)
 
 
 def answer(model, frame):

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-import onnx_ir as ir
 
 from modelport.api.request import Request, target_named
 from modelport.api.running import Saved
@@ -24,6 +23,7 @@ from modelport.core.options import PathLike
 from modelport.ir import serialization
 from modelport.ir.description import Port, ports
 from modelport.ir.program import Program
+from modelport.ir.tensors import Deferred, Streamed
 from modelport.verification.results import Verification
 
 
@@ -141,7 +141,7 @@ class Model:
     @contextmanager
     def _reading_weights(self) -> Iterator[None]:
         stored = (value.const_value for value in self._program.graph.initializers.values())
-        if not any(isinstance(tensor, ir.LazyTensor) for tensor in stored):
+        if not any(isinstance(tensor, (Deferred, Streamed)) for tensor in stored):
             yield
             return
         self._opened.files.require_unchanged()

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.entries import target_of
 from modelport.catalog.records import Target
 from modelport.catalog.running import Arrays, Job, Runner
 from modelport.core.arrays import load_arrays
 from modelport.core.errors import ModelportError, listing, missing_package, quoted
+from modelport.ir import graph as ir
 from modelport.ir.program import Program
-from modelport.ir.types import MapType, from_ir_shape
+from modelport.ir.types import MapType
 from modelport.precision import samples
 from modelport.tabular.encoders import map_of
 from modelport.verification.job import cause_of
@@ -101,7 +101,7 @@ class Saved:
 
 def _batches(feed: Arrays, inputs: Sequence[ir.Value]) -> tuple[list[Arrays], int | None]:
     """The feed, or its rows in batches of the model's fixed size, and then their number."""
-    shapes = {x.name or "": from_ir_shape(x.shape) for x in inputs}
+    shapes = {x.name or "": x.shape for x in inputs}
     sizes = {shape[0] if shape else None for shape in shapes.values()}
     counts = {len(x) if np.ndim(x) else 0 for x in feed.values()}
     size, count = next(iter(sizes), None), max(counts, default=0)

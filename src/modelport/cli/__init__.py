@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import gc
 import io
-import logging
 import os
 import signal
 import sys
@@ -69,8 +68,6 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a model's names may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     gc.set_threshold(1_000_000)  # imports and graphs make many objects, and little garbage
-    # Without a handler, Python would print that library's remarks on a damaged file beside ours.
-    logging.getLogger("onnx_ir").addHandler(logging.NullHandler())
     for number in STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)

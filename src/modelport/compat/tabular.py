@@ -16,6 +16,7 @@ from modelport.core.errors import ModelportError, listing
 from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
 from modelport.ir.editing import Editor
 from modelport.ir.schemas import ML, versions_for
+from modelport.ir.traversal import sort
 from modelport.tabular import heads
 from modelport.targets.onnx import OLDEST_OPSET
 
@@ -132,14 +133,14 @@ class Draft:
             place, column = inputs.sources[name]
             x, wanted = new[place], Val(b, port)
             x.value.metadata_props.update(port.metadata_props)
-            with b.at(self._graph[0]):
+            with b.at(self._graph.first_node):
                 if wanted.rank != x.rank:
                     x = b.unsqueeze(x, [1]) if x.rank == 1 else b.Reshape(x, [-1])
                 if column is not None and x.dims[1] != 1:
                     x = x[:, column : column + 1]
                 port.replace_all_uses_with(b.cast(x, wanted.dtype).value)
             self._graph.inputs.remove(port)
-        self._graph.sort()
+        sort(self._graph)
 
     @property
     def classes(self) -> list[Any]:
@@ -193,7 +194,7 @@ class Draft:
 def _declared_input(b: Builder, name: str, kind: DataType) -> Val:
     rows, *rest = kind.shape or (None, None)
     x = b.input(identifier(name), np.dtype(guess_numpy_type(kind)), [rows or "N", *rest])
-    x.value.doc_string = kind.doc_string or None
+    x.value.doc_string = kind.doc_string or ""
     return x
 
 

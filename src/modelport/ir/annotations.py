@@ -5,8 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Generic, Literal, TypeVar
 
-import onnx_ir as ir
-
+from modelport.ir import graph as ir
 from modelport.ir.tensors import Array
 
 T = TypeVar("T")

@@ -6,11 +6,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import onnx_ir as ir
-
+from modelport.ir import graph as ir
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
-from modelport.ir.types import MapType, from_ir_shape, is_anonymous, shape_text, type_name
+from modelport.ir.types import MapType, is_anonymous, shape_text, type_name
 from modelport.ir.val import operator_name
 
 
@@ -25,7 +24,7 @@ class Port:
 
 def ports(values: Sequence[ir.Value]) -> tuple[Port, ...]:
     def port(value: ir.Value) -> Port:
-        shape = from_ir_shape(value.shape)
+        shape = value.shape
         dims = None if shape is None else tuple(None if is_anonymous(d) else d for d in shape)
         return Port(value.name or "", _type_text(value.type), dims)
 

@@ -6,16 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal
+from modelport.ir import graph as ir
 from modelport.ir.annotations import LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.builder import Builder
 from modelport.ir.inference import infer
 from modelport.ir.program import Program
 from modelport.ir.schemas import find_schema
-from modelport.ir.traversal import captured, is_used, remove_node
+from modelport.ir.traversal import is_used, read_by, remove_node
 from modelport.ir.val import Node, Val, operator_name
 
 Rule = Callable[[Builder, Node], Val | Sequence[Val | None] | None]
@@ -125,8 +124,7 @@ class Editor(Builder):
         value = self._adopt(new.value)
         if value.type is None:
             value.type = old.type
-        for user, index in old.uses():
-            user.replace_input_with(index, value)
+        old.replace_all_uses_with(value)
         inherits = value.producer() in self._made and not value.is_graph_output()
         if old.is_graph_output():
             if value.producer() is None or value.graph is not old.graph or value.is_graph_output():
@@ -150,8 +148,7 @@ class Editor(Builder):
         while pending:
             node = pending.pop()
             if node.graph is not None and not any(map(is_used, node.outputs)):
-                read = [*node.inputs, *(v for inner in subgraphs(node) for v in captured(inner))]
-                pending += [p for v in read if v is not None and (p := v.producer()) is not None]
+                pending += [p for v in read_by(node) if (p := v.producer()) is not None]
                 remove_node(node)
 
     def rename(self, value: ir.Value, name: str) -> None:
@@ -181,8 +178,8 @@ def _keep_sizes(value: ir.Value, old: ir.Value) -> None:
     if value.shape is None:
         value.shape = old.shape
     elif value.shape != old.shape:
-        pairs = zip(value.shape.dims, old.shape.dims, strict=True)
-        value.shape = ir.Shape([a if isinstance(a, int) else z for a, z in pairs], frozen=True)
+        pairs = zip(value.shape, old.shape, strict=True)
+        value.shape = tuple(a if isinstance(a, int) else z for a, z in pairs)
 
 
 def rewrite(model: Program, rules: Rules, *, again: bool = True) -> None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import onnx
-import onnx_ir as ir
 
-from modelport.core.errors import Refusal
-from modelport.ir.attributes import python_value
+from modelport.core.errors import ModelportError, Refusal
 from modelport.ir.builder import Builder
 from modelport.ir.composites import COMPOSITES, DOMAIN
+from modelport.ir.deserialization import Loader, attribute_value
 from modelport.ir.replay import Replay, Scope
 from modelport.ir.schemas import find_schema
+from modelport.ir.serialization import node_proto
 from modelport.ir.types import write_type
 from modelport.ir.val import Node, Val
 
@@ -25,7 +25,7 @@ def expand(b: Builder, node: Node) -> list[Val | None] | None:
     if schema is None or body is None:
         return None
     defaults = {
-        name: python_value(ir.serde.deserialize_attribute(formal.default_value))
+        name: attribute_value(formal.default_value)
         for name, formal in schema.definition.attributes.items()
         if formal.default_value.type
     }
@@ -34,7 +34,10 @@ def expand(b: Builder, node: Node) -> list[Val | None] | None:
     for name in body.output:
         if name not in computed and name not in body.input:
             body.node.add(op_type="Identity", input=body.input[:1], output=[name])
-    function = ir.serde.deserialize_function(body)
+    try:
+        function = Loader().function(body).graph
+    except ModelportError as error:
+        raise Refusal("its definition in the standard reads values from outside") from error
     results = Replay(b).graph(function, Scope(opset, defaults | node.attrs), node.inputs)
     if len(results) < len(node.outputs):
         raise Refusal("its definition in the standard gives too few results")
@@ -54,7 +57,7 @@ def _definition(schema: onnx.defs.OpSchema, node: Node, opset: int) -> onnx.Func
         try:
             encoded = schema.get_context_dependent_function_with_opset_version(  # type: ignore[attr-defined]
                 max(varying),
-                ir.serde.serialize_node(node.node).SerializeToString(),
+                node_proto(node.node).SerializeToString(),
                 [proto.SerializeToString() for proto in types],
             )
         except (ValueError, RuntimeError, onnx.shape_inference.InferenceError) as error:

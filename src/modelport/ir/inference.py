@@ -11,15 +11,16 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx_ir as ir
 
 from modelport.core.errors import Refusal
+from modelport.ir import graph as ir
 from modelport.ir import symbolic
 from modelport.ir.annotations import ELEMENTS, KIND, Kind
 from modelport.ir.attributes import python_value
 from modelport.ir.composites import Composite
 from modelport.ir.evaluation import EVALUATORS
 from modelport.ir.schemas import OPSET, Schema, find_schema
+from modelport.ir.serialization import write_attribute
 from modelport.ir.tensors import Array, Deferred, Tensor, from_array, stored_size
 from modelport.ir.traits import Trait
 from modelport.ir.traversal import captured
@@ -30,7 +31,6 @@ from modelport.ir.types import (
     Dim,
     Type,
     common_shape,
-    from_ir_shape,
     read_type,
     shape_text,
     to_ir_shape,
@@ -155,7 +155,7 @@ def _from_standard(
         if index >= first_value and tensor is not None and tensor.size <= MAX_IMMEDIATE:
             data = None if tensor.dtype == STRING else tensor.tobytes()
         described.append((x.value.type, shape, data))
-    settings = tuple((a.name, a.type, a.value) for a in attrs)
+    settings = tuple(attrs)
     plain = not schema.definition.domain and all(
         isinstance(a.value, (int, float, str, tuple)) for a in attrs
     )
@@ -181,7 +181,7 @@ def _ask(
     node = onnx.NodeProto(op_type=definition.name, domain=definition.domain)
     node.output.extend(f"out{i}" for i in range(outputs))
     for attr in attrs:
-        ir.serde.serialize_attribute_into(node.attribute.add(), ir.Attr(*attr))
+        write_attribute(node.attribute.add(), attr)
     types, data = {}, {}
     for index, described in enumerate(inputs):
         name = "" if described is None else f"in{index}"
@@ -285,7 +285,7 @@ def _if(inputs: Sequence[Val | None], attrs: dict[str, Any]) -> list[Facts]:
     for one, other in zip(attrs["then_branch"].outputs, attrs["else_branch"].outputs, strict=True):
         if one.type is not None and other.type is not None and one.dtype != other.dtype:
             raise Refusal("the two branches give different types")
-        shape = common_shape(from_ir_shape(one.shape), from_ir_shape(other.shape))
+        shape = common_shape(one.shape, other.shape)
         facts.append(Facts(one.type or other.type, shape))
     return facts
 
@@ -299,14 +299,14 @@ def _iterated(
 ) -> list[Facts]:
     """A symbol that is born inside the body may differ at each step, and must not leave it."""
     outer = [*(x.value for x in initial), *captured(body)]
-    lasting = {dim for value in outer for dim in from_ir_shape(value.shape) or ()}
+    lasting = {dim for value in outer for dim in value.shape or ()}
     facts = [
-        Facts(final.type or first.value.type, common_shape(first.shape, from_ir_shape(final.shape)))
+        Facts(final.type or first.value.type, common_shape(first.shape, final.shape))
         for first, final in zip(initial, results, strict=False)
     ]
     for index, scanned in enumerate(results[len(initial) :]):
         facts.append(Facts(scanned.type))
-        if (shape := from_ir_shape(scanned.shape)) is not None:
+        if (shape := scanned.shape) is not None:
             dims = [d if isinstance(d, int) or d in lasting else None for d in shape]
             dims.insert(axes[index] % (len(dims) + 1) if axes else 0, steps)
             facts[-1].shape = tuple(dims)

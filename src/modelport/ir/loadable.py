@@ -18,7 +18,7 @@ def require_loadable(skeleton: onnx.ModelProto, weights: Sequence[tuple[str, Ten
     inputs = skeleton.graph.input
     count, declared = len(inputs), {x.name for x in inputs}
     inputs.extend(
-        onnx.helper.make_tensor_value_info(name, tensor.dtype, tensor.shape.numpy())
+        onnx.helper.make_tensor_value_info(name, tensor.dtype, tensor.shape)
         for name, tensor in weights
         if name not in declared
     )

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, quoted
+from modelport.ir import graph as ir
 from modelport.ir.traversal import all_graphs
 
 

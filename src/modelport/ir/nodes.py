@@ -7,18 +7,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, Refusal, Unsupported, UnsupportedError, quoted
 from modelport.ir import attributes, composites, literals, widening
+from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND, LAYER, POISON, Kind
 from modelport.ir.inference import MAX_IMMEDIATE, infer, infer_composite
 from modelport.ir.names import Names
 from modelport.ir.program import Program, State
 from modelport.ir.schemas import IR_VERSION, ML, ML_OPSET, OPSET, Schema, find_schema
-from modelport.ir.tensors import Array, Tensor, from_array, to_array
+from modelport.ir.tensors import Array, InMemory, Tensor, from_array, to_array
 from modelport.ir.traversal import remove_dead
-from modelport.ir.types import STRING, ShapeLike, data_type, shape_text, to_ir_shape
+from modelport.ir.types import STRING, ShapeLike, data_type, shape_text, to_ir_shape, value_type
 from modelport.ir.val import Val
 
 
@@ -26,7 +25,7 @@ class Nodes(ABC):
     def __init__(self, name: str = "model", *, _editing: Program | None = None) -> None:
         opsets = {"": OPSET, ML: ML_OPSET}
         self._model = _editing or Program(
-            ir.Graph([], [], nodes=[], name=name, opset_imports=opsets),
+            ir.Graph(name=name, opset_imports=opsets),
             ir_version=IR_VERSION,
             producer_name="modelport",
         )
@@ -58,7 +57,7 @@ class Nodes(ABC):
         A dimension is a size, a name or None. Dimensions with one name must be equal at run time.
         """
         value = ir.Value()
-        value.type = dtype if hasattr(dtype, "denotation") else ir.TensorType(data_type(dtype))
+        value.type = value_type(dtype)
         if self._graph is self._model.graph:
             self._names.claim(value, name)
             if shape is not None:
@@ -137,15 +136,14 @@ class Nodes(ABC):
 
     def _constant(self, name: str, data: Any, kind: Kind) -> Val:
         tensor: Tensor = data
-        if not hasattr(data, "numpy"):
+        if not isinstance(data, Tensor):
             array = literals.as_array(data, None)
             # Its owner may go on training before the model is saved.
             tensor = from_array(array.copy("K") if array.flags.writeable else array)
-        if tensor.dtype == STRING and not isinstance(tensor, ir.StringTensor):
+        if tensor.dtype == STRING and not isinstance(tensor, InMemory):
             tensor = from_array(to_array(tensor))
-        value = ir.Value(type=ir.TensorType(tensor.dtype), shape=to_ir_shape(tensor.shape.numpy()))
+        value = ir.Value("", ir.TensorType(tensor.dtype), tensor.shape, tensor)
         self._names.give(value, name)
-        value.const_value = tensor
         if kind != "literal":
             KIND.set(value, kind)
             LAYER.set(value, self._layer)
@@ -230,7 +228,7 @@ class Nodes(ABC):
         for value in values:
             self._names.give(value, self.scoped(op_type))
         operands = [None if x is None else self._adopt(x.value) for x in inputs]
-        node = ir.Node(domain, op_type, operands, attrs, outputs=values, name=values[0].name)
+        node = ir.Node(domain, op_type, operands, attrs, values, values[0].name)
         LAYER.set(node, self._layer)
         if self._cursor is not None and self._cursor.graph is self._graph:
             self._graph.insert_before(self._cursor, node)
@@ -256,9 +254,7 @@ class Nodes(ABC):
         if y.is_poisoned:
             return y
         if dtype is not None and y.value.type is None:
-            y.value.type = (
-                dtype if hasattr(dtype, "denotation") else ir.TensorType(data_type(dtype))
-            )
+            y.value.type = value_type(dtype)
         if shape is None:
             return y
         stated = list(shape)
@@ -282,7 +278,7 @@ class Nodes(ABC):
     def subgraph(self) -> Iterator[ir.Graph]:
         """Open a graph to pass as an attribute. `input`, `output` and new nodes go into it."""
         outer = self._graph
-        self._graph = ir.Graph([], [], nodes=[], name=self.scoped("body"))
+        self._graph = ir.Graph(name=self.scoped("body"))
         try:
             yield self._graph
         finally:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import UnsupportedError
+from modelport.ir import graph as ir
 from modelport.ir.tensors import Array
+from modelport.ir.types import is_static
 
 # In an ONNX file, the key of the metadata that holds a state's first value as JSON.
 INITIAL_STATE = "initial_state."
@@ -26,9 +28,9 @@ class State:
 
     def first_value(self, port: ir.Value) -> Array | None:
         """None if its size is open."""
-        if self.initial is not None or port.shape is None or not port.shape.is_static():
+        if self.initial is not None or not is_static(port.shape):
             return self.initial
-        return None if port.dtype is None else np.zeros(port.shape.numpy(), port.dtype.numpy())
+        return None if port.dtype is None else np.zeros(port.shape, port.dtype.numpy())  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True)
@@ -41,11 +43,24 @@ class Origin:
     obstacle: UnsupportedError | None = None
 
 
-class Program(ir.Model):
+class Program:
     """Its ports are the graph's inputs and outputs."""
 
-    def __init__(self, graph: ir.Graph, **header: Any) -> None:
-        super().__init__(graph, **header)
+    def __init__(
+        self,
+        graph: ir.Graph,
+        *,
+        ir_version: int,
+        producer_name: str = "",
+        model_version: int = 0,
+        functions: Iterable[ir.Function] = (),
+        metadata_props: Mapping[str, str] = {},
+    ) -> None:
+        self.graph, self.ir_version = graph, ir_version
+        self.producer_name, self.model_version = producer_name, model_version
+        self.producer_version = self.domain = self.doc_string = ""
+        self.functions = {function.identifier: function for function in functions}
+        self.metadata_props = dict(metadata_props)
         self.states: tuple[State, ...] = ()
         self.notes: tuple[str, ...] = ()  # for the summary
         self.source_operators: dict[tuple[str, str], None] = {}  # each layer with its operator
@@ -63,6 +78,10 @@ class Program(ir.Model):
         # None once a change has been made that only this program has.
         self.verbatim: Program | None = None
 
+    @property
+    def opset_imports(self) -> dict[str, int]:
+        return self.graph.opset_imports
+
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes += (text,)
@@ -75,14 +94,9 @@ class Program(ir.Model):
 
     def copy(self) -> Program:
         """A program that can be edited apart from this one. The two share their weights."""
-        clone = self.clone()
-        header = ("ir_version", "producer_name", "producer_version", "domain", "model_version")
-        twin = Program(
-            clone.graph,
-            **{field: getattr(clone, field) for field in (*header, "doc_string", "metadata_props")},
-            functions=list(clone.functions.values()),
-        )
-        twin.take_facts(self)
+        twin = copy.copy(self)
+        twin.graph, twin.metadata_props = self.graph.clone(), dict(self.metadata_props)
+        twin.verbatim = None
         return twin
 
     def rename_states(self, names: dict[str, str]) -> None:

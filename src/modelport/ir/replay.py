@@ -7,15 +7,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import Refusal
+from modelport.ir import graph as ir
 from modelport.ir.attributes import python_value
 from modelport.ir.builder import Builder
 from modelport.ir.program import Program
 from modelport.ir.schemas import IR_VERSION
 from modelport.ir.tensors import Tensor, from_array, to_array
-from modelport.ir.types import from_ir_shape
 from modelport.ir.val import Val, operator_name
 
 Attrs = dict[str, Any]
@@ -36,14 +35,14 @@ def constant_tensor(attrs: Attrs) -> Tensor:
         raise Refusal("it must hold exactly one value")
     [(name, value)] = attrs.items()
     if name == "value":
-        return value if hasattr(value, "numpy") else from_array(np.asarray(value))
+        return value if isinstance(value, Tensor) else from_array(np.asarray(value))
     dtype = np.float32 if "float" in name else np.int64 if "int" in name else object
     return from_array(np.array(value, dtype))
 
 
 def blank_like(source: Program, opsets: dict[str, int]) -> Program:
     """A model without nodes that describes itself as `source` does."""
-    graph = ir.Graph([], [], nodes=[], name=source.graph.name, opset_imports=opsets)
+    graph = ir.Graph(name=source.graph.name, opset_imports=opsets)
     graph.doc_string = source.graph.doc_string
     model = Program(graph, ir_version=IR_VERSION, producer_name="modelport")
     for name in ("domain", "model_version", "doc_string"):
@@ -59,8 +58,10 @@ class Replay:
     def __init__(self, b: Builder) -> None:
         self.b = b
 
-    def graph(self, graph: Any, scope: Scope, arguments: Sequence[Val | None] = ()) -> list[Any]:
-        """Build a graph or a function on these inputs, and return its outputs."""
+    def graph(
+        self, graph: ir.Graph, scope: Scope, arguments: Sequence[Val | None] = ()
+    ) -> list[Any]:
+        """Build a graph on these inputs, and return its outputs."""
         if len(arguments) > len(graph.inputs):
             raise Refusal(f"it gives {len(arguments)} inputs to a graph of {len(graph.inputs)}")
         padded = [*arguments, *[None] * (len(graph.inputs) - len(arguments))]
@@ -121,7 +122,7 @@ class Replay:
             going = self.b.const(True)  # or the body would not run
             # A runtime gives these two as vectors to a body that declares them so.
             given = [
-                self.b.Reshape(x, [1]) if from_ir_shape(formal.shape) == (1,) else x
+                self.b.Reshape(x, [1]) if formal.shape == (1,) else x
                 for x, formal in zip((step, going), graph.inputs, strict=False)
             ]
             go_on, *results = self.graph(graph, scope, [*given, *state])

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from functools import cache
 
 import onnx
-import onnx_ir as ir
 
+from modelport.ir import graph as ir
 from modelport.ir.types import DataType
 
 OPSET = 21

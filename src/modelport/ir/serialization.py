@@ -8,19 +8,22 @@ from pathlib import Path
 from typing import BinaryIO
 
 import onnx
-import onnx_ir as ir
 
 from modelport.core import progress
 from modelport.core.errors import ModelportError, quoted
+from modelport.ir import graph as ir
 from modelport.ir.loadable import require_loadable
 from modelport.ir.program import INITIAL_STATE, Program
-from modelport.ir.tensors import Tensor, from_array, raw_pieces, require_proportionate, to_array
-from modelport.ir.types import STRING, from_ir_shape, is_anonymous, write_type
+from modelport.ir.tensors import Tensor, raw_pieces, require_proportionate
+from modelport.ir.traversal import all_graphs
+from modelport.ir.types import STRING, is_anonymous, write_type
 
 MAX_FILE = 2**31 - 1  # protobuf reads no larger message
 MIN_STREAMED = 1024  # bytes; runtimes need small tensors, such as shapes, inside the file
 ALIGNMENT = 2**16  # lets a runtime map external weights instead of copying them
 FREE_INITIALIZERS_SINCE = 4  # before this IR version, every initializer must also be an input
+
+_Attribute = onnx.AttributeProto
 
 # The tags of the three length-delimited fields that hold streamed weights.
 _MODEL_GRAPH, _GRAPH_INITIALIZER, _TENSOR_RAW_DATA = b"\x3a", b"\x2a", b"\x4a"
@@ -30,8 +33,7 @@ def to_proto(model: Program) -> onnx.ModelProto:
     """The model with all its weights in memory."""
     proto, weights = _skeleton(model)
     for name, tensor in weights:
-        proto.graph.initializer.append(_header(name, tensor))
-        proto.graph.initializer[-1].raw_data = b"".join(raw_pieces(tensor))
+        _embed(proto.graph.initializer.add(name=name), tensor)
     return proto
 
 
@@ -60,13 +62,31 @@ def save(model: Program, path: Path, max_file: int = MAX_FILE) -> None:
             _write_tensor(file, name, tensor)
 
 
+def node_proto(node: ir.Node) -> onnx.NodeProto:
+    _GraphWriter().write_node(proto := onnx.NodeProto(name=node.name), node)
+    return proto
+
+
+def write_attribute(proto: onnx.AttributeProto, attr: ir.Attr) -> None:
+    _GraphWriter().write_attribute(proto, attr)
+
+
 def varint(number: int) -> bytes:
     groups = [(number >> shift) & 0x7F for shift in range(0, max(number.bit_length(), 1), 7)]
     return bytes([group | 0x80 for group in groups[:-1]] + groups[-1:])
 
 
 def _header(name: str, tensor: Tensor) -> onnx.TensorProto:
-    return onnx.TensorProto(name=name, data_type=tensor.dtype, dims=tensor.shape.numpy())
+    return onnx.TensorProto(name=name, data_type=tensor.dtype, dims=tensor.shape)
+
+
+def _embed(proto: onnx.TensorProto, tensor: Tensor) -> None:
+    proto.data_type = tensor.dtype
+    proto.dims.extend(tensor.shape)
+    if tensor.dtype == STRING:
+        proto.string_data.extend(tensor.numpy().flat)
+    else:
+        proto.raw_data = tensor.tobytes()
 
 
 def _initializer_prefix(name: str, tensor: Tensor) -> bytes:
@@ -101,7 +121,8 @@ def _write_external(
 
 def _skeleton(model: Program) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]]]:
     """The model without its large weights, and those weights."""
-    require_proportionate([t for g in model.graphs() for _, t in g.initializers.tensor_items()])
+    graphs = all_graphs(model.graph)
+    require_proportionate([t for g in graphs for _, t in g.initializers.tensor_items()])
     proto = onnx.ModelProto(ir_version=model.ir_version)
     for field in ("producer_name", "producer_version", "domain", "model_version", "doc_string"):
         if value := getattr(model, field):
@@ -115,8 +136,7 @@ def _skeleton(model: Program) -> tuple[onnx.ModelProto, list[tuple[str, Tensor]]
         for value in model.graph.initializers.values():
             _write_value(proto.graph.input.add(), value, keep_symbols=False)
     for function in model.functions.values():
-        ir.serde.serialize_function_into(proto.functions.add(), function, create_value_info=False)
-        writer.domains.update(function.opset_imports)
+        writer.write_function(proto.functions.add(), function)
     for domain, version in sorted(model.opset_imports.items()):
         if domain in writer.domains:
             proto.opset_import.add(domain=domain, version=version)
@@ -149,15 +169,10 @@ class _GraphWriter:
             for value in values:
                 _write_value(infos.add(), value, is_main)
         for name, tensor in graph.initializers.tensor_items():
-            if tensor.dtype == STRING:
-                strings = from_array(to_array(tensor))
-                ir.serde.serialize_tensor_into(proto.initializer.add(), strings)
-                proto.initializer[-1].name = name
-            elif is_main and tensor.nbytes >= MIN_STREAMED:
+            if is_main and tensor.dtype != STRING and tensor.nbytes >= MIN_STREAMED:
                 self.weights.append((name, tensor))
             else:
-                proto.initializer.append(_header(name, tensor))
-                proto.initializer[-1].raw_data = b"".join(raw_pieces(tensor))
+                _embed(proto.initializer.add(name=name), tensor)
         taken: set[str] = set()
         for node in graph:
             # A pass may leave two nodes with one name, which ONNX Runtime rejects.
@@ -165,11 +180,26 @@ class _GraphWriter:
             while name and name in taken:
                 name += "_"
             taken.add(name)
-            self._write_node(proto.node.add(name=name), node)
+            self.write_node(proto.node.add(name=name), node)
             for value in filter(_needs_stating, node.outputs):
                 _write_value(proto.value_info.add(), value, keep_symbols=False)
 
-    def _write_node(self, proto: onnx.NodeProto, node: ir.Node) -> None:
+    def write_function(self, proto: onnx.FunctionProto, function: ir.Function) -> None:
+        proto.domain, proto.name, proto.overload = function.identifier
+        proto.input.extend(value.name for value in function.graph.inputs)
+        proto.output.extend(value.name for value in function.graph.outputs)
+        for domain, version in function.graph.opset_imports.items():
+            proto.opset_import.add(domain=domain, version=version)
+            self.domains.add(domain)
+        for attr in function.attributes:
+            if attr.value is None:
+                proto.attribute.append(attr.name)
+            else:
+                self.write_attribute(proto.attribute_proto.add(), attr)
+        for node in function.graph:
+            self.write_node(proto.node.add(name=node.name), node)
+
+    def write_node(self, proto: onnx.NodeProto, node: ir.Node) -> None:
         proto.op_type = node.op_type
         proto.input.extend(["" if v is None else v.name or "" for v in node.inputs])
         proto.output.extend([v.name or "" for v in node.outputs])
@@ -178,11 +208,46 @@ class _GraphWriter:
                 setattr(proto, field, text)
         self.domains.add(node.domain)
         for attr in node.attributes.values():
-            if attr.type == ir.AttributeType.GRAPH:
-                entry = proto.attribute.add(name=attr.name, type=onnx.AttributeProto.GRAPH)
-                self.write(entry.g, attr.value)
-            else:
-                ir.serde.serialize_attribute_into(proto.attribute.add(), attr)
+            self.write_attribute(proto.attribute.add(), attr)
+
+    def write_attribute(self, proto: onnx.AttributeProto, attr: ir.Attr) -> None:
+        proto.name, proto.type, value, reference = attr  # type: ignore[assignment]
+        if reference:
+            proto.ref_attr_name = reference
+            return
+        match attr.type:
+            case _Attribute.INT:
+                proto.i = value
+            case _Attribute.INTS:
+                proto.ints.extend(value)
+            case _Attribute.FLOAT:
+                proto.f = value
+            case _Attribute.FLOATS:
+                proto.floats.extend(value)
+            case _Attribute.STRING:
+                proto.s = _encoded(value)
+            case _Attribute.STRINGS:
+                proto.strings.extend(map(_encoded, value))
+            case _Attribute.TENSOR:
+                _embed(proto.t, value)
+            case _Attribute.TENSORS:
+                for tensor in value:
+                    _embed(proto.tensors.add(), tensor)
+            case _Attribute.GRAPH:
+                self.write(proto.g, value)
+            case _Attribute.GRAPHS:
+                for graph in value:
+                    self.write(proto.graphs.add(), graph)
+            case _Attribute.TYPE_PROTO:
+                proto.tp.CopyFrom(value)
+            case _Attribute.TYPE_PROTOS:
+                proto.type_protos.extend(value)
+            case _:
+                raise TypeError(f"the attribute {attr.name} is of type {attr.type.name}")
+
+
+def _encoded(text: str | bytes) -> bytes:
+    return text if isinstance(text, bytes) else text.encode()
 
 
 def _needs_stating(value: ir.Value) -> bool:
@@ -205,7 +270,7 @@ def _write_value(proto: onnx.ValueInfoProto, value: ir.Value, keep_symbols: bool
     proto.name = value.name or ""
     if value.doc_string:
         proto.doc_string = value.doc_string
-    shape = from_ir_shape(value.shape)
+    shape = value.shape
     dims = shape and [
         dim if isinstance(dim, int) or (keep_symbols and not is_anonymous(dim)) else None
         for dim in shape

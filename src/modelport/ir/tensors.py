@@ -2,29 +2,67 @@
 
 from __future__ import annotations
 
+import math
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
+import onnx
 from numpy.typing import NDArray
 
 from modelport.core.errors import ModelportError, Refusal
 from modelport.ir.types import STRING, DataType, data_type
 
 Array = NDArray[Any]
-Tensor = ir.TensorProtocol
 
 # The constants of a model may fold to this many times their stored values, and this many more.
 MAX_FOLD_RATIO, ALWAYS_FOLDED = 16, 2**28
 _BAND = 32  # columns
 
 
+class Tensor(ABC):
+    """A constant, whose type and shape are known without its values."""
+
+    __slots__ = ("dtype", "shape", "size")
+
+    def __init__(self, dtype: DataType, shape: Sequence[int]) -> None:
+        self.dtype, self.shape = dtype, tuple(map(int, shape))
+        self.size = math.prod(self.shape)
+
+    @abstractmethod
+    def numpy(self) -> Array:
+        """The values as ONNX holds them, with strings as bytes."""
+
+    @property
+    def nbytes(self) -> int:
+        if self.dtype == STRING:
+            return sum(map(len, self.numpy().flat))
+        return -(-self.size * self.dtype.bitwidth // 8)
+
+    def tobytes(self) -> bytes:
+        """The bytes that ONNX stores for a numeric tensor."""
+        if self.dtype.bitwidth < 8:
+            return onnx.numpy_helper.from_array(self.numpy()).raw_data
+        return self.numpy().tobytes()
+
+
+class InMemory(Tensor):
+    __slots__ = ("_array",)
+
+    def __init__(self, array: Array) -> None:
+        super().__init__(DataType.from_numpy(array.dtype), array.shape)
+        self._array = array
+
+    def numpy(self) -> Array:
+        return self._array
+
+
 def from_array(array: Array) -> Tensor:
-    if array.dtype.kind not in "OUST":
-        return ir.Tensor(array)
-    return ir.StringTensor([_encoded(s) for s in array.flat], shape=ir.Shape(array.shape))
+    if array.dtype.kind in "OUST":
+        array = np.array([_encoded(s) for s in array.flat], object).reshape(array.shape)
+    return InMemory(np.asarray(array))
 
 
 def _encoded(text: str | bytes) -> bytes:
@@ -51,7 +89,7 @@ def lazy(load: Callable[[], Array], dtype: Any, shape: Sequence[int]) -> Tensor:
     return Deferred(load, (), data_type(dtype), shape)
 
 
-class Deferred(ir.LazyTensor):
+class Deferred(Tensor):
     """The result of `compute` on other tensors, worked out when it is needed and not kept."""
 
     __slots__ = ("compute", "operands")
@@ -63,8 +101,11 @@ class Deferred(ir.LazyTensor):
         dtype: DataType,
         shape: Sequence[int],
     ) -> None:
-        super().__init__(lambda: from_array(self.evaluate()), dtype, ir.Shape(shape, frozen=True))
+        super().__init__(dtype, shape)
         self.compute, self.operands = compute, operands
+
+    def numpy(self) -> Array:
+        return from_array(self.evaluate()).numpy()
 
     def evaluate(self) -> Array:
         # A stack and a memo, since operands may form a long chain or share their own operands.
@@ -93,9 +134,9 @@ class Deferred(ir.LazyTensor):
                 result = np.asarray(self.compute(*arrays)).astype(self.dtype.numpy(), copy=False)
         except (IndexError, ValueError) as error:
             raise ModelportError(f"a constant of the model cannot be computed: {error}") from error
-        if result.shape != self.shape.numpy():
+        if result.shape != self.shape:
             raise ModelportError(
-                f"the model is damaged: a weight of shape {list(self.shape.numpy())} "
+                f"the model is damaged: a weight of shape {list(self.shape)} "
                 f"holds values of shape {list(result.shape)}"
             )
         return result
@@ -130,7 +171,7 @@ def require_proportionate(tensors: Sequence[Tensor]) -> None:
         )
 
 
-class Streamed(ir.LazyTensor):
+class Streamed(Tensor):
     """A tensor whose little-endian bytes come in pieces, so that it is copied in little memory."""
 
     __slots__ = ("pieces",)
@@ -138,11 +179,18 @@ class Streamed(ir.LazyTensor):
     def __init__(
         self, pieces: Callable[[], Iterable[bytes]], dtype: DataType, shape: Sequence[int]
     ) -> None:
-        def load() -> Tensor:
-            return ir.Tensor(np.frombuffer(b"".join(pieces()), dtype.numpy()).reshape(shape))
-
-        super().__init__(load, dtype, ir.Shape(shape, frozen=True))
+        super().__init__(dtype, shape)
         self.pieces = pieces
+
+    def numpy(self) -> Array:
+        raw = self.tobytes()
+        if self.dtype.bitwidth < 8:
+            packed = onnx.TensorProto(data_type=self.dtype, dims=self.shape, raw_data=raw)
+            return onnx.numpy_helper.to_array(packed)
+        return np.frombuffer(raw, self.dtype.numpy()).reshape(self.shape)
+
+    def tobytes(self) -> bytes:
+        return b"".join(self.pieces())
 
 
 def raw_pieces(tensor: Tensor) -> Iterator[bytes | memoryview]:

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-import onnx_ir as ir
-
+from modelport.ir import graph as ir
 from modelport.ir.attributes import subgraphs
 
 
@@ -30,16 +29,41 @@ def captured(graph: ir.Graph) -> list[ir.Value]:
     return list(dict.fromkeys(v for v in read if v is not None and id(v.graph) not in inner))
 
 
+def read_by(node: ir.Node) -> list[ir.Value]:
+    """The node's inputs, and what its subgraphs read from outside."""
+    read = [value for value in node.inputs if value is not None]
+    for inner in subgraphs(node):
+        read += captured(inner)
+    return read
+
+
 def inputs_behind(values: Iterable[ir.Value]) -> set[ir.Value]:
     """The graph's inputs that these values depend on."""
     pending = list(values)
     seen = set(pending)
     while pending:
         if (node := pending.pop().producer()) is not None:
-            read = [*node.inputs, *(v for inner in subgraphs(node) for v in captured(inner))]
-            pending += (fresh := {value for value in read if value is not None} - seen)
+            pending += (fresh := set(read_by(node)) - seen)
             seen |= fresh
     return {value for value in seen if value.is_graph_input()}
+
+
+def sort(graph: ir.Graph) -> None:
+    """Move each node before its first reader, in the graph and in those within it."""
+    for known in all_graphs(graph):
+        waiting, stack, met = set(known), list(reversed(known)), set()
+        while stack:
+            node = stack[-1]
+            makers = [value.producer() for value in read_by(node)] if node in waiting else []
+            if first := [maker for maker in makers if maker is not None and maker in waiting]:
+                if node in met:
+                    raise RuntimeError(f"{node} depends on itself")
+                met.add(node)
+                stack += reversed(first)
+            elif stack.pop() in waiting:
+                waiting.remove(node)
+                known.remove(node)
+                known.append(node)
 
 
 def detach(graph: ir.Graph) -> None:
@@ -57,7 +81,7 @@ def remove_node(node: ir.Node) -> None:
 
 
 def is_used(value: ir.Value) -> bool:
-    return value.is_graph_output() or bool(value.uses())
+    return value.is_used()
 
 
 def remove_dead(graph: ir.Graph) -> None:

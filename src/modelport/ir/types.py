@@ -1,18 +1,17 @@
-"""Element types, shapes and the map type that onnx_ir lacks."""
+"""The types and shapes of values."""
 
 from __future__ import annotations
 
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import onnx
-import onnx_ir as ir
 
-DataType = ir.DataType
+from modelport.ir.elements import DataType as DataType
+
 BOOL, STRING = DataType.BOOL, DataType.STRING
 INT8, INT16, INT32, INT64 = DataType.INT8, DataType.INT16, DataType.INT32, DataType.INT64
 UINT8, UINT16, UINT32, UINT64 = DataType.UINT8, DataType.UINT16, DataType.UINT32, DataType.UINT64
@@ -29,33 +28,59 @@ ShapeLike = Iterable[Dim | None]
 _symbols = itertools.count()
 
 
-@dataclass(unsafe_hash=True)
+class TensorType(NamedTuple):
+    dtype: DataType
+
+
+@dataclass(frozen=True)
 class MapType:
     """An ONNX map from `key` to scalars of `dtype`."""
 
     key: DataType
     dtype: DataType
-    denotation: str | None = None
+
+
+@dataclass(frozen=True)
+class _Container:
+    elem_type: Type
 
     @property
-    def elem_type(self) -> DataType:
-        return self.dtype
+    def dtype(self) -> DataType:
+        dtype: DataType = self.elem_type.dtype
+        return dtype
 
 
-Type = Any  # an ir.TypeProtocol or a MapType
+class SequenceType(_Container):
+    pass
+
+
+class OptionalType(_Container):
+    pass
+
+
+TYPES = (TensorType, MapType, SequenceType, OptionalType)
+Type = Any  # one of these, or None if it is unknown
+
+
+def value_type(dtype: Any) -> Type:
+    """A type as it is, or that of a tensor with such elements."""
+    return dtype if isinstance(dtype, TYPES) else TensorType(data_type(dtype))
 
 
 def data_type(dtype: Any) -> DataType:
     """The ONNX type for an ONNX or NumPy type, or the name of one."""
     if isinstance(dtype, int):
         return DataType(dtype)
-    kind = np.dtype(dtype)
-    return STRING if kind.kind in "OUST" else DataType.from_numpy(kind)
+    return DataType.from_numpy(np.dtype(dtype))
 
 
-def is_float(value: ir.Value | None) -> bool:
+class Typed(Protocol):
+    type: Type
+
+
+def is_float(value: Typed | None) -> bool:
     """Whether it is a tensor of float32."""
-    return value is not None and isinstance(value.type, ir.TensorType) and value.dtype == FLOAT
+    return value is not None and value.type == TensorType(FLOAT)
 
 
 def type_name(dtype: DataType) -> str:
@@ -78,22 +103,19 @@ def shape_text(shape: ShapeLike | None) -> str:
     return f"[{', '.join('?' if is_anonymous(dim) else str(dim) for dim in shape)}]"
 
 
-def to_ir_shape(shape: ShapeLike | None) -> ir.Shape | None:
-    """An onnx_ir shape in which every unknown dimension has a symbol."""
+def to_ir_shape(shape: ShapeLike | None) -> Shape | None:
+    """A shape in which every unknown dimension has a symbol."""
     if shape is None:
         return None
-    return _interned(tuple(fresh_dim() if dim is None else dim for dim in shape))
+    return tuple([fresh_dim() if d is None else d if isinstance(d, str) else int(d) for d in shape])
 
 
-@lru_cache(maxsize=4096)
-def _interned(shape: Shape) -> ir.Shape:
-    return ir.Shape(shape, frozen=True)
+def from_ir_shape(shape: Shape | None) -> Shape | None:
+    return shape
 
 
-def from_ir_shape(shape: ir.Shape | None) -> Shape | None:
-    if shape is None:
-        return None
-    return tuple([d if isinstance(d, int) else d.value or fresh_dim() for d in shape.dims])
+def is_static(shape: Iterable[Dim | None] | None) -> bool:
+    return shape is not None and all(isinstance(dim, int) for dim in shape)
 
 
 def common_shape(one: Shape | None, other: Shape | None) -> tuple[Dim | None, ...] | None:
@@ -105,14 +127,14 @@ def common_shape(one: Shape | None, other: Shape | None) -> tuple[Dim | None, ..
 
 def write_type(proto: onnx.TypeProto, type_: Type, shape: ShapeLike | None) -> None:
     """Fill `proto`. The shape of a sequence or an optional is that of its tensors."""
-    if isinstance(type_, ir.SequenceType):
+    if isinstance(type_, SequenceType):
         write_type(proto.sequence_type.elem_type, type_.elem_type, shape)
-    elif isinstance(type_, ir.OptionalType):
+    elif isinstance(type_, OptionalType):
         write_type(proto.optional_type.elem_type, type_.elem_type, shape)
     elif isinstance(type_, MapType):
         proto.map_type.key_type = type_.key
         proto.map_type.value_type.tensor_type.elem_type = type_.dtype
-    elif isinstance(type_, ir.TensorType):
+    elif isinstance(type_, TensorType):
         proto.tensor_type.elem_type = type_.dtype
         if shape is not None:
             proto.tensor_type.shape.SetInParent()
@@ -122,8 +144,6 @@ def write_type(proto: onnx.TypeProto, type_: Type, shape: ShapeLike | None) -> N
                     entry.dim_value = dim
                 elif dim is not None:
                     entry.dim_param = dim
-    elif type_ is not None:
-        ir.serde.serialize_type_into(proto, type_)
 
 
 def read_type(proto: onnx.TypeProto) -> tuple[Type, tuple[Dim | None, ...] | None]:
@@ -131,10 +151,10 @@ def read_type(proto: onnx.TypeProto) -> tuple[Type, tuple[Dim | None, ...] | Non
     match proto.WhichOneof("value"):
         case "sequence_type":
             element, shape = read_type(proto.sequence_type.elem_type)
-            return element and ir.SequenceType(element), shape
+            return element and SequenceType(element), shape
         case "optional_type":
             element, shape = read_type(proto.optional_type.elem_type)
-            return element and ir.OptionalType(element), shape
+            return element and OptionalType(element), shape
         case "map_type":
             value = proto.map_type.value_type.tensor_type.elem_type
             return MapType(DataType(proto.map_type.key_type), DataType(value)), None
@@ -145,5 +165,5 @@ def read_type(proto: onnx.TypeProto) -> tuple[Type, tuple[Dim | None, ...] | Non
                 for d in tensor.shape.dim
             )
             shape = dims if tensor.HasField("shape") else None
-            return ir.TensorType(DataType(tensor.elem_type)), shape
+            return TensorType(DataType(tensor.elem_type)), shape
     return None, None

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import Any, Protocol
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal
 from modelport.ir import attributes
+from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND, LAYER, POISON, Kind
 from modelport.ir.tensors import Array, to_array
-from modelport.ir.types import DataType, Shape, from_ir_shape, shape_text, type_name
+from modelport.ir.types import DataType, Shape, shape_text, type_name
 
 PIN_HINT = "Give the model's inputs their shapes with --inputs, as in name[1,224,224,3]"
 
@@ -58,7 +57,7 @@ class Val:
     @property
     def shape(self) -> Shape | None:
         """Sizes and symbols, or None if the rank is unknown. Equal symbols are equal sizes."""
-        return from_ir_shape(self.value.shape)
+        return self.value.shape
 
     @property
     def dims(self) -> Shape:

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import onnx_ir as ir
-
+from modelport.ir import graph as ir
 from modelport.ir.schemas import Schema
 from modelport.ir.types import (
     BFLOAT16,

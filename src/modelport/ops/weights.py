@@ -6,9 +6,9 @@ from collections.abc import Callable, Hashable
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.ir import Builder, DataType, Val
+from modelport.ir import graph as ir
 
 _made: WeakKeyDictionary[Builder, dict[Hashable, ir.Value]] = WeakKeyDictionary()
 

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.ir import Builder, Node, Val, composites, traits
+from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND
 from modelport.ir.editing import Rules
 from modelport.ir.traits import Trait
@@ -37,7 +36,7 @@ def _operand(value: ir.Value | None) -> Any:
         or tensor.dtype.name == "STRING"
     ):
         return value
-    return tensor.dtype, tensor.shape.numpy(), tensor.tobytes()
+    return tensor.dtype, tensor.shape, tensor.tobytes()
 
 
 def merging() -> Rules:

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, no_such, quoted
 from modelport.ir import Val
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.types import shape_text
@@ -57,7 +56,7 @@ def channels_first(model: Program, inputs: Sequence[str], outputs: Sequence[str]
         b.rename(old, "\0")
         x = b.input(name, old.type, [batch, channels, *space])
         graph.inputs[place] = graph.inputs.pop()
-        with b.at(graph[0]):
+        with b.at(graph.first_node):
             old.replace_all_uses_with(to_channels_last(b, x).value, replace_graph_outputs=True)
     return frozenset(filter(None, moved))
 

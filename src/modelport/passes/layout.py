@@ -11,9 +11,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.ir import Builder, Node, Val, traits
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.traits import DEFAULT_AXIS, Trait
 from modelport.ir.traversal import all_graphs, is_used

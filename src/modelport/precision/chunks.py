@@ -15,7 +15,7 @@ CHUNK = 2**22  # elements
 
 def chunks(tensor: Tensor) -> Iterator[tuple[slice, Array]]:
     """Runs of whole rows, each with its place along the first axis. A scalar is one row."""
-    count, *rest = tensor.shape.numpy() or (1,)
+    count, *rest = tensor.shape or (1,)
     rows = max(CHUNK // max(math.prod(rest), 1), 1)
     places = (slice(start, min(start + rows, count)) for start in range(0, count, rows))
     if not isinstance(tensor, Streamed):
@@ -40,4 +40,4 @@ def mapped(tensor: Tensor, change: Callable[[slice, Array], Array], dtype: DataT
         for place, rows in chunks(tensor):
             yield change(place, rows).astype(dtype.numpy(), copy=False).tobytes()
 
-    return Streamed(pieces, dtype, tensor.shape.numpy())
+    return Streamed(pieces, dtype, tensor.shape)

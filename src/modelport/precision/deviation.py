@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import quoted
 from modelport.ir import Array
+from modelport.ir import graph as ir
 
 
 @dataclass

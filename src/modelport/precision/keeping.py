@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import onnx
-import onnx_ir as ir
 
 from modelport.core.errors import no_such
+from modelport.ir import graph as ir
 from modelport.ir.annotations import LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program

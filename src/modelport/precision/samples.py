@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.arrays import load_arrays
 from modelport.core.errors import ModelportError, listing, quoted
+from modelport.ir import graph as ir
 from modelport.ir.tensors import Array
-from modelport.ir.types import STRING, from_ir_shape, shape_text, type_name
+from modelport.ir.types import STRING, shape_text, type_name
 from modelport.tabular.feeds import columns_in, feed_of, takes_columns
 from modelport.tabular.missing import to_feed
 
@@ -123,7 +123,7 @@ def _typed(given: Any, value: ir.Value) -> Array:
 
 def _runs(arrays: Feed, inputs: Sequence[ir.Value], whole: bool) -> Iterator[Feed]:
     """Split along the first axis, which is the batch or, if there is one more, counts the runs."""
-    shapes = [from_ir_shape(value.shape) for value in inputs]
+    shapes = [value.shape for value in inputs]
     pairs = [(a, s) for a, s in zip(arrays.values(), shapes, strict=True) if s is not None]
     lengths = {array.shape[0] if array.ndim else None for array in arrays.values()}
     count = lengths.pop() if len(lengths) == 1 else None

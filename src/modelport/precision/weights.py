@@ -9,9 +9,9 @@ from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.ir import FLOAT, FLOAT16, INT8, DataType, Node, Val
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.tensors import Array, Deferred

@@ -11,7 +11,7 @@ from modelport.core.errors import ModelportError, listing
 from modelport.ir import DOUBLE, FLOAT, Builder, Val
 from modelport.ir.program import Program
 from modelport.ir.traversal import remove_dead
-from modelport.ir.types import ShapeLike, data_type
+from modelport.ir.types import TYPES, ShapeLike, data_type
 from modelport.tabular.feeds import source_values
 from modelport.tabular.missing import settle_blanks
 from modelport.tabular.table import DOUBT, SEEN
@@ -65,7 +65,7 @@ class TabularBuilder(Builder):
             graph.inputs.remove(x)
 
     def _narrowed(self, dtype: Any) -> Any:
-        if dtype is None or hasattr(dtype, "denotation"):
+        if dtype is None or isinstance(dtype, TYPES):
             return dtype
         return self.real if data_type(dtype) == DOUBLE else dtype
 

@@ -8,10 +8,10 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import DOUBLE, FLOAT, INT64, STRING, Array, Builder, Val
+from modelport.ir import graph as ir
 from modelport.ir.schemas import ML
 from modelport.tabular import missing, times
 from modelport.tabular.missing import is_band, is_missing

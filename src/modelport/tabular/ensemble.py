@@ -7,10 +7,11 @@ from enum import IntEnum
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.ir import Array, Builder, Val
+from modelport.ir import graph as ir
 from modelport.ir.schemas import ML
+from modelport.ir.tensors import from_array
 
 MIN_MIRRORED = 2000  # forks; a smaller forest lies in the processor's cache anyway
 
@@ -70,11 +71,13 @@ class Ensemble:
         [y] = b.emit("TreeEnsemble", [x], {"n_targets": width, **first}, domain=ML)
         if (node := y.value.producer()) is not None:
             for name, array in lists.items():
-                node.attributes.add(ir.AttrInt64s(name, array.astype(np.int64).data))
+                node.attributes.add(
+                    ir.Attr(name, ir.AttributeType.INTS, tuple(array.astype(np.int64).data))
+                )
             if sets.size:
                 tensors["membership_values"] = sets
             for name, array in tensors.items():
-                node.attributes.add(ir.AttrTensor(name, ir.Tensor(array)))
+                node.attributes.add(ir.Attr(name, ir.AttributeType.TENSOR, from_array(array)))
         return b.declare(y, x.dtype, (x.dims[0], width))
 
     def _round_thresholds(self, dtype: np.dtype[Any]) -> None:

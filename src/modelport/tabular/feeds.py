@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.core.files import require_content
 from modelport.ir import STRING, Array
+from modelport.ir import graph as ir
 from modelport.tabular import missing, samples, times
 from modelport.tabular.inputs import COLUMNS, spellings_of
 from modelport.tabular.sample import Sample

@@ -8,9 +8,8 @@ from __future__ import annotations
 import json
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.ir import STRING
+from modelport.ir import graph as ir
 from modelport.ir.program import Program
 from modelport.tabular import missing, times
 from modelport.tabular.feeds import columns_in

@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import quoted
 from modelport.ir import STRING, Array, Builder, Val
+from modelport.ir import graph as ir
 from modelport.ir.annotations import Annotation
 from modelport.tabular.table import SEEN
 
@@ -141,13 +141,15 @@ def _blank_for(x: Val, lookups: list[ir.Node]) -> str:
 def _add_synonym(lookup: ir.Node, synonym: str, key: str) -> None:
     table = _table_of(lookup)
     if key in table and synonym not in table:
-        lookup.attributes.add(ir.AttrStrings("keys_strings", [*table, synonym]))
-        lookup.attributes.add(ir.AttrInt64s("values_int64s", [*table.values(), table[key]]))
+        lookup.attributes.add(ir.Attr("keys_strings", ir.AttributeType.STRINGS, (*table, synonym)))
+        lookup.attributes.add(
+            ir.Attr("values_int64s", ir.AttributeType.INTS, (*table.values(), table[key]))
+        )
 
 
 def _table_of(lookup: ir.Node) -> dict[str, int]:
     keys, codes = lookup.attributes["keys_strings"], lookup.attributes["values_int64s"]
-    return dict(zip(keys.as_strings(), codes.as_ints(), strict=True))
+    return dict(zip(keys.value, codes.value, strict=True))
 
 
 def _readers(value: ir.Value, is_respelled: bool = False) -> Iterator[ir.Node]:

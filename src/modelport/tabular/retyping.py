@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import onnx_ir as ir
-
 from modelport.ir import STRING, Val
+from modelport.ir import graph as ir
 from modelport.ir.annotations import Annotation
 
 # Of an input whose type only the sample gave, and of one that was text in a CSV file.

@@ -8,10 +8,10 @@ from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, quoted
 from modelport.ir import Array, Val
+from modelport.ir import graph as ir
 from modelport.ir.annotations import Annotation
 
 NOT_A_TIME = -(2**63)  # as in NumPy and pandas

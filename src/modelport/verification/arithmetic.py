@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-import onnx_ir as ir
-
 from modelport.catalog.running import BRAIN, BYTES, FULL, HALF, NIBBLES, Arithmetic
 from modelport.ir import DataType
+from modelport.ir import graph as ir
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program
 

@@ -7,10 +7,10 @@ input, the seed, since runtimes lack the random operators at some opsets. Seed 0
 from __future__ import annotations
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.running import BYTES, FULL, Arithmetic
 from modelport.ir import FLOAT, Array, Node, Val
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
@@ -62,7 +62,7 @@ class _Ditherer(Editor):
         super().__init__(model)
         self._with_weights, self._unseen = with_weights, unseen
         self._rng = np.random.default_rng(0)
-        seed = ir.Value(name=SEED, type=ir.TensorType(FLOAT), shape=ir.Shape([]))
+        seed = ir.Value(name=SEED, type=ir.TensorType(FLOAT), shape=())
         model.graph.inputs.append(seed)
         self._seed = Val(self, seed)
 

@@ -5,21 +5,21 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.running import Arrays
 from modelport.core.errors import CannotRunError, quoted
 from modelport.ir import STRING, Array, Node, Val
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
-from modelport.ir.types import MapType, from_ir_shape, is_anonymous
+from modelport.ir.types import MapType, is_anonymous
 from modelport.tabular import missing, times
 from modelport.tabular.table import SEEN
+from modelport.verification.formulas import evaluate
 
 
 class Recipe(NamedTuple):
@@ -205,9 +205,8 @@ def _named_sizes(shapes: Sequence[Sequence[Any] | None], first: int, other: int)
         if isinstance(dim, str) and not is_anonymous(dim):
             sizes.setdefault(dim, other if axis else first)
     for formula in filter(_FORMULA.fullmatch, list(sizes)):
-        with suppress(ValueError, ZeroDivisionError):  # it is only an odd name
-            value = ir.SymbolicDim(formula).evaluate(sizes)
-            sizes[formula] = value if isinstance(value, int) and value > 0 else sizes[formula]
+        if (value := evaluate(formula, sizes)) is not None and value > 0:
+            sizes[formula] = value
     return sizes
 
 
@@ -222,7 +221,7 @@ def generate(
     rng, hints = np.random.default_rng(0), list(map(hints_for, inputs))
     for x, known in zip(inputs, hints, strict=True):
         known.limits = (limits or {}).get(x.name)
-    ends = [*shapes, *(from_ir_shape(y.shape) for y in model.graph.outputs)]
+    ends = [*shapes, *(y.shape for y in model.graph.outputs)]
     is_small = all(map(_has_small_rows, ends))
     feeds: list[Arrays] = []
     for run, (first, other, *_) in enumerate(RECIPES[:TABLE_RUNS] if rows else RECIPES):

@@ -8,9 +8,9 @@ from itertools import permutations
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.running import FULL, Arrays
+from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND, LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program

@@ -6,13 +6,12 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.running import Arrays
 from modelport.core.errors import ModelportError, listing
 from modelport.ir import STRING
+from modelport.ir import graph as ir
 from modelport.ir.program import Program
-from modelport.ir.types import from_ir_shape
 
 
 def fed(model: Program) -> list[ir.Value]:
@@ -46,7 +45,7 @@ class Pairing:
         return [self._shape(x) for x in fed(self._source)]
 
     def _shape(self, x: ir.Value) -> Sequence[Any] | None:
-        own, other = from_ir_shape(x.shape), from_ir_shape(self.inputs[x.name or ""].shape)
+        own, other = x.shape, self.inputs[x.name or ""].shape
         if other and x.name in self._channels_first:
             other = (other[0], *other[2:], other[1])
         if own is None:

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.running import Arrays, Rows
 from modelport.core.errors import CannotRunError
 from modelport.ir import STRING, Array
+from modelport.ir import graph as ir
 from modelport.precision import samples
 from modelport.tabular import missing, times
 from modelport.tabular.feeds import table_for

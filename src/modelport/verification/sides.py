@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.opened import Opened
 from modelport.catalog.running import Arithmetic, Arrays, Job, Rows, Runner
 from modelport.core import progress
 from modelport.core.errors import CannotRunError, ModelportError, Refusal
+from modelport.ir import graph as ir
 from modelport.ir import serialization
 from modelport.ir.program import Program
 from modelport.ir.schemas import versions_for

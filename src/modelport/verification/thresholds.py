@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.running import Arrays
 from modelport.ir import Array
+from modelport.ir import graph as ir
 from modelport.ir.attributes import python_value
 from modelport.ir.program import Program
 

@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.catalog.running import BYTES, FULL, Arithmetic, Arrays
 from modelport.core.errors import CannotRunError, listing, quoted
+from modelport.ir import graph as ir
 from modelport.precision.deviation import without_padding
 from modelport.verification import arithmetic, chance, clipping, inputs, layers, thresholds
 from modelport.verification.comparison import (

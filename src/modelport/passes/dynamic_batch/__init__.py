@@ -12,10 +12,10 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, Refusal, Unsupported, UnsupportedError
 from modelport.ir import Node, Val
+from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND, LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.editing import Editor
@@ -23,7 +23,7 @@ from modelport.ir.program import Program
 from modelport.ir.replay import Attrs, Replay, Scope, blank_like
 from modelport.ir.tensors import Tensor, to_array
 from modelport.ir.traversal import captured
-from modelport.ir.types import from_ir_shape, is_anonymous, to_ir_shape
+from modelport.ir.types import is_anonymous, to_ir_shape
 from modelport.ir.val import operator_name
 from modelport.passes import dilation
 from modelport.passes.dynamic_batch.rules import rule_for
@@ -35,7 +35,7 @@ SYMBOL = "N"
 
 def free_batch(source: Program) -> Program:
     """The batch is the first axis of the first input, and of the others that share its size."""
-    shapes = {value: from_ir_shape(value.shape) for value in source.graph.inputs}
+    shapes = {value: value.shape for value in source.graph.inputs}
     size = next((shape[_input_axis(value)] for value, shape in shapes.items() if shape), None)
     if not isinstance(size, int):
         source.note("The batch size was dynamic already.")
@@ -74,10 +74,10 @@ class _Freer(Replay):
 
     def build(self) -> Program:
         b, graph = self.b, self._source.graph
-        taken = {dim for value in graph.inputs for dim in from_ir_shape(value.shape) or ()}
+        taken = {dim for value in graph.inputs for dim in value.shape or ()}
         symbol, given = SYMBOL if SYMBOL not in taken else "batch_size", []
         for value in graph.inputs:
-            shape, first = from_ir_shape(value.shape), _input_axis(value)
+            shape, first = value.shape, _input_axis(value)
             if shape and shape[first] == self._size:
                 self._axes[value], shape = first, (*shape[:first], symbol, *shape[first + 1 :])
             given.append(b.input(value.name or "", value.type, shape))
@@ -88,7 +88,7 @@ class _Freer(Replay):
             y, axis, shape = (
                 b.output(y, value.name),
                 self._axes.get(value),
-                from_ir_shape(value.shape),
+                value.shape,
             )
             if y.is_poisoned or shape is None:
                 continue
@@ -132,7 +132,7 @@ class _Freer(Replay):
         for value, y in zip(node.outputs, results, strict=False):
             if y.producer is not None and y not in inputs and not y.value.is_graph_output():
                 y.value.type = y.value.type or value.type
-                if y.shape is None and (shape := from_ir_shape(value.shape)) is not None:
+                if y.shape is None and (shape := value.shape) is not None:
                     axis = self._axes.get(value)
                     y.value.shape = to_ir_shape(
                         d if isinstance(d, int) and i != axis else None for i, d in enumerate(shape)

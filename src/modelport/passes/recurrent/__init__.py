@@ -8,10 +8,9 @@ A cell is known by its arithmetic alone. A loop that differs from one in any way
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor, Rules
-from modelport.ir.traversal import all_nodes
+from modelport.ir.traversal import all_nodes, sort
 from modelport.passes import cleanup, duplicates
 from modelport.passes.recurrent import directions, loops
 
@@ -24,5 +23,5 @@ def make_native(editor: Editor, graph: ir.Graph) -> None:
     rules, merged = directions.merging()
     editor.apply(rules, again=False)
     if merged:
-        graph.sort()  # the readers of the first direction now come before the merged node
+        sort(graph)  # the readers of the first direction now come before the merged node
     editor.apply(Rules(directions.joining, cleanup.rules))

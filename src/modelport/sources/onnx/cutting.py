@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, no_such, quoted
 from modelport.core.options import Options, pin
+from modelport.ir import graph as ir
 from modelport.ir.program import Program
 from modelport.ir.traversal import is_used, remove_dead
-from modelport.ir.types import from_ir_shape, is_anonymous, to_ir_shape
+from modelport.ir.types import is_anonymous, to_ir_shape
 from modelport.sources.onnx.rebuilding import Rebuilder
 
 
@@ -64,7 +63,7 @@ def pin_shapes(model: Program, options: Options) -> bool:
     pinned = {name: shape for name, shape in options.inputs.items() if shape is not None}
     for name, shape in pinned.items():
         value = _find(inputs, name)
-        declared = from_ir_shape(value.shape)
+        declared = value.shape
         dims = declared and [None if is_anonymous(dim) else dim for dim in declared]
         value.shape = to_ir_shape(pin(name, dims, shape))
     return bool(pinned)
@@ -76,7 +75,7 @@ def describe_outputs(verbatim: Program, rebuilt: Program) -> None:
         value.type = inferred.type or value.type
         if value.type is None:
             raise ModelportError(f"the type of {quoted(value.name)} is unknown, so it is no output")
-        stated, found = from_ir_shape(value.shape), from_ir_shape(inferred.shape)
+        stated, found = value.shape, inferred.shape
         if found is not None and stated is not None and len(stated) == len(found):
             found = tuple(
                 new if isinstance(new, int) or is_anonymous(old) else old

@@ -5,11 +5,11 @@ from __future__ import annotations
 from pathlib import Path
 
 import onnx
-import onnx_ir as ir
 
 from modelport.core.errors import UnsupportedError
 from modelport.core.options import Options
 from modelport.ir.program import Origin, Program
+from modelport.ir.types import Shape
 from modelport.sources.onnx import cutting, states
 from modelport.sources.onnx.loading import load
 from modelport.sources.onnx.rebuilding import Rebuilder
@@ -37,7 +37,7 @@ def read(source: Path | onnx.ModelProto, options: Options) -> Program:
     return model
 
 
-def _builds_with(verbatim: Program, shapes: list[ir.Shape | None]) -> bool:
+def _builds_with(verbatim: Program, shapes: list[Shape | None]) -> bool:
     """Whether the model is sound with other input shapes, so that the user's are at fault."""
     other = verbatim.copy()
     for value, shape in zip(other.graph.inputs, shapes, strict=True):

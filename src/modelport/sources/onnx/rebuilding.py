@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, Refusal, quoted
 from modelport.ir import Val
+from modelport.ir import graph as ir
 from modelport.ir.attributes import python_value
 from modelport.ir.editing import Editor
 from modelport.ir.inference import MAX_IMMEDIATE
@@ -17,7 +16,7 @@ from modelport.ir.replay import Attrs, Replay, Scope, blank_like, count_outputs
 from modelport.ir.schemas import OPSET, find_schema
 from modelport.ir.tensors import Tensor, to_array
 from modelport.ir.traversal import all_graphs
-from modelport.ir.types import from_ir_shape, to_ir_shape
+from modelport.ir.types import to_ir_shape
 from modelport.ir.val import operator_name
 from modelport.sources.onnx import roles
 from modelport.sources.onnx.loading import MAX_INLINED
@@ -32,7 +31,7 @@ class Rebuilder(Replay):
     def __init__(self, source: Program) -> None:
         opsets = source.opset_imports | {"": max(source.opset_imports[""], OPSET)}
         for function in source.functions.values():
-            opsets = function.opset_imports | opsets
+            opsets = function.graph.opset_imports | opsets
         super().__init__(Editor(blank_like(source, opsets)))
         self._source, self._main = source, Scope(source.opset_imports[""])
         self._constants: dict[tuple[ir.Value, int], tuple[Val, Tensor]] = {}
@@ -51,7 +50,7 @@ class Rebuilder(Replay):
         inputs = self._source.graph.inputs
         untrusted, given = roles.untrusted_symbols(inputs), []
         for value in inputs:
-            shape = from_ir_shape(value.shape)
+            shape = value.shape
             dims = shape and [None if dim in untrusted else dim for dim in shape]
             given.append(self.b.input(value.name or "", value.type, dims))
         self.graph(self._source.graph, self._main, given)
@@ -137,12 +136,11 @@ class Rebuilder(Replay):
     def _call(
         self, node: ir.Node, function: ir.Function, inputs: list[Any], attrs: Attrs
     ) -> list[Any]:
-        defaults = {
-            k: python_value(a) for k, a in function.attributes.items() if a.value is not None
-        }
+        defaults = {a.name: python_value(a) for a in function.attributes if a.value is not None}
         self._calls.append(node.name or function.name)
         try:
-            return self.graph(function, Scope(function.opset_imports[""], defaults | attrs), inputs)
+            scope = Scope(function.graph.opset_imports[""], defaults | attrs)
+            return self.graph(function.graph, scope, inputs)
         finally:
             self._calls.pop()
 

@@ -6,12 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-import onnx_ir as ir
-
+from modelport.ir import graph as ir
 from modelport.ir.annotations import Kind
 from modelport.ir.symbolic import MAX_ELEMENTS
 from modelport.ir.tensors import Tensor
-from modelport.ir.types import from_ir_shape
 
 # The inputs that training changes, whatever their size.
 _TRAINED = {
@@ -48,7 +46,7 @@ def untrusted_symbols(inputs: Sequence[ir.Value]) -> set[str]:
     """The names of dimensions that only mean "any size", and promise no equality."""
     found = set()
     for value in inputs:
-        counts = Counter(dim for dim in from_ir_shape(value.shape) or () if isinstance(dim, str))
+        counts = Counter(dim for dim in value.shape or () if isinstance(dim, str))
         found |= {
             name
             for name, count in counts.items()

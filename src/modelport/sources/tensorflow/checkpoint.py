@@ -55,7 +55,7 @@ class Checkpoint:
         cut = tuple(
             slice(None) if e == ["-"] else slice(int(e[0]), int(e[0]) + int(e[1])) for e in extents
         )
-        shape = [len(range(size)[c]) for size, c in zip(whole.shape.numpy(), cut, strict=True)]
+        shape = [len(range(size)[c]) for size, c in zip(whole.shape, cut, strict=True)]
         return tensors.lazy(lambda: tensors.to_array(whole)[cut], whole.dtype, shape)
 
     def _entry(self, name: bytes, key: str) -> Any:

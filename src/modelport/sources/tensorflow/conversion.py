@@ -68,7 +68,7 @@ def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> Progr
     states = {name: f"{name}_in" if name in taken else name for name in graph.lessons.written}
     for name, label in states.items():
         saved = resources.saved(name)
-        resources.state[name] = b.input(label, saved.dtype, saved.shape.numpy())
+        resources.state[name] = b.input(label, saved.dtype, saved.shape)
     given, function = dict(resources.state), boundary.function(graph.program.graph)
     resources.state |= {HAS_FAILED: b.const(False)} if graph.lessons.may_fail else {}
     results = graph.run(function, graph.inputs, function.results)

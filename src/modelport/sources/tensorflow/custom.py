@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import Builder, DataType, Val
+from modelport.ir import graph as ir
 from modelport.sources.tensorflow.library import Library
 from modelport.sources.tensorflow.planning import Step
 from modelport.sources.tensorflow.values import array_of, attribute_of, dtype_of

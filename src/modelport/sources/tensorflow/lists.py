@@ -5,10 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, STRING, Builder, DataType, Val, symbolic
+from modelport.ir import graph as ir
 from modelport.sources.tensorflow.functions import Operation
 from modelport.sources.tensorflow.handles import Lessons, Restart
 

@@ -65,7 +65,7 @@ def _constants(nodes: list[Any], weights: Mapping[str, Tensor]) -> dict[str, Ten
 def _as_type(tensor: Tensor, name: str) -> Tensor:
     if name not in _WIDENED:
         return tensor
-    return lazy(lambda: to_array(tensor), _WIDENED[name], tensor.shape.numpy())
+    return lazy(lambda: to_array(tensor), _WIDENED[name], tensor.shape)
 
 
 def _embed(function: Any, constants: Mapping[str, Tensor]) -> None:

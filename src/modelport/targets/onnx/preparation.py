@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
 from modelport.core import progress
 from modelport.core.errors import ModelportError, UnsupportedError, quoted
 from modelport.ir import Node, composites
+from modelport.ir import graph as ir
 from modelport.ir.editing import rewrite
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML, ML_OPSET, OPSET, versions_for
 from modelport.ir.traversal import all_nodes
-from modelport.ir.types import from_ir_shape, to_ir_shape
+from modelport.ir.types import to_ir_shape
 from modelport.passes import decomposition, ml_operators
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
@@ -140,7 +139,7 @@ def _restore_interface(graph: ir.Graph, stated: ir.Graph) -> None:
     pairs = zip([*graph.inputs, *graph.outputs], [*stated.inputs, *stated.outputs], strict=True)
     for value, original in pairs:
         value.doc_string = original.doc_string
-        found, said = from_ir_shape(value.shape), from_ir_shape(original.shape)
+        found, said = value.shape, original.shape
         if found is not None and said is not None and len(found) == len(said):
             said = tuple(a if isinstance(a, int) else z for a, z in zip(found, said, strict=True))
         elif found is not None:

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, Array, Node, Val
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.registry import registry
 from modelport.ir.traversal import is_used

@@ -7,10 +7,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-import onnx_ir as ir
-
 from modelport.core import progress
 from modelport.core.errors import ModelportError, listing, missing_package, printable
+from modelport.ir import graph as ir
 from modelport.ir import traits
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program

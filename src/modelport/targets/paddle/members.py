@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-import onnx_ir as ir
-
 from modelport.ir import Array, Node, Val
+from modelport.ir import graph as ir
 from modelport.ir.types import type_name
 from modelport.targets.paddle.scopes import Path, Place, Scopes
 from modelport.targets.paddle.spelling import call, held, literal

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
 from modelport.ir import Val
+from modelport.ir import graph as ir
 from modelport.ir.types import type_name
 from modelport.ops.cumulative import CUMPROD
 from modelport.targets.paddle.spelling import call, is_narrow, literal

@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Any
 
-import onnx_ir as ir
 import paddle
 
 from modelport.catalog.running import Arrays, Job, Runner
 from modelport.core.errors import ModelportError, quoted
+from modelport.ir import graph as ir
 from modelport.ir.program import Program
-from modelport.ir.types import data_type
+from modelport.ir.types import data_type, to_ir_shape
 from modelport.targets.paddle import FILE
 
 
@@ -47,10 +47,10 @@ def ends(folder: Path) -> Program:
         ir.Value(
             name=name,
             type=ir.TensorType(data_type(spec.dtype.name.lower())),
-            shape=ir.Shape([None if size < 0 else size for size in spec.shape]),
+            shape=to_ir_shape([None if size < 0 else size for size in spec.shape]),
             metadata_props=code.get("METADATA", {}).get(name),
         )
         for name, spec in zip(code["INPUTS"], code["input_spec"](), strict=True)
     ]
     outputs = [ir.Value(name=name) for name in code["OUTPUTS"]]
-    return Program(ir.Graph(inputs, outputs, nodes=[]), ir_version=10)
+    return Program(ir.Graph(inputs, outputs), ir_version=10)

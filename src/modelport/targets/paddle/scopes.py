@@ -11,9 +11,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-import onnx_ir as ir
-
 from modelport.ir import Node, Val, traits
+from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND, LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program

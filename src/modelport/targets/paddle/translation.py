@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, INT32, Node, Val
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.functions import expand
 from modelport.ir.program import Program

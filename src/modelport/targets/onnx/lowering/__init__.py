@@ -10,10 +10,9 @@ from contextlib import suppress
 from functools import partial
 from itertools import chain
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal, UnsupportedError
 from modelport.ir import Node
+from modelport.ir import graph as ir
 from modelport.ir.editing import Rules, rewrite
 from modelport.ir.functions import expand
 from modelport.ir.program import Program

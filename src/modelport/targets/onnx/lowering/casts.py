@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, INT64, UINT64, DataType, Node, Val, widening
+from modelport.ir import graph as ir
 from modelport.ir.replay import count_outputs
 from modelport.ir.schemas import Schema, find_schema
 from modelport.ir.types import type_name

@@ -5,13 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, STRING, Node, Val
+from modelport.ir import graph as ir
 from modelport.ir.replay import Replay, Scope
 from modelport.ir.traversal import captured
-from modelport.ir.types import from_ir_shape
 from modelport.ops.cumulative import one_by_one
 from modelport.targets.onnx.lowering.table import (
     ALWAYS,
@@ -110,7 +109,7 @@ def _scan_as_loop(b: Lowerer, node: Node) -> Result:
 def _branches_of_one_shape(b: Lowerer, node: Node) -> None:
     attrs = node.attrs
     for pair in zip(attrs["then_branch"].outputs, attrs["else_branch"].outputs, strict=True):
-        one, other = (from_ir_shape(value.shape) for value in pair)
+        one, other = (value.shape for value in pair)
         if one is None or other is None:
             continue
         sizes = (dims for dims in zip(one, other, strict=False) if str not in map(type, dims))

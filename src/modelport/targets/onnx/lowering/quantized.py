@@ -56,7 +56,7 @@ def _in_whole_bytes(b: Lowerer, x: Val) -> Val:
     if tensor is None or x.dtype.bitwidth >= 8:
         return x
     dtype = INT8 if x.dtype.is_integer() else FLOAT
-    return b.derived(x, Deferred(lambda a: a, [tensor], dtype, tensor.shape.numpy()), "buffer")
+    return b.derived(x, Deferred(lambda a: a, [tensor], dtype, tensor.shape), "buffer")
 
 
 @below(ALWAYS, "DequantizeLinear")

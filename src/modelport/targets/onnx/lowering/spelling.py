@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import onnx_ir as ir
 
 from modelport.core.errors import Refusal, listing
 from modelport.ir import Node, Val
-from modelport.ir.attributes import python_value
+from modelport.ir import graph as ir
+from modelport.ir.deserialization import attribute_value
 from modelport.ir.replay import count_outputs
 from modelport.ir.schemas import Schema, find_schema
 from modelport.targets.onnx.lowering.table import Lowerer, constant
@@ -129,7 +129,7 @@ def _drop_newer_attributes(b: Lowerer, source: ir.Node, form: Form, schema: Sche
         value, formal = form.attrs.pop(name), own.definition.attributes.get(name)
         default = None if formal is None else formal.default_value
         if default is not None and default.type:
-            is_default = value == python_value(ir.serde.deserialize_attribute(default))
+            is_default = value == attribute_value(default)
         else:
             is_default = name == "dilations" and set(value) <= {1}
         if not is_default and name not in _IDLE:

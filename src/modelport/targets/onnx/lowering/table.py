@@ -9,10 +9,9 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-import onnx_ir as ir
-
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, DataType, Node, Val, attributes
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.replay import count_outputs

@@ -6,10 +6,10 @@ from collections.abc import Collection
 from typing import Any
 
 import onnx
-import onnx_ir as ir
 
 from modelport.core.errors import ModelportError
 from modelport.ir import Node
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 
-import onnx_ir as ir
-
 from modelport.core.errors import listing
 from modelport.ir import FLOAT, FLOAT16, DataType, Val
+from modelport.ir import graph as ir
 from modelport.ir.attributes import subgraphs
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
@@ -77,7 +76,7 @@ class _Retyper(Editor):
             if value in self._floats and value.dtype != dtype:
                 name = value.name or ""
                 [cast] = self._append(
-                    "", "Cast", [Val(self, value)], [ir.AttrInt64("to", dtype)], 1
+                    "", "Cast", [Val(self, value)], [ir.Attr("to", ir.AttributeType.INT, dtype)], 1
                 )
                 cast.type, cast.shape = ir.TensorType(dtype), value.shape
                 graph.outputs[index] = cast
@@ -96,7 +95,9 @@ class _Retyper(Editor):
                 half = mapped(tensor, lambda _, rows: rows, dtype)
                 twin = self.derived(x, half, x.kind or "literal").value
             else:
-                [twin] = self._append("", "Cast", [x], [ir.AttrInt64("to", dtype)], 1)
+                [twin] = self._append(
+                    "", "Cast", [x], [ir.Attr("to", ir.AttributeType.INT, dtype)], 1
+                )
                 twin.type, twin.shape = ir.TensorType(dtype), value.shape
             self._twins[key] = self._adopt(twin)
         return self._twins[key]
@@ -112,7 +113,7 @@ class _Retyper(Editor):
             }
             halved = {variable for variable in bound if FLOAT16 in schema.allowed.get(variable, ())}
             if node.op_type == "Cast" and node.outputs[0] in self._floats:
-                node.attributes["to"] = ir.AttrInt64("to", FLOAT16)
+                node.attributes["to"] = ir.Attr("to", ir.AttributeType.INT, FLOAT16)
                 halved.add(schema.output_variable(0))
         for index, x in enumerate(node.inputs):
             if x is not None and operator_name(node) not in ("Cast", "Shape", "Size"):
@@ -130,7 +131,7 @@ class _Retyper(Editor):
             wanted.update(dict.fromkeys(sources, dtype))
             for target in self._floats.intersection(targets):
                 target.type = ir.TensorType(dtype)
-        body = next(subgraphs(node))
+        body = subgraphs(node)[0]
         for index, (x, formal) in enumerate(zip(node.inputs, body.inputs, strict=False)):
             if x is not None and formal.dtype is not None:
                 node.replace_input_with(index, self._as(x, formal.dtype))

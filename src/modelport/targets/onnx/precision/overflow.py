@@ -12,8 +12,8 @@ from collections.abc import Collection
 from enum import IntEnum
 
 import numpy as np
-import onnx_ir as ir
 
+from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND
 from modelport.ir.attributes import subgraphs
 from modelport.ir.inference import MAX_IMMEDIATE

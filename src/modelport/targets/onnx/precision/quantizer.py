@@ -12,11 +12,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.core.errors import ModelportError, printable
 from modelport.core.options import Options
 from modelport.ir import FLOAT, Builder, Node, serialization
+from modelport.ir import graph as ir
 from modelport.ir.program import Program
 from modelport.ir.schemas import versions_for
 from modelport.ir.traversal import all_nodes

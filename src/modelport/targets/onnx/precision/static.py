@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 import onnx
-import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, listing, no_such
 from modelport.ir import Node
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.types import is_float

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import onnx_ir as ir
-
+from modelport.ir import graph as ir
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML
 from modelport.ir.traversal import all_nodes

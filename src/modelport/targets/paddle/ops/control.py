@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-import onnx_ir as ir
-
 from modelport.ir import Val
+from modelport.ir import graph as ir
 from modelport.passes.matching import made_by
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.spelling import Source, call, literal

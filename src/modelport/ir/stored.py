@@ -9,11 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnx_ir as ir
 
 from modelport.core.errors import ModelportError, quoted
 from modelport.core.files import inside
-from modelport.ir.tensors import Array, Streamed, Tensor, from_array, lazy, to_array
+from modelport.ir.tensors import Array, InMemory, Streamed, Tensor, from_array, lazy, to_array
 from modelport.ir.types import STRING, DataType
 
 PIECE = 2**24  # bytes read at a time
@@ -23,6 +22,22 @@ MAX_DENSE = 2**31  # bytes that a sparse tensor may grow to
 
 def damaged(cause: str) -> ModelportError:
     return ModelportError(f"the ONNX model is damaged: {cause}")
+
+
+class _Embedded(Tensor):
+    """A large tensor that stays in its message, so that it is held once."""
+
+    __slots__ = ("_proto",)
+
+    def __init__(self, proto: onnx.TensorProto) -> None:
+        super().__init__(DataType(proto.data_type), proto.dims)
+        self._proto = proto
+
+    def numpy(self) -> Array:
+        return onnx.numpy_helper.to_array(self._proto)
+
+    def tobytes(self) -> bytes:
+        return self._proto.raw_data
 
 
 class Tensors:
@@ -40,19 +55,18 @@ class Tensors:
         if dtype == STRING:
             if len(proto.string_data) != count:
                 raise damaged(f"{name} holds {len(proto.string_data)} strings, not {count}")
-            return ir.StringTensor(list(proto.string_data), shape=ir.Shape(shape))
+            return InMemory(np.array(proto.string_data, object).reshape(shape))
         size = -(-count * dtype.bitwidth // 8)
         if proto.data_location == onnx.TensorProto.EXTERNAL:
             return self._external(proto, dtype, shape, size)
-        tensor = ir.serde.TensorProtoTensor(proto)
         if proto.HasField("raw_data") and size > MAX_EAGER:
             if (held := len(proto.raw_data)) != size:
                 raise damaged(f"{name} holds {held} bytes, not {size}")
-            return tensor
+            return _Embedded(proto)
         try:
             if count and proto.ByteSize() * 8 < count:
                 raise ValueError("too few values")
-            return ir.Tensor(tensor.numpy().reshape(shape), dtype)
+            return InMemory(onnx.numpy_helper.to_array(proto))
         except (ValueError, AssertionError, TypeError) as error:
             raise damaged(f"the values of {name} do not fit its shape {list(shape)}") from error
 
@@ -72,16 +86,7 @@ class Tensors:
             raise damaged(f"the place of {name} in {quoted(location)} does not fit its shape")
         if len(offset) > 18 or int(offset) + size > path.stat().st_size:
             raise ModelportError(f"{quoted(path)} is cut short: it ends before {name} does")
-        pieces = partial(_pieces, path, int(offset), size)
-        if dtype.bitwidth < 8:
-            return ir.LazyTensor(
-                lambda: ir.PackedTensor(
-                    np.frombuffer(b"".join(pieces()), np.uint8), dtype, shape=ir.Shape(shape)
-                ),
-                dtype,
-                ir.Shape(shape),
-            )
-        tensor = Streamed(pieces, dtype, shape)
+        tensor = Streamed(partial(_pieces, path, int(offset), size), dtype, shape)
         return tensor if size > MAX_EAGER else from_array(tensor.numpy())
 
     def sparse(self, proto: onnx.SparseTensorProto) -> Tensor:
