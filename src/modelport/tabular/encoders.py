@@ -15,6 +15,7 @@ from modelport.ir import graph as ir
 from modelport.ir.schemas import ML
 from modelport.tabular import missing, times
 from modelport.tabular.missing import is_band, is_missing
+from modelport.tabular.numerics import mostly_zero
 from modelport.tabular.retyping import require_dates
 
 SEPARATOR = "text_separator"  # in the metadata of a map: what joins a key and its text
@@ -99,7 +100,7 @@ def plain_text(b: Builder, x: Val) -> Val:
 
 def one_hot(b: Builder, codes: Val, wanted: Any, dtype: Any) -> Val:
     """Codes `[N, 1]` as `[N, len(wanted)]`, with a column for each wanted code."""
-    return b.cast(b.Equal(codes, np.asarray(wanted, np.int64)), dtype)
+    return b.cast(mostly_zero(b.Equal(codes, np.asarray(wanted, np.int64))), dtype)
 
 
 def codes_or_nan(b: Builder, x: Val, keys: Sequence[Any] | Array, dtype: Any) -> Val:

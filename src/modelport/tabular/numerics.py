@@ -7,7 +7,27 @@ from typing import Any
 import numpy as np
 
 from modelport.ir import INT64, Array, Builder, Val
+from modelport.ir.annotations import Annotation
 from modelport.ops.searching import Side, searchsorted
+
+MOSTLY_ZERO = Annotation("mostly_zero", False)  # of a node whose matrix `passes.sparsity` follows
+_IS_CHECK = Annotation("is_check", False)  # of the node with which `fail_where` adds 0
+
+
+def mostly_zero(y: Val) -> Val:
+    if (node := y.value.producer()) is not None and y.rank == 2:
+        MOSTLY_ZERO.set(node, True)
+    return y
+
+
+def scattered(b: Builder, places: Val, values: Val, width: int, *, add: bool = True) -> Val:
+    """Rows `[N, width]` of zeros, with the values in the columns that `places` names.
+
+    Without `add`, no row may name a column twice.
+    """
+    zeros = b.full([b.dim(places, 0), width], 0, values.dtype)
+    reduction = "add" if add else None
+    return mostly_zero(b.ScatterElements(zeros, places, values, axis=1, reduction=reduction))
 
 
 def row_sum(b: Builder, x: Val) -> Val:
@@ -78,4 +98,13 @@ def fail_where(b: Builder, y: Val, bad: Val, why: str) -> Val:
     """
     with b.layer(b.scoped(why)):
         zero = b.Gather(b.const([0], y.dtype), b.cast(bad, INT64))
-    return y + zero
+    checked = y + zero
+    if (node := checked.value.producer()) is not None:
+        _IS_CHECK.set(node, True)
+    return checked
+
+
+def unchecked(y: Val) -> Val:
+    """What `fail_where` was given, if it made `y`."""
+    node = y.producer
+    return unchecked(node.inputs[0]) if node and _IS_CHECK.of(node.node) else y

@@ -9,6 +9,7 @@ import numpy as np
 from modelport.ir import DOUBLE, INT32, INT64, STRING, Builder, Val
 from modelport.ir.schemas import ML
 from modelport.tabular.encoders import lookup
+from modelport.tabular.numerics import mostly_zero, scattered
 
 MICROSOFT = "com.microsoft"
 PAD = ""
@@ -96,7 +97,7 @@ def count_terms(b: Builder, tokens: Val, terms: Mapping[tuple[str, ...], int], w
         ngram_indexes=[terms[term] for term in runs],
         pool_strings=[token for term in runs for token in term],
     )
-    return b.pad(counts, [0, 0], [0, width - 1 - max(terms.values())])
+    return b.pad(mostly_zero(counts), [0, 0], [0, width - 1 - max(terms.values())])
 
 
 def runs_of(b: Builder, tokens: Val, length: int) -> list[Val]:
@@ -112,7 +113,7 @@ def hash_terms(b: Builder, terms: Val, is_padding: Val, width: int, *, signed: b
     hashes, weights = murmur_hashes(b, terms, 0), b.cast(~is_padding, DOUBLE)
     if signed:
         weights = b.Where(hashes < 0, -weights, weights)
-    return summed_at(b, b.Mod(b.Abs(hashes), width), weights, width)
+    return scattered(b, b.Mod(b.Abs(hashes), width), weights, width)
 
 
 def murmur_hashes(b: Builder, terms: Val, seed: int) -> Val:
@@ -120,9 +121,3 @@ def murmur_hashes(b: Builder, terms: Val, seed: int) -> Val:
     b.note(f"Terms are hashed by {MICROSOFT}.MurmurHash3, which only ONNX Runtime has.")
     [hashes] = b.emit("MurmurHash3", [terms], {"seed": seed, "positive": 0}, domain=MICROSOFT)
     return b.cast(b.declare(hashes, INT32, terms.dims), INT64)
-
-
-def summed_at(b: Builder, places: Val, weights: Val, width: int) -> Val:
-    """Each row's weights, added up in the columns that `places` names, as `[N, width]`."""
-    zeros = b.full([b.dim(places, 0), width], 0, weights.dtype)
-    return b.ScatterElements(zeros, places, weights, axis=1, reduction="add")

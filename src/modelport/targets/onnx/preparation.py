@@ -11,11 +11,13 @@ from modelport.ir.program import Program
 from modelport.ir.schemas import ML, ML_OPSET, OPSET, versions_for
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import to_ir_shape
-from modelport.passes import decomposition, ml_operators
+from modelport.passes import decomposition, ml_operators, sparsity
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
 from modelport.targets.onnx import OnnxOptions, native, runtime
 from modelport.targets.onnx.runtime import attention
+
+SPARSE_SINCE = 11  # the opset that sorts integers, and gathers by negative indices
 
 
 def prepare(source: Program, settings: OnnxOptions, may_be_native: IsNative) -> Program:
@@ -71,6 +73,8 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
         runtime.adapt_layers(model)
     if settings.optimize:
         progress.stage("Optimising")
+        if opset >= SPARSE_SINCE:
+            sparsity.keep_sparse(model)
         optimize_for_inference(model, is_native, attention.rules)
     else:
         rewrite(model, decomposition.rules(is_native))

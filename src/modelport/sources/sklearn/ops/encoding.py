@@ -13,7 +13,7 @@ from modelport.sources.sklearn.upgrades import release_behind, warning_joins_inf
 from modelport.tabular import heads, text
 from modelport.tabular.encoders import SEPARATOR, find_gaps, from_map, lookup, one_hot
 from modelport.tabular.missing import is_missing
-from modelport.tabular.numerics import fail_where
+from modelport.tabular.numerics import fail_where, scattered
 from modelport.tabular.retyping import allow_gaps
 from modelport.tabular.table import Table
 
@@ -102,8 +102,8 @@ def label_binarizer(b: Builder, model: Any, *, table: Table) -> Table:
 def multi_label_binarizer(b: Builder, model: Any, *, table: Table) -> Table:
     """A row lists its labels, and is padded with anything that is no class."""
     codes = lookup(b, b.concat(table.blocks, 1), model.classes_)
-    each = one_hot(b, b.unsqueeze(codes, [2]), range(len(model.classes_)), INT64)
-    return Table([b.ReduceMax(each, [1], keepdims=0)], is_sparse=model.sparse_output)
+    counts = scattered(b, b.Max(codes, 0), b.cast(codes > _UNKNOWN, INT64), len(model.classes_))
+    return Table([b.Min(counts, 1)], is_sparse=model.sparse_output)
 
 
 @op("DictVectorizer")
@@ -119,15 +119,20 @@ def dict_vectorizer(b: Builder, model: Any, *, table: Table) -> Table:
     if table.names is None:
         raise Refusal("it takes dicts, or named columns")
     # With a DataFrame as the sample, each key of the dicts is an input.
-    y = b.full([b.dim(table.blocks[0], 0), len(names)], 0, b.const(0, DOUBLE).dtype)
+    places, values = [], []
     for index, key in enumerate(table.names):
         column, prefix = table.column(b, index), f"{key}{model.separator}"
         if column.dtype == STRING:
             own = {n[len(prefix) :]: i for i, n in enumerate(names) if str(n).startswith(prefix)}
-            places = lookup(b, column, list(own), own.values())
-            y = y + one_hot(b, places, range(len(names)), DOUBLE)
+            found = lookup(b, column, list(own), own.values())
+            places.append(b.Max(found, 0))
+            values.append(b.cast(found > _UNKNOWN, DOUBLE))
         elif key in model.vocabulary_:
-            y = b.Where(np.arange(len(names)) == model.vocabulary_[key], b.cast(column, DOUBLE), y)
+            places.append(b.full(b.shape(column), model.vocabulary_[key], INT64))
+            values.append(b.cast(column, DOUBLE))
+    if not places:
+        raise Refusal("it knows none of the sample's columns")
+    y = scattered(b, b.concat(places, 1), b.concat(values, 1), len(names))
     return Table([b.cast(y, model.dtype)], is_sparse=model.sparse)
 
 

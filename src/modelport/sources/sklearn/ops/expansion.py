@@ -10,8 +10,7 @@ import numpy as np
 from modelport.ir import DOUBLE, FLOAT, Array, Builder
 from modelport.sources.sklearn.ops.scaling import floats
 from modelport.sources.sklearn.steps import dense, op
-from modelport.tabular.encoders import one_hot
-from modelport.tabular.numerics import count_below, fail_where, take_per_column
+from modelport.tabular.numerics import count_below, fail_where, scattered, take_per_column
 from modelport.tabular.table import Table
 
 
@@ -30,8 +29,8 @@ def discretizer(b: Builder, model: Any, *, table: Table) -> Table:
     if model.encode == "ordinal":
         return Table([b.cast(bins, x.dtype)])
     sizes = model.n_bins_
-    repeated = b.Gather(bins, np.repeat(np.arange(len(sizes)), sizes), axis=1)
-    ones = one_hot(b, repeated, np.concatenate([np.arange(size) for size in sizes]), x.dtype)
+    places, each = bins + (np.cumsum(sizes) - sizes), b.full(b.shape(bins), 1, x.dtype)
+    ones = scattered(b, places, each, int(sizes.sum()), add=False)
     return Table([ones], is_sparse=model.encode == "onehot")
 
 

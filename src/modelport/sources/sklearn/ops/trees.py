@@ -14,6 +14,7 @@ from modelport.sources.sklearn.steps import ESTIMATORS, detected, op, several_la
 from modelport.tabular import heads
 from modelport.tabular.forest import Forest, set_bits
 from modelport.tabular.heads import Prediction
+from modelport.tabular.numerics import scattered
 from modelport.tabular.table import Table
 
 _NUMERIC, _LISTED, _HASHED = 0, 1, 2  # the kinds of split
@@ -152,9 +153,7 @@ def embedding(b: Builder, model: Any, *, table: Table) -> Table:
     columns[nodes] = np.arange(len(nodes))
     x = rounded(b, table)
     places = b.Gather(columns[forest.left < 0], forest.leaves(b, x))
-    zeros = b.full([b.dim(x, 0), len(nodes)], 0, x.dtype)
-    ones = b.full(b.shape(places), 1, x.dtype)
-    y = b.ScatterElements(zeros, places, ones, axis=1)
+    y = scattered(b, places, b.full(b.shape(places), 1, x.dtype), len(nodes), add=False)
     return Table([y], is_sparse=model.sparse_output, further=_routes(b, model, forest, x))
 
 

@@ -14,6 +14,7 @@ from modelport.sources.sparkml.stages import op
 from modelport.tabular import text
 from modelport.tabular.encoders import find_gaps, lookup, plain_text
 from modelport.tabular.inputs import MAX_FEATURES
+from modelport.tabular.numerics import nonzero, scattered
 
 _SEED = 42
 
@@ -21,7 +22,7 @@ _SEED = 42
 def _hashed(b: Builder, terms: Val, weights: Val, width: int) -> Val:
     if not 0 < width <= MAX_FEATURES:
         raise Refusal(f"numFeatures is not between 1 and {MAX_FEATURES}")
-    return text.summed_at(b, b.Mod(text.murmur_hashes(b, terms, _SEED), width), weights, width)
+    return scattered(b, b.Mod(text.murmur_hashes(b, terms, _SEED), width), weights, width)
 
 
 @op("CountVectorizerModel")
@@ -35,8 +36,11 @@ def count_vectorizer(b: Builder, x: Column, *, stage: Stage, minTF: float, binar
     y = b.Sign(counts) if binary else counts
     if minTF in (0, 1):
         return y
-    least = minTF if minTF > 1 else b.cast(word_count(b, present), DOUBLE) * minTF
-    return b.Where(counts >= least, y, 0)
+    if minTF > 1:
+        return b.Where(counts >= minTF, y, 0)
+    # A quotient is 1 or more just where the count is enough, and it leaves the zeros alone.
+    least = nonzero(b, b.cast(word_count(b, present), DOUBLE) * minTF)
+    return b.Where(counts / least >= 1, y, 0)
 
 
 @op("HashingTF")
