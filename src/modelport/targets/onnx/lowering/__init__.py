@@ -23,7 +23,6 @@ from modelport.passes import constants, decomposition
 from modelport.targets.onnx import NEWEST_OPSET, native
 from modelport.targets.onnx.lowering import (  # noqa: F401  (they fill the table)
     arithmetic,
-    contraction,
     control,
     gathering,
     layers,

@@ -7,22 +7,13 @@ from functools import partial, reduce
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import DOUBLE, FLOAT, INT64, UINT64, Node, Val
+from modelport.ir import DOUBLE, INT64, UINT64, Node, Val
 from modelport.ir.schemas import ML
 from modelport.ops import activations, arithmetic, special
+from modelport.passes.definitions import elementwise
 from modelport.targets.onnx.lowering.table import OLD_RUNTIMES, Lowerer, Result, below, operands
 
 MAX_MULTIPLICATIONS = 64
-# erf(x) = tanh(x * p(x²)) on [-4, 4], as closely as float32 can tell. Beyond that, it is ±1.
-_ERF = (
-    1.12837927,
-    0.102769054,
-    -1.91824855e-4,
-    -6.19791802e-4,
-    8.76408533e-5,
-    -5.66920949e-6,
-    1.41905084e-7,
-)
 _WORD = 2**32
 
 
@@ -83,30 +74,13 @@ def _whole_part(b: Lowerer, node: Node) -> Result:
     return b.Where(b.Abs(x) < 2.0**52, whole, x)
 
 
-@below(9, "Erf")
-def _erf(b: Lowerer, node: Node) -> Val:
-    [x] = node.inputs
-    if x.dtype == DOUBLE:
-        raise Refusal("this opset can compute it only as closely as float32")
-    near = b.Clip(b.cast(x, FLOAT), -4.0, 4.0)
-    square = near * near
-    series = reduce(lambda total, c: total * square + c, _ERF[-2::-1], b.const(_ERF[-1]))
-    return b.cast(b.Tanh(near * series), x.dtype)
+below(9, "Erf")(elementwise.erf)
 
 
-_HYPERBOLIC = {
-    "Acosh": special.arccosh,
-    "Asinh": special.arcsinh,
-    "Atanh": special.arctanh,
-    "Cosh": special.cosh,
-    "Sinh": special.sinh,
-}
-
-
-@below(9, *_HYPERBOLIC)
+@below(9, *elementwise.HYPERBOLIC)
 def _hyperbolic(b: Lowerer, node: Node) -> Val:
     [x] = node.inputs
-    return special.in_float32(b, x, partial(_HYPERBOLIC[node.op_type], b))
+    return special.in_float32(b, x, partial(elementwise.HYPERBOLIC[node.op_type], b))
 
 
 @below(29, "Expm1", "Log1p")
@@ -159,14 +133,6 @@ def _common_bits(b: Lowerer, x: Val, y: Val, count: int) -> Val:
 
 @below(28, "BitShift")
 def _shift(b: Lowerer, node: Node) -> Result:
-    x, y = node.inputs
-    if b.target >= 11 and not x.dtype.is_signed():
+    if b.target >= 11 and not node.inputs[0].dtype.is_signed():
         return None
-    width = x.dtype.bitwidth
-    if width == 64:
-        raise Refusal("this opset has no shift of these 64-bit integers")
-    wide, amount = b.cast(x, INT64), b.cast(y, INT64)
-    factor = b.Gather(2 ** np.arange(width + 1), b.Where(amount < 0, width, b.Min(amount, width)))
-    if node.attrs["direction"] == "LEFT":
-        return b.cast(wide * factor, x.dtype)
-    return b.cast((wide - b.Mod(wide, factor)) / factor, x.dtype)
+    return elementwise.shift(b, node)

@@ -9,16 +9,13 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, STRING, Node, Val
 from modelport.ir import graph as ir
-from modelport.ir.replay import Replay, Scope
-from modelport.ir.traversal import captured
-from modelport.ops.cumulative import one_by_one
+from modelport.passes.definitions import loops
 from modelport.targets.onnx.lowering.table import (
     ALWAYS,
     OLD_RUNTIMES,
     Lowerer,
     Result,
     below,
-    constant,
     operands,
 )
 
@@ -36,20 +33,8 @@ def _range(b: Lowerer, node: Node) -> Val:
     return b.loop(lambda _, x: (None, [x + delta], [x]), [start], trips=count)[1]
 
 
-def _running(b: Lowerer, node: Node) -> Val:
-    axis = constant(node.inputs[1], "its axis").item()
-    combine, neutral = (b.Add, 0) if node.op_type == "CumSum" else (b.Mul, 1)
-    flags = {name: bool(node.attrs.get(name)) for name in ("exclusive", "reverse")}
-    return one_by_one(b, node.inputs[0], axis, combine, neutral, **flags)
-
-
-below(11, "CumSum")(_running)
-below(26, "CumProd")(_running)
-
-
-def _inline(b: Lowerer, body: ir.Graph, arguments: list[Val]) -> list[Val]:
-    scope = Scope(b.opsets[""], values={value: Val(b, value) for value in captured(body)})
-    return Replay(b).graph(body, scope, arguments)
+below(11, "CumSum")(loops.running)
+below(26, "CumProd")(loops.running)
 
 
 @below(11, "Loop")
@@ -59,7 +44,7 @@ def _loop_without_state(b: Lowerer, node: Node) -> Result:
         return None
 
     def advance(step: Val, idle: Val) -> Any:
-        go_on, *scanned = _inline(b, node.attrs["body"], [step, b.const(True)])
+        go_on, *scanned = loops.inline(b, node.attrs["body"], [step, b.const(True)])
         return go_on, [idle], scanned
 
     return b.loop(advance, [0.0], trips=node.input(0), condition=node.input(1))[1:]
@@ -80,29 +65,7 @@ def _scan_as_loop(b: Lowerer, node: Node) -> Result:
     has_ranks = all(y.shape is not None for y in attrs["body"].outputs)
     if has_ranks and b.target >= (9 if min(axes, default=0) >= 0 else 11):
         return None
-    states = len(node.inputs) - attrs["num_scan_inputs"]
-
-    def settings(side: str, count: int) -> list[tuple[int, int]]:
-        lists = (attrs.get(f"scan_{side}_{key}") or [0] * count for key in ("axes", "directions"))
-        return list(zip(*lists, strict=True))
-
-    sources = [
-        (b.flipped(x, axis) if backwards else x, axis)
-        for x, (axis, backwards) in zip(
-            node.inputs[states:], settings("input", attrs["num_scan_inputs"]), strict=True
-        )
-    ]
-
-    def advance(step: Val, *state: Val) -> Any:
-        items = [b.Gather(x, step, axis=axis) for x, axis in sources]
-        results = _inline(b, attrs["body"], [*state, *items])
-        return None, results[:states], results[states:]
-
-    results = b.loop(advance, node.inputs[:states], trips=b.dim(*sources[0]))
-    for index, (axis, backwards) in enumerate(settings("output", len(results) - states), states):
-        y = results[index]
-        results[index] = b.move_axis(b.flipped(y, 0) if backwards else y, 0, axis)
-    return results
+    return loops.scan(b, node)
 
 
 @below(11, "If")

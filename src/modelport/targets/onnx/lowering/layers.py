@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import DOUBLE, FLOAT, DataType, Node, Val
+from modelport.ir import FLOAT, Node, Val
 from modelport.ir.traversal import is_used
 from modelport.ir.types import INT64_MAX
+from modelport.passes.definitions import contraction, normalization, windows
 from modelport.targets.onnx.lowering.table import (
     ALWAYS,
     OLD_RUNTIMES,
@@ -53,32 +54,10 @@ def _batch_normalization(b: Lowerer, node: Node) -> Result:
     if b.target >= 14 or not attrs.get("training_mode"):
         is_uniform = all(weight.dtype == x.dtype for weight in weights)
         return None if is_uniform else b.again(node, x, scale, bias, mean, variance)
-    axes, momentum = [0, *range(2, x.rank)], attrs.get("momentum", 0.9)
-    centre = b.ReduceMean(x, axes)
-    spread = b.ReduceMean((x - centre) * (x - centre), axes, keepdims=0)
-    centre = b.Reshape(centre, [-1])
-    return [
-        b.BatchNormalization(x, scale, bias, centre, spread, epsilon=attrs.get("epsilon")),
-        *(
-            b.cast(old * momentum + new * (1 - momentum), weights[2].dtype)
-            for old, new in ((mean, centre), (variance, spread))
-        ),
-    ]
+    return normalization.batch_normalization_in_training(b, node)
 
 
-@below(17, "LayerNormalization")
-def _layer_normalization(b: Lowerer, node: Node) -> Result:
-    """In the order of operations that runtimes know how to fuse again."""
-    x, scale, bias, attrs = node.inputs[0], node.inputs[1], node.input(2), node.attrs
-    axis, stash = attrs.get("axis", -1), DataType(attrs.get("stash_type", FLOAT))
-    axes = list(range(axis if axis < 0 else axis - x.rank, 0))
-    wide = x if x.dtype == DOUBLE else b.cast(x, FLOAT)
-    mean = b.ReduceMean(wide, axes)
-    centred = wide - mean
-    variance = b.ReduceMean(b.Pow(centred, b.const(2.0, wide.dtype)), axes)
-    deviation = b.Sqrt(variance + attrs.get("epsilon", 1e-5))
-    y = b.cast(centred / deviation, x.dtype) * scale
-    return [y if bias is None else y + bias, b.cast(mean, stash), b.cast(1.0 / deviation, stash)]
+below(17, "LayerNormalization")(normalization.layer_normalization)
 
 
 @below(21, "GroupNormalization")
@@ -190,5 +169,9 @@ def _global_lp_pool(b: Lowerer, node: Node) -> Result:
     """ONNX Runtime has no kernel for it from opset 22 on."""
     if b.target < 22:
         return None
-    [x], p = node.inputs, float(node.attrs.get("p", 2))
-    return b.Pow(b.ReduceSum(b.Pow(b.Abs(x), p), list(range(2, x.rank))), 1 / p)
+    return windows.global_norm(b, *node.inputs, **node.attrs)
+
+
+below(12, "Einsum")(contraction.einsum)
+below(17, "DFT")(contraction.dft)
+below(17, "STFT")(contraction.stft)

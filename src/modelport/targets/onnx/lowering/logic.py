@@ -9,6 +9,7 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, FLOAT, INT64, STRING, UINT64, Node, Val
 from modelport.ir.schemas import ML
+from modelport.passes.definitions import elementwise, indexing
 from modelport.targets.onnx.lowering.table import OLD_RUNTIMES, Lowerer, Result, below, operands
 
 _EXACT_IN_DOUBLE = 2**53
@@ -47,12 +48,7 @@ def _is_nan(b: Lowerer, node: Node) -> Result:
     return b.IsNaN(b.cast(x, FLOAT)) if x.dtype == DOUBLE else None
 
 
-@below(10, "IsInf")
-def _is_inf(b: Lowerer, node: Node) -> Val:
-    [x], attrs = operands(node), node.attrs
-    largest = np.finfo(x.dtype.numpy()).max
-    above = x > (largest if attrs.get("detect_positive", 1) else np.inf)
-    return above | (x < (-largest if attrs.get("detect_negative", 1) else -np.inf))
+below(10, "IsInf")(elementwise.is_inf)
 
 
 @below(19, "Equal")
@@ -166,8 +162,7 @@ def _last_index(b: Lowerer, node: Node) -> Result:
         return b.ArgMax(b.cast(~((x < best) | (x > best)), FLOAT), **node.attrs)
     if not node.attrs.get("select_last_index"):
         return None
-    [first] = b.again(node, b.flipped(x, axis), select_last_index=None)
-    return b.scalar(b.dim(x, axis)) - 1 - first
+    return indexing.last_extreme(b, node)
 
 
 @below(11, "TopK")

@@ -2,18 +2,12 @@
 
 from __future__ import annotations
 
-from modelport.core.errors import Refusal
-from modelport.ir import FLOAT, INT8, INT32, UINT8, DataType, Node, Val
+from modelport.ir import FLOAT, INT32, UINT8, DataType, Node, Val
 from modelport.ir.program import Program
-from modelport.ir.tensors import Deferred
 from modelport.ir.traversal import all_nodes
-from modelport.ir.types import type_name
+from modelport.passes.definitions import quantization
 from modelport.targets.onnx.lowering.table import ALWAYS, Lowerer, Result, below
 from modelport.targets.onnx.runtime import kernels
-
-
-def _is_per_tensor(scale: Val) -> bool:
-    return scale.shape in ((), (1,))
 
 
 def _is_native(b: Lowerer, node: Node, stored: DataType, real: DataType) -> bool:
@@ -28,7 +22,7 @@ def _is_native(b: Lowerer, node: Node, stored: DataType, real: DataType) -> bool
         and (b.target >= 23 or real == scale.dtype)
         and (b.target >= 19 or real == FLOAT)
         and (b.target >= 21 or not node.attrs.get("block_size"))
-        and (b.target >= 13 or _is_per_tensor(scale))
+        and (b.target >= 13 or quantization.is_per_tensor(scale))
     )
 
 
@@ -43,33 +37,12 @@ def is_all_native(b: Lowerer, model: Program) -> bool:
     )
 
 
-def _spread(b: Lowerer, node: Node, x: Val) -> Val:
-    """A scale or a zero point, shaped to broadcast against the data."""
-    data, axis, block = node.inputs[0], node.attrs.get("axis", 1), node.attrs.get("block_size")
-    if block:
-        return b.Gather(x, b.arange(b.dim(data, axis)) / block, axis=axis)
-    return b.scalar(x) if _is_per_tensor(node.inputs[1]) else b.along(x, axis, data.rank)
-
-
-def _in_whole_bytes(b: Lowerer, x: Val) -> Val:
-    tensor = x.value.const_value
-    if tensor is None or x.dtype.bitwidth >= 8:
-        return x
-    dtype = INT8 if x.dtype.is_integer() else FLOAT
-    return b.derived(x, Deferred(lambda a: a, [tensor], dtype, tensor.shape), "buffer")
-
-
 @below(ALWAYS, "DequantizeLinear")
 def _dequantize(b: Lowerer, node: Node) -> Result:
     (x, scale), zero, real = node.inputs[:2], node.input(2), node.outputs[0].dtype
     if b.keeps_quantization and _is_native(b, node, x.dtype, real):
         return _without_newer_attributes(b, node, x, scale, zero)
-    y = b.cast(_in_whole_bytes(b, x), FLOAT)
-    if y.producer is not None:
-        y.value.const_value = None  # folding would store the weight as floats again
-    if zero is not None and (zero.const is None or zero.const.any()):
-        y -= _spread(b, node, b.cast(_in_whole_bytes(b, zero), FLOAT))
-    return b.cast(y * _spread(b, node, b.cast(scale, FLOAT)), real)
+    return quantization.dequantize(b, node)
 
 
 @below(ALWAYS, "QuantizeLinear")
@@ -79,12 +52,7 @@ def _quantize(b: Lowerer, node: Node) -> Result:
         if zero is None and stored != UINT8 and b.target < 21:
             return b.again(node, x, scale, b.full(b.shape(scale), 0, stored), output_dtype=None)
         return _without_newer_attributes(b, node, x, scale, zero)
-    if not stored.is_integer() or stored.bitwidth < 8:
-        raise Refusal(f"it cannot give {type_name(stored)} at this opset")
-    y = b.Round(b.cast(x, FLOAT) / _spread(b, node, b.cast(scale, FLOAT)))
-    if zero is not None:
-        y += _spread(b, node, b.cast(zero, FLOAT))
-    return b.cast(b.Clip(y, float(stored.min), float(stored.max)), stored)
+    return quantization.quantize(b, node)
 
 
 def _without_newer_attributes(

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
-from modelport.core.errors import Refusal
 from modelport.ir import BOOL, FLOAT, FLOAT16, INT64, STRING, Node, Val, symbolic
 from modelport.ir.types import INT64_MAX
+from modelport.passes.definitions import shapes
 from modelport.targets.onnx.lowering.spelling import REDUCTIONS
 from modelport.targets.onnx.lowering.table import Lowerer, Result, below, constant, operands
 
@@ -60,9 +58,7 @@ def _split(b: Lowerer, node: Node) -> Result:
         length = None if x.shape is None else x.dims[axis]
         if isinstance(length, int) and length % count == 0:
             return None
-        part = (b.dim(x, axis) + (count - 1)) / count
-        sizes = b.vector([part] * (count - 1), b.dim(x, axis) - part * (count - 1))
-        return b.again(node, x, sizes, num_outputs=None)
+        return b.again(node, x, shapes.equal_parts(b, x, axis, count), num_outputs=None)
     if b.target >= 13 or sizes.is_const:
         return None
     bounds, sizes = [b.const([0])], b.reshape(sizes, count)
@@ -142,7 +138,7 @@ def _pad(b: Lowerer, node: Node) -> Result:
                 b.const(amount) if isinstance(amount, int) else pads[axis + side * rank]
                 for side, amount in enumerate(amounts)
             )
-            x = _padded_axis(b, x, axis, before, after, mode, fill)
+            x = shapes.padded_axis(b, x, axis, before, after, mode, fill)
     return x
 
 
@@ -151,30 +147,6 @@ def _is_float32(x: Val) -> bool:
     if known is None or x.dtype in (FLOAT, FLOAT16, STRING):
         return known is not None
     return bool(np.array_equal(known.astype(np.float32), known, equal_nan=True))
-
-
-def _padded_axis(
-    b: Lowerer, x: Val, axis: int, before: Val, after: Val, mode: str, fill: Val | None
-) -> Val:
-    whole = b.scalar(b.dim(x, axis))
-    places = b.arange(whole + before + after) - before
-    if mode == "constant":
-        blank: Any = b.const("" if x.dtype == STRING else 0, x.dtype) if fill is None else fill
-        edge = b.Expand(b.scalar(blank), b.vector(b.shape(x, 0, axis), 1, b.shape(x, axis + 1)))
-        places = b.Where((places < 0) | (places > whole), whole, places)
-        return b.Gather(b.concat([x, edge], axis), places, axis=axis)
-    # Negative amounts crop first, and the padding repeats what is left.
-    first = b.Max(-before, 0)
-    size, places = whole - first + b.Min(after, 0), places - first
-    if mode == "edge":
-        places = b.Min(b.Max(places, 0), size - 1)
-    elif mode == "wrap":
-        places = b.Mod(places, size)
-    elif mode == "reflect":
-        places = size - 1 - b.Abs(b.Mod(places, b.Max(size * 2 - 2, 1)) - (size - 1))
-    else:
-        raise Refusal(f"there is no mode '{mode}'")
-    return b.Gather(x, places + first, axis=axis)
 
 
 @below(9, "ConstantOfShape")
@@ -197,24 +169,10 @@ def _expand_by_tiling(b: Lowerer, node: Node) -> Val:
     return b.Tile(x, (target - 1) * b.cast(b.Equal(b.shape(x), 1), INT64) + 1)
 
 
-def _diagonals(b: Lowerer, x: Val) -> Val:
-    """For each place of a matrix, how far it lies to the right of the main diagonal."""
-    return b.arange(b.dim(x, -1)) - b.Unsqueeze(b.arange(b.dim(x, -2)), [1])
+below(14, "Trilu")(shapes.triangle)
 
 
-@below(14, "Trilu")
-def _triangle(b: Lowerer, node: Node) -> Val:
-    x, k = node.inputs[0], b.scalar(node.input(1) or b.const(0))
-    dropped = _diagonals(b, x) < k if node.attrs.get("upper", 1) else _diagonals(b, x) > k
-    if x.dtype == BOOL:
-        return b.And(x, ~dropped)
-    return b.Where(dropped, b.const("" if x.dtype == STRING else 0, x.dtype), x)
-
-
-@below(9, "EyeLike")
-def _eye(b: Lowerer, node: Node) -> Val:
-    on = b.Equal(_diagonals(b, node.inputs[0]), node.attrs.get("k", 0))
-    return b.cast(on, node.outputs[0].dtype)
+below(9, "EyeLike")(shapes.eye)
 
 
 @below(11, "DepthToSpace")

@@ -12,11 +12,9 @@ from typing import Any, TypeVar
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, DataType, Node, Val, attributes
 from modelport.ir import graph as ir
-from modelport.ir.editing import Editor
 from modelport.ir.program import Program
-from modelport.ir.replay import count_outputs
 from modelport.ir.schemas import ML, Schema, find_schema
-from modelport.ir.types import INT64_MIN
+from modelport.passes.definitions.rewriter import Rewriter
 from modelport.targets.onnx.runtime import kernels
 
 Result = Val | Sequence[Val | None] | None
@@ -40,7 +38,7 @@ def below(opset: int, *op_types: str) -> Callable[[R], R]:
     return register
 
 
-class Lowerer(Editor):
+class Lowerer(Rewriter):
     def __init__(self, model: Program, targets: dict[str, int]) -> None:
         super().__init__(model)
         self.targets, self.target = targets, targets[""]
@@ -50,20 +48,11 @@ class Lowerer(Editor):
         schema = find_schema(op_type, domain, self.targets[domain])
         return None if schema is None or schema.definition.deprecated else schema
 
-    def again(self, node: Node, *inputs: Any, **changes: Any) -> list[Val]:
-        """The node's operator with other inputs or attributes. None removes an attribute."""
-        attrs, source = node.attrs | changes, node.node
-        operands = inputs or node.inputs
-        return self.emit(source.op_type, operands, attrs, count_outputs(source), source.domain)
-
     def retired(self, op_type: str, x: Val, attrs: dict[str, Any], dtype: DataType) -> Val:
         """An operator of `ai.onnx.ml` that the target has, and the model's own version has not."""
         typed = attributes.to_ir(self.target_schema(op_type, ML), attrs)
         [value] = self._append(ML, op_type, [x], typed, 1)
         return self.declare(Val(self, value), dtype, [x.shape[0] if x.shape else None, None])
-
-    def set_input(self, node: ir.Node, index: int, x: Val | None) -> None:
-        node.replace_input_with(index, None if x is None else self._adopt(x.value))
 
     def respell(
         self, node: ir.Node, schema: Schema, inputs: Sequence[Val | None], attrs: dict[str, Any]
@@ -77,13 +66,6 @@ class Lowerer(Editor):
         for attr in attributes.to_ir(schema, attrs):
             node.attributes.add(attr)
 
-    def along(self, vector: Val, axis: int, rank: int) -> Val:
-        """A vector, shaped to broadcast along one axis of a tensor."""
-        return self.unsqueeze(vector, range(1, rank - axis % rank))
-
-    def flipped(self, x: Val, axis: int) -> Val:
-        return self.slice(x, -1, INT64_MIN, axis, -1)
-
     def positions(self, x: Val, without: int | None = None) -> Val:
         """The place of each element in the flattened tensor. `without` counts that axis as 0."""
         if x.shape is None and without is None:
@@ -95,13 +77,6 @@ class Lowerer(Editor):
                 total = steps if total.shape == () else steps + total
             stride = stride * self.scalar(self.dim(x, axis))
         return total
-
-    def counted_from_start(self, indices: Val, size: Val) -> Val:
-        """Indices without the negative ones, which count from the end."""
-        indices = self.cast(indices, INT64)
-        if (known := indices.const) is not None and known.min(initial=0) >= 0:
-            return indices
-        return indices + self.cast(indices < 0, INT64) * size
 
 
 def constant(x: Val, what: str) -> Any:

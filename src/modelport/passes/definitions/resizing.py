@@ -1,4 +1,4 @@
-"""Resize as Gathers and weights, for the opsets and types that lack the node."""
+"""Resize as Gathers and weights, for the targets and types that lack the node."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ COORDINATES = "coordinate_transformation_mode"
 
 
 @dataclass
-class _Axis:
+class Axis:
     """One axis of a Resize. Sizes are float32 scalars, since runtimes compute with those."""
 
     index: int
@@ -28,7 +28,7 @@ def resize_inputs(node: Node) -> list[Any]:
     return [None if x is None or x.shape == (0,) else x for x in inputs]
 
 
-def _changed_axes(b: Builder, node: Node) -> list[_Axis]:
+def changed_axes(b: Builder, node: Node) -> list[Axis]:
     (x, roi, scales, sizes), attrs = resize_inputs(node), node.attrs
     indices = [axis % x.rank for axis in attrs.get("axes", range(x.rank))]
     crops = attrs.get(COORDINATES) == "tf_crop_and_resize"
@@ -46,7 +46,7 @@ def _changed_axes(b: Builder, node: Node) -> list[_Axis]:
         window = (
             (b.cast(roi[place], FLOAT), b.cast(roi[place + len(indices)], FLOAT)) if crops else None
         )
-        axes.append(_Axis(index, size, target, scale, window))
+        axes.append(Axis(index, size, target, scale, window))
     policy = attrs.get("keep_aspect_ratio_policy", "stretch")
     if sizes is not None and policy != "stretch":
         common = (b.Min if policy == "not_larger" else b.Max)(*(axis.scale for axis in axes))
@@ -59,7 +59,7 @@ def _changed_axes(b: Builder, node: Node) -> list[_Axis]:
     ]
 
 
-def _source_places(b: Builder, axis: _Axis, coordinates: str) -> Val:
+def source_places(b: Builder, axis: Axis, coordinates: str) -> Val:
     """Where in the input each element of the result lies."""
     places = b.cast(b.arange(axis.target), FLOAT)
     last, gaps = axis.size - 1.0, b.Max(axis.target - 1.0, 1.0)
@@ -87,18 +87,12 @@ def resize_by_gathering(b: Builder, node: Node) -> Val:
     attrs = node.attrs
     mode, rank = attrs.get("mode", "nearest"), x.rank
     if mode != "nearest" and not x.dtype.is_floating_point():
-        raise Refusal("this opset cannot interpolate integers in this way")
+        raise Refusal("integers cannot be interpolated in this way here")
     outside = []
-    for axis in _changed_axes(b, node):
-        places = _source_places(b, axis, attrs.get(COORDINATES, "half_pixel"))
+    for axis in changed_axes(b, node):
+        places = source_places(b, axis, attrs.get(COORDINATES, "half_pixel"))
         if mode == "nearest":
-            picks = {
-                "floor": b.Floor(places),
-                "ceil": b.Ceil(places),
-                "round_prefer_floor": b.Ceil(places - 0.5),
-                "round_prefer_ceil": b.Floor(places + 0.5),
-            }[attrs.get("nearest_mode", "round_prefer_floor")]
-            x = _pick(b, x, picks, axis)
+            x = _pick(b, x, rounded_places(b, places, attrs), axis)
         else:
             x = _interpolated(b, x, places, axis, attrs)
         if axis.roi:
@@ -112,7 +106,16 @@ def resize_by_gathering(b: Builder, node: Node) -> Val:
     return x
 
 
-def _pick(b: Builder, x: Val, places: Val, axis: _Axis) -> Val:
+def rounded_places(b: Builder, places: Val, attrs: dict[str, Any]) -> Val:
+    return {
+        "floor": b.Floor(places),
+        "ceil": b.Ceil(places),
+        "round_prefer_floor": b.Ceil(places - 0.5),
+        "round_prefer_ceil": b.Floor(places + 0.5),
+    }[attrs.get("nearest_mode", "round_prefer_floor")]
+
+
+def _pick(b: Builder, x: Val, places: Val, axis: Axis) -> Val:
     return b.Gather(x, b.cast(b.Min(b.Max(places, 0.0), axis.size - 1.0), INT64), axis=axis.index)
 
 
@@ -124,7 +127,7 @@ def _weight(b: Builder, distance: Val, mode: str, a: float) -> Val:
     return near * b.cast(d < 1.0, FLOAT) + far * b.cast(~(d < 1.0) & (d < 2.0), FLOAT)
 
 
-def _interpolated(b: Builder, x: Val, places: Val, axis: _Axis, attrs: dict[str, Any]) -> Val:
+def _interpolated(b: Builder, x: Val, places: Val, axis: Axis, attrs: dict[str, Any]) -> Val:
     """A weighted sum over the neighbours of each place, which lie along a new axis."""
     mode, rank = attrs["mode"], x.rank
     sharpness = b.Min(axis.scale, 1.0) if attrs.get("antialias") else b.const(1.0)

@@ -7,17 +7,19 @@ from collections import Counter
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import Node, Val
+from modelport.ir import (
+    Node,
+    Val,
+)
 from modelport.ops.fourier import dft_matrix
-from modelport.targets.onnx.lowering.table import Lowerer, below, constant
+from modelport.passes.definitions.rewriter import Rewriter
 
 MAX_DFT = 4096  # its matrix grows with the square of the length
 
 Term = tuple[Val, list[str]]
 
 
-@below(12, "Einsum")
-def _einsum(b: Lowerer, node: Node) -> Val:
+def einsum(b: Rewriter, node: Node) -> Val:
     left, arrow, right = node.attrs["equation"].replace(" ", "").partition("->")
     terms = [
         (x, _labels(text, x.rank)) for x, text in zip(node.inputs, left.split(","), strict=True)
@@ -42,7 +44,7 @@ def _labels(text: str, rank: int) -> list[str]:
     return [*before, *map(str, range(count, 0, -1)), *after]
 
 
-def _without_repeats(b: Lowerer, x: Val, labels: list[str]) -> Term:
+def _without_repeats(b: Rewriter, x: Val, labels: list[str]) -> Term:
     while repeated := next((label for label in labels if labels.count(label) > 1), None):
         pair = [i for i, label in enumerate(labels) if label == repeated][:2]
         rest = [i for i in range(len(labels)) if i not in pair]
@@ -52,14 +54,14 @@ def _without_repeats(b: Lowerer, x: Val, labels: list[str]) -> Term:
     return x, labels
 
 
-def _summed(b: Lowerer, term: Term, needed: set[str]) -> Term:
+def _summed(b: Rewriter, term: Term, needed: set[str]) -> Term:
     x, labels = term
     axes = [i for i, label in enumerate(labels) if label not in needed]
     kept = [label for label in labels if label in needed]
     return b.ReduceSum(x, axes, keepdims=0) if axes else x, kept
 
 
-def _product(b: Lowerer, one: Term, other: Term, needed: set[str]) -> Term:
+def _product(b: Rewriter, one: Term, other: Term, needed: set[str]) -> Term:
     x, left = _summed(b, one, needed | set(other[1]))
     y, right = _summed(b, other, needed | set(left))
     batch = [label for label in left if label in right and label in needed]
@@ -82,16 +84,15 @@ def _product(b: Lowerer, one: Term, other: Term, needed: set[str]) -> Term:
     return z, [*batch, *rows, *columns]
 
 
-@below(17, "DFT")
-def _dft(b: Lowerer, node: Node) -> Val:
+def dft(b: Rewriter, node: Node) -> Val:
     x, given, chosen = node.inputs[0], node.input(1), node.input(2)
-    axis = (-2 if chosen is None else constant(chosen, "its axis").item()) % x.rank
+    axis = (-2 if chosen is None else chosen.require_const("its axis").item()) % x.rank
     inverse, onesided = (bool(node.attrs.get(key)) for key in ("inverse", "onesided"))
     size, parts = x.size(axis), x.size(-1)
     length = 2 * size - 2 if inverse and onesided else size
-    length = length if given is None else constant(given, "its length").item()
+    length = length if given is None else given.require_const("its length").item()
     if max(size, length) > MAX_DFT:
-        raise Refusal(f"this opset has no Fourier transform of more than {MAX_DFT} points")
+        raise Refusal(f"a Fourier transform of more than {MAX_DFT} points has no other form")
     matrix = dft_matrix(size, length, inverse, onesided)[:, :parts]
     moved = b.move_axis(x, axis, -2)
     lead = b.shape(moved, 0, -2)
@@ -100,11 +101,10 @@ def _dft(b: Lowerer, node: Node) -> Val:
     return b.move_axis(b.reshape(y, lead, matrix.shape[2:]), -2, axis)
 
 
-@below(17, "STFT")
-def _stft(b: Lowerer, node: Node) -> Val:
+def stft(b: Rewriter, node: Node) -> Val:
     (signal, step), window, given = node.inputs[:2], node.input(2), node.input(3)
     if given is not None:
-        length = constant(given, "its frame length").item()
+        length = given.require_const("its frame length").item()
     else:
         length = (window or signal).size(0 if window else 1)
     stride = b.scalar(b.vector(step))
