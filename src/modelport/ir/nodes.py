@@ -36,6 +36,7 @@ class Nodes(ABC):
         self._cursor: ir.Node | None = None  # while a pass runs, new nodes go before this one
         self._made: list[ir.Node] = []  # the nodes of the current layer
         self._refusals: dict[Unsupported, None] = {}
+        self._checks: list[Callable[[ir.Graph], None]] = []
         self.poison = Val(self, ir.Value(name="poison"))
         POISON.set(self.poison.value, True)
 
@@ -321,6 +322,10 @@ class Nodes(ABC):
         self._refusals[Unsupported(operator, self._layer, reason)] = None
         return self.poison
 
+    def check_when_finished(self, check: Callable[[ir.Graph], None]) -> None:
+        """Call this with the whole graph, for a refusal that depends on how a result is used."""
+        self._checks.append(check)
+
     def note(self, text: str) -> None:
         """Tell the user something about the result, in the summary."""
         self._model.note(text)
@@ -329,6 +334,8 @@ class Nodes(ABC):
 
     def finish(self) -> Program:
         """The model, or an `UnsupportedError` that lists every refusal."""
+        for check in self._checks:
+            check(self._model.graph)
         if self._refusals:
             raise UnsupportedError(list(self._refusals), self._model)
         if not self._model.graph.outputs:
