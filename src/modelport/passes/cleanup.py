@@ -59,7 +59,11 @@ def _cast(b: Editor, node: Node) -> Val | None:
     if x.value.dtype == target:
         return b.const(x)
     before = made_by(x, "Cast")
-    if before and (source := before.inputs[0]).value.dtype is not None:
+    if (
+        before
+        and node.attrs.get("saturate", 1)
+        and (source := before.inputs[0]).value.dtype is not None
+    ):
         is_exact = x.dtype in WIDER.get(source.dtype, ())
         if (
             is_exact
@@ -162,6 +166,13 @@ def _same_size(b: Builder, node: Node) -> Val | None:
         if is_alone or (node.op_type != "Concat" and same_shape(node.inputs[0], node.outputs[0]))
         else None
     )
+
+
+@rules.on("Concat")
+def _empty_parts(b: Builder, node: Node) -> Val | None:
+    axis = node.attrs["axis"]
+    parts = [x for x in node.inputs if x.shape is None or x.dims[axis] != 0]
+    return b.concat(parts, axis) if 0 < len(parts) < len(node.inputs) else None
 
 
 @rules.on("Slice")

@@ -183,3 +183,22 @@ def test_attention_and_rms_norm_are_nodes_from_opset_23(heads, mask, options, op
     model = modelport.convert(model_of(block, *arrays, open_axes=[2]), opset=opset)
     assert_same(run(model, *arrays), [want])
     assert (operators(model).keys() >= {"Attention", "RMSNormalization"}) == (opset >= 23)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2000])
+def test_long_runs_of_added_rows_are_summed_in_blocks(count):
+    b = Builder()
+    rows, picks = b.input("rows", "int64", ["n"]), b.input("picks", "int64", ["n"])
+    table = floats(50, 8)
+    table[0, 0] = np.nan
+    b.output(
+        b.ScatterND(np.ones((9, 8), "f"), rows[:, None], b.Gather(table, picks), reduction="add"),
+        "y",
+    )
+    model = modelport.convert(b)
+    assert operators(model)["ReduceSum"]
+    rng = np.random.default_rng(0)
+    places = np.r_[np.sort(rng.integers(-2, 7, count)), rng.integers(0, 7, count // 9)]
+    chosen, want = np.arange(len(places)) % 49 + (places != 3), np.ones((9, 8), "f")
+    np.add.at(want, places, table[chosen])
+    assert_same(run(model, places, chosen), [want], atol=1e-4)

@@ -36,6 +36,17 @@ def _padded_strings(b: Builder, node: Node) -> Val | None:
     return b.Gather(texts, places)
 
 
+@rules.on("Expand")
+def _expanded_to_nothing(b: Builder, node: Node) -> Val | None:
+    """Its optimiser drops an Expand that makes no axis longer, even if one goes from 1 to 0."""
+    x, y = node.inputs[0], node.outputs[0]
+    if not x.shape or not y.shape:
+        return None
+    axes = [axis for axis in range(-x.rank, 0) if (x.dims[axis], y.dims[axis]) == (1, 0)]
+    none = [0] * len(axes)
+    return b.Expand(b.slice(x, none, none, axes), node.inputs[1]) if axes else None
+
+
 @rules.on("Relu")
 def _relu_of_int64(b: Builder, node: Node) -> Val | None:
     return b.Max(node.inputs[0], 0) if node.inputs[0].value.dtype == INT64 else None

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from modelport.ir import BOOL, FLOAT, FLOAT16, Builder, Node, Val
+from modelport.ir import BOOL, FLOAT, FLOAT16, INT64, Builder, Node, Val
 from modelport.ir.editing import Rules
-from modelport.ir.types import BFLOAT16
-from modelport.ops.gathering import ravel_multi_index
-from modelport.passes.matching import made_by
+from modelport.ir.types import BFLOAT16, INT64_MAX
+from modelport.ops.axes import fixed_count
+from modelport.ops.gathering import ravel_multi_index, true_places
+from modelport.ops.reduction import all_
+from modelport.passes.matching import made_by, private
 
 rules = Rules()
 
 _ON_BOOLEANS = {"max": "add", "min": "mul"}
+_LONG_ROW, _MANY_ROWS = 8, 1024
 
 
 @rules.on("ScatterND")
@@ -32,10 +35,42 @@ def _one_by_one(b: Builder, node: Node) -> Val | None:
     places = b.reshape(rows, -1, [1] * (target.rank - depth))
     if indices.rank != 2:
         updates = b.reshape(updates, b.dim(places, 0), inner)
+    if reduction == "add" and depth == 1 and _has_many_long_rows(updates):
+        places, updates = _with_runs_summed(b, places, updates, outer)
     if target.rank > depth:
         places = b.Expand(places, b.shape(updates))
     result = b.ScatterElements(flat, places, updates, reduction=reduction)
     return result if depth == 1 else b.reshape(result, b.shape(target))
+
+
+def _has_many_long_rows(updates: Val) -> bool:
+    count, *row = updates.dims
+    is_long = (fixed_count(row) or 0) >= _LONG_ROW
+    return is_long and updates.dtype == FLOAT and (not isinstance(count, int) or count > _MANY_ROWS)
+
+
+def _with_runs_summed(b: Builder, places: Val, updates: Val, targets: Val) -> tuple[Val, Val]:
+    """Blocks of rows that all go to one place, as in a bag of embeddings, are summed first.
+
+    ScatterElements takes some fifty times as long for an element as ReduceSum does.
+    """
+    rows, count = b.reshape(places, -1), b.dim(places, 0)
+    size = b.cast(b.Sqrt(b.cast(count / b.Max(targets, 1), FLOAT)), INT64) + 1
+    # Places that no row has fill up the last block.
+    grid = b.reshape(b.pad(rows, [0], b.Mod(-count, size), value=INT64_MAX), -1, size)
+    is_run = all_(b, b.Equal(grid, grid[:, :1]), [1])
+    runs = b.unsqueeze(true_places(b, is_run) * size, [1]) + b.arange(size)
+    others = true_places(b, ~b.Gather(is_run, b.arange(count) / size))
+    lookup = private(updates, "Gather")
+    is_lookup = lookup and not lookup.attrs.get("axis") and lookup.inputs[1].rank == 1
+
+    def picked(chosen: Val) -> Val:
+        if lookup and is_lookup:
+            return b.Gather(lookup.inputs[0], b.Gather(lookup.inputs[1], chosen))
+        return b.Gather(updates, chosen)
+
+    sums = b.ReduceSum(picked(runs), [1], keepdims=0)
+    return b.Gather(places, b.concat([runs[:, 0], others])), b.concat([sums, picked(others)])
 
 
 @rules.on("ScatterElements")
