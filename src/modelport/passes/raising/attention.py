@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from modelport.ir import FLOAT, Builder, Node, Val
 from modelport.ir.editing import Rules
 from modelport.ops.attention import scaled_dot_product_attention
-from modelport.passes.matching import has_one_reader, made_by, number
+from modelport.ops.reduction import any_
+from modelport.passes.matching import has_one_reader, is_all, made_by, number
 from modelport.passes.raising.views import traced, view
 
 rules = Rules()
@@ -21,6 +22,9 @@ rules = Rules()
 Letters = Sequence[str | None]
 # Adding this to a float32 score gives the same as putting it in the score's place.
 _SWAMPING = -1e30
+_MOVES = ("Expand", "Reshape", "Squeeze", "Tile", "Transpose", "Unsqueeze")
+_PARTS = ("Gather", "Slice", "Split")
+_FINITE = ("Add", "Cast", "Concat", "Cos", "Mul", "Neg", "Sin", "Sub")
 
 
 def _source(y: Val, letters: Letters) -> tuple[Val, Letters]:
@@ -31,6 +35,35 @@ def _source(y: Val, letters: Letters) -> tuple[Val, Letters]:
 def _arranged(b: Builder, x: Val, letters: Letters, wanted: str) -> Val:
     own = list(letters[len(letters) - x.rank :])
     return view(b, x, [own.index(letter) if letter in own else None for letter in wanted])
+
+
+def _origins(x: Val) -> set[Val | None]:
+    """The tensors from which a NaN can reach `x`, up to the projections. None is part of one.
+
+    If a NaN in a key implies one in a value, it reaches the result whether it is masked or not.
+    """
+    found: set[Val | None] = set()
+    pending, seen = [(x, False)], set()
+    while pending:
+        y, is_part = entry = pending.pop()
+        if entry in seen or y.is_const or not y.dtype.is_floating_point():
+            continue
+        seen.add(entry)
+        node = y.producer
+        if node and node.op_type in ("Gemm", "MatMul") and node.inputs[1].is_const:
+            while step := made_by(node.inputs[0], *_MOVES):
+                node = step
+            found.add(node.inputs[0])
+        elif node and node.op_type in (*_MOVES, *_PARTS, *_FINITE):
+            pending += [(z, is_part or node.op_type in _PARTS) for z in node.inputs if z]
+        else:
+            found.add(None if is_part else y)
+    return found
+
+
+def _without_blind_queries(b: Builder, query: Val, allowed: Val) -> Val:
+    sees_any = any_(b, allowed, [-1], keep_dims=True)
+    return query if is_all(sees_any, True) else b.Where(sees_any, query, 0)
 
 
 @rules.on("MatMul")
@@ -55,7 +88,7 @@ def _attention(b: Builder, node: Node) -> Val | None:
 
 def _attended(b: Builder, scores: Val, letters: Letters, value: Val) -> Val | None:
     """Walks from the Softmax back to the product of queries and keys."""
-    scale, biases = 1.0, []
+    scale, biases, allowed = 1.0, [], None
     while True:
         scores, letters = _source(scores, letters)
         node = made_by(scores, "Add", "Div", "MatMul", "Mul", "Where")
@@ -88,6 +121,12 @@ def _attended(b: Builder, scores: Val, letters: Letters, value: Val) -> Val | No
     sides = [(left, [*letters[:3], "D"]), (right, [*letters[:2], "D", letters[3]])]
     (query, query_letters), (key, key_letters) = sides if letters[3] == "K" else sides[::-1]
     query, key = _arranged(b, query, query_letters, "BHQD"), _arranged(b, key, key_letters, "BHKD")
+    if allowed:  # Where hides a NaN among the scores, and adding to it does not
+        shown = _origins(value) - {None}
+        if not _origins(key) <= shown:
+            return None
+        if not _origins(query) <= shown:
+            query = _without_blind_queries(b, query, allowed)
     if len(biases) == 2:  # what is masked stays so, whatever is added to it
         biases = [biases[0] + biases[1]]
     return scaled_dot_product_attention(b, query, key, value, *biases, scale=scale)
