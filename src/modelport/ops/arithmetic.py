@@ -181,6 +181,18 @@ def round_(b: Builder, x: Val, *, halves: Literal["even", "away", "up"] = "even"
     return b.Where(b.Abs(x - whole) >= 0.5, whole + b.Sign(x), whole)
 
 
+def overflowing_cast(b: Builder, x: Val, dtype: DataType) -> Val:
+    """A number beyond a float8 gives infinity or NaN, where ONNX's Cast gives the limit."""
+    if x.dtype == dtype or not dtype.name.startswith("FLOAT8"):
+        return b.cast(x, dtype)
+    limits, wide = ml_dtypes.finfo(dtype.numpy()), x if x.dtype == DOUBLE else b.cast(x, FLOAT)
+    halfway = float(limits.max) + 2.0 ** (limits.maxexp - limits.nmant - 2)
+    fits = np.isfinite(np.float32(halfway).astype(dtype.numpy()))
+    is_beyond = b.Abs(wide) > halfway if fits else b.Abs(wide) >= halfway
+    # Without this, runtimes disagree on the numbers just beyond the limit.
+    return b.Cast(b.Where(is_beyond, wide * math.inf, wide), to=dtype, saturate=0)
+
+
 def saturating_cast(b: Builder, x: Val, dtype: DataType) -> Val:
     """TFLite's cast: a float beyond an integer type gives its limit, and NaN the upper one."""
     if not is_float(x) or not dtype.is_integer():

@@ -9,7 +9,7 @@ import numpy as np
 
 from modelport.ir import BOOL, Builder, DataType, Val
 from modelport.ops import einsum, special
-from modelport.ops.arithmetic import hypot
+from modelport.ops.arithmetic import hypot, overflowing_cast
 from modelport.ops.fourier import Complex
 from modelport.ops.special import arctan2
 
@@ -24,7 +24,7 @@ def astype(b: Builder, x: Val | Complex, dtype: DataType) -> Val | Complex:
             return Complex(b.cast(x.real, part), b.cast(x.imag, part))
         return Complex(b.cast(x, part), b.full(b.shape(x), 0, part))
     if not isinstance(x, Complex):
-        return b.cast(x, dtype)
+        return overflowing_cast(b, x, dtype)
     return b.cast(x.real, BOOL) | b.cast(x.imag, BOOL) if dtype == BOOL else b.cast(x.real, dtype)
 
 

@@ -85,10 +85,11 @@ def shuffle(b: Builder, stream: Stream, x: Val) -> Val:
 
 def counter_after(b: Builder, stream: Stream, count: Val) -> Val:
     """The counter beyond all that so many numbers of any distribution may use."""
-    return _advanced(b, stream, b.vector(count) * _RESERVED_WORDS)[0]
+    return advanced(b, stream, b.vector(count) * _RESERVED_WORDS)[0]
 
 
-def _advanced(b: Builder, stream: Stream, offsets: Val) -> Val:
+def advanced(b: Builder, stream: Stream, offsets: Val) -> Val:
+    """The counter after each of these numbers of blocks."""
     lower = stream.counter[:1] + b.cast(offsets, UINT64)
     return b.stack([lower, stream.counter[1:2] + b.cast(lower < stream.counter[:1], UINT64)], 1)
 
@@ -103,7 +104,7 @@ def _blocks(b: Builder, stream: Stream, offsets: Val) -> Val:
     def high(x: Val) -> Val:
         return b.BitShift(x, 32, direction="RIGHT")
 
-    counters = _advanced(b, stream, offsets)
+    counters = advanced(b, stream, offsets)
     even, odd = b.BitwiseAnd(counters, _LOW_HALF), high(counters)
     key = b.BitShift(stream.key, _HALVES, direction="RIGHT")
     for index in range(10):

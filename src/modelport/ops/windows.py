@@ -98,7 +98,12 @@ def pool(
         [part[axis] for axis in space] for part in (window.kernel, window.strides, window.dilations)
     )
     pads = _pairs([before[i] for i in space], [after[i] for i in space])
-    if pads is None or any(max(pad) >= size for pad, size in zip(pads, kernel, strict=True)):
+    is_wide = pads and any(max(pad) >= size for pad, size in zip(pads, kernel, strict=True))
+    is_padded = any(pair != (0, 0) for pair in zip(before, after, strict=True))
+    crops = any(isinstance(amount, int) and amount < 0 for amount in (*before, *after))
+    if kind == "maximum" and (is_wide or crops or (window.is_dilated and is_padded)):
+        return None  # a window may see only padding, which MaxPool does not define
+    if pads is None or is_wide:
         fill = b.const(0 if kind == "add" else lowest(x.dtype), x.dtype)
         x, pads = pad_and_dilate(b, x, before, after, (), fill), [(0, 0)] * len(space)
 

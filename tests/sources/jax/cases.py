@@ -38,6 +38,11 @@ def elementwise(x):
         "bits": x.view("int32"),
         "halved": (x.view("uint32") >> 1).view("float32"),
         "coarse": lax.reduce_precision(x * 1.001, 5, 7),
+        "float8": [
+            (x * factor).astype(dtype).astype("float32")
+            for dtype, factors in (("float8_e4m3fn", (464, 490)), ("float8_e5m2", (6e4, 61440)))
+            for factor in factors
+        ],
         "copysign": jnp.copysign(2.0, x),
     }
 
@@ -65,6 +70,7 @@ def shapes(x):
         "pad": lax.pad(x, 3.0, [(1, 0, 0), (-1, 2, 1), (0, -3, 2)]),
         "open_pad": jnp.pad(x, [(n, 1), (0, 0), (0, 0)]),
         "reflect": jnp.pad(x, [(0, 0), (2, 3), (1, 0)], "reflect"),
+        "edge": jnp.pad(x, [(0, 0), (1, 2), (0, 0)], "edge"),
         "slices": [x[::-1, 1::2, 5:1:-2], x[1:], x[-1], x[:, :0]],
         "iota": jnp.arange(n)[:, None] + jnp.eye(n, 4),
         "size": x.mean(0) * n,
@@ -106,7 +112,7 @@ def reductions(x):
         "descending": jnp.argsort(x, descending=True),
         "keys": lax.sort((ties, -x, x), num_keys=2),
         "open": jnp.sort(ties, 0),
-        "top": lax.top_k(ties + 2, 3),
+        "top": lax.top_k(ties, 11),
         "initial": ties.max(1, initial=0.5),
         "xor": lax.reduce(ties.astype("int32"), 0, lax.bitwise_xor, (0, 1)),
         "searched": jnp.searchsorted(jnp.linspace(-2, 2, 5), ties),
@@ -176,6 +182,49 @@ def algebra(x):
     }
 
 
+def spectra(x):
+    symmetric, eigh, svd = x @ x.mT, jnp.linalg.eigh, jnp.linalg.svd
+    (w, v), (u, s, vt) = eigh(symmetric[0]), svd(x[0])
+    batched = eigh(symmetric)[1]
+    return {
+        "values": [w, s, jnp.linalg.eigvalsh(x[:, :, :6], "U"), jnp.linalg.svdvals(x.mT)],
+        "whitening": v @ jnp.diag(w**-0.5) @ v.T,
+        "signed": batched * jnp.sign(batched[:, :1]),
+        "largest": [jnp.outer(v[:, -1], v[:, -1]), u[:, :2] * s[:2] @ vt[:2]],
+        "pinv": [jnp.linalg.pinv(y) for y in (x, x.mT, x[0] * 0, jnp.ones((4, 3)) * s[0])],
+        "nan": jnp.linalg.svdvals(x[0].at[1, 1].set(np.nan)),
+        "hessenberg": jax.scipy.linalg.hessenberg(x[:, :, :6]),
+        "tridiagonal": [lax.linalg.tridiagonal(x[:, :, :6], lower=side) for side in (True, False)],
+        "banded": lax.linalg.tridiagonal_solve(x[:, 0], x[:, 1], x[:, 2], x.mT),
+    }
+
+
+def complex_numbers(x, i):
+    z = lax.complex(x[:, :4, :4], x[:, :4, 4:])
+    return {
+        "inverse": jnp.linalg.inv(z),
+        "cholesky": jnp.linalg.cholesky(z @ z.mT.conj(), upper=True),
+        "adjoint": lax.linalg.triangular_solve(z, z, transpose_a=True, conjugate_a=True),
+        **each("sum prod max cumsum cumprod argsort", z, 1, module=jnp),
+        "sort": jnp.sort(z.round(), 2),
+        "scatters": [getattr(z.at[:, i[1]], how)(z) for how in ("add", "mul")],
+    }
+
+
+def random_bits(i):
+    state, key = i[0].view("uint32") * 77777777, jax.random.key(i[0, 1], impl="rbg")
+    draws = [((), "uint32"), ((3, 5, 3), "uint32"), ((3, 4, 2), "uint8")]
+    return {
+        "threefry": jax.random.bits(jax.random.fold_in(state[:2], 3), (i.shape[0], 3)),
+        "rbg": jax.random.bits(key, (i.shape[0], 3)),
+        "generators": [
+            lax.rng_bit_generator(state, shape, dtype, algorithm)
+            for algorithm in (lax.RandomAlgorithm.RNG_THREE_FRY, lax.RandomAlgorithm.RNG_PHILOX)
+            for shape, dtype in draws
+        ],
+    }
+
+
 GROUPS = {
     elementwise: [AWKWARD],
     integers: PAIRS,
@@ -185,4 +234,7 @@ GROUPS = {
     windows: [IMAGES],
     control: [X, INDICES],
     algebra: [X],
+    spectra: [X],
+    complex_numbers: [X, INDICES],
+    random_bits: [INDICES],
 }

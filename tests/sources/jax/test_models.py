@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import modelport
-from tests.support import assert_same, floats, operators, run
+from tests.support import assert_same, floats, operators, run, session_of
 
 X, W = floats(3, 6, 8), floats(8, 8)
 
@@ -67,9 +67,62 @@ def test_a_live_function_with_open_sizes_and_an_unread_argument():
         assert_same(run(model, unread=W, batch_x=x), [np.asarray(function(W, {"x": x}))], rtol=1e-2)
 
 
-def test_what_cannot_be_converted_is_named():
-    with pytest.raises(modelport.UnsupportedError, match="lapack_ssyevd"):
-        modelport.convert(open_batch(lambda x: jnp.linalg.eigvalsh(x[:, :, :6])))
+def test_a_nan_in_a_masked_key_stays_hidden():
+    def attend(query, key, value):
+        return jax.nn.dot_product_attention(query, key, value, mask=np.arange(6) < 5)
+
+    query, key, value = (floats(2, 6, 2, 4, seed=seed) for seed in range(3))
+    key[:, 5] = np.nan
+    model = modelport.convert(jax.jit(attend), sample=(query, key, value), opset=23)
+    assert_same(run(model, query, key, value), [np.asarray(attend(query, key, value))])
+
+
+def test_sizes_that_break_the_constraints_stop_the_run():
+    shape = jax.export.symbolic_shape("2*n + 1", constraints=["n <= 3"])
+    exported = jax.export.export(jax.jit(jnp.tanh))(jax.ShapeDtypeStruct(shape, "float32"))
+    session = session_of(modelport.convert(exported))
+    assert_same(run(session, floats(5)), [np.tanh(floats(5))])
+    for size in (1, 4, 9):
+        with pytest.raises(Exception, match="constraints_of_the_export"):
+            run(session, floats(size))
+
+
+def test_exchanges_of_one_device_with_itself():
+    def exchange(x):
+        parts = jax.lax.psum(x, "d"), jax.lax.all_gather(x, "d", tiled=True)
+        return sum(parts) + jax.lax.ppermute(x, "d", [(0, 0)]) + jax.lax.axis_index("d")
+
+    mesh = jax.sharding.Mesh(jax.devices()[:1], ["d"])
+    function = jax.jit(
+        jax.shard_map(exchange, mesh=mesh, in_specs=jax.P("d"), out_specs=jax.P("d"))
+    )
+    assert_same(run(modelport.convert(function, sample=W), W), [np.asarray(function(W))])
+
+
+def test_results_that_lapack_alone_can_give_are_refused():
+    def in_loop(v):
+        return jax.lax.fori_loop(0, 2, lambda _, y: y @ v, W)
+
+    uses = {
+        "plain": lambda v: v,
+        "squared": lambda v: v @ v,
+        "other_vectors": lambda v: v[:, :2] @ v[:, 2:4].T,
+        "not_diagonal": lambda v: v @ W @ v.T,
+        "across": lambda v: v * v.T,
+        "summed": lambda v: v.sum(1) ** 2,
+        "shifted": lambda v: abs(v + 1),
+        "in_loop": in_loop,
+    }
+
+    def function(x):
+        results = [jnp.linalg.eigvals(x), abs(jnp.linalg.svd(x[:3])[2])]
+        return results + [use(jnp.linalg.eigh(x + i)[1]) for i, use in enumerate(uses.values())]
+
+    exported = jax.export.export(jax.jit(function))(W)
+    for index in range(len(uses) + 2):
+        reason = "their signs" if index else "order of the eigenvalues"
+        with pytest.raises(modelport.UnsupportedError, match=reason):
+            modelport.convert(exported, outputs=f"output_{index}")
 
 
 def test_a_signature_of_another_function_is_an_error(tmp_path):

@@ -41,6 +41,8 @@ def combiner(block: Block) -> str | None:
         return "second"
     if not isinstance(found, tuple):
         return None
+    if block.results[0].quantization and found[0] not in ("maximum", "minimum"):
+        return None  # only the order of the stored integers is that of the reals
     is_commutative = found[0] in (*_ON_BOOLEANS, "and", "or")
     if found[1:] != (0, 1) and not (is_commutative and found[1:] == (1, 0)):
         return None

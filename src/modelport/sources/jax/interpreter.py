@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any, TypeVar
 
 from modelport.core.errors import Refusal, quoted
 from modelport.ir import Builder, DataType, Val, symbolic
 from modelport.ir.registry import registry
+from modelport.ops import assertion
 from modelport.ops.cutting import needed
 from modelport.ops.fourier import Complex
+from modelport.sources.jax import parts
 from modelport.sources.jax.module import Block, Operation, Value
-from modelport.sources.jax.values import Size, Spread, by_parts, core_of, dense
+from modelport.sources.jax.values import Size, Spread, by_parts, core_of, dense, flatten, unflatten
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -58,6 +61,7 @@ class Interpreter:
             for axis, dim in enumerate(x.shape or ())
             if isinstance(dim, str)
         }
+        self.conditions: list[Val] = []  # on the sizes, for the block that is running
         self._is_lifted = False
         b.expect_spelled_out()
 
@@ -67,13 +71,24 @@ class Interpreter:
         """The values of the block's results, or of the `wanted` ones."""
         wanted = block.results if wanted is None else wanted
         self.values.update(zip(block.arguments, arguments, strict=True))
+        outer, self.conditions = self.conditions, []
         for operation in needed(
             block.operations, lambda o: (o.reads, o.results), wanted, (), lambda o: not o.results
         ):
             with self.b.layer(self.prefix + (operation.layer or operation.name)):
                 results = self.apply(operation, [self.values[x] for x in operation.operands])
             self.values.update(zip(operation.results, results, strict=True))
-        return [self.values[y] for y in wanted]
+        conditions, self.conditions = self.conditions, outer
+        return self._checked([self.values[y] for y in wanted], conditions)
+
+    def _checked(self, results: list[Any], conditions: Sequence[Val]) -> list[Any]:
+        """The results, or a run that stops where JAX would."""
+        if not conditions:
+            return results
+        b, has_failed = self.b, ~reduce(self.b.And, conditions)
+        with b.layer(self.prefix + "sizes_break_the_constraints_of_the_export"):
+            checked = [assertion.unless(b, has_failed, y) for y in flatten(b, results)]
+        return unflatten(results, iter(checked))
 
     def run_on_tensors(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
         """Apply a function of scalars to all elements at once."""
@@ -93,6 +108,10 @@ class Interpreter:
 
     def apply(self, operation: Operation, inputs: Sequence[Any]) -> list[Any]:
         b, name, count = self.b, operation.name, len(operation.results)
+        if parts.needs_reals(operation):
+            if operation.regions:
+                return [b.refuse(name, "its function is quantised unlike its tensors")] * count
+            return self.run(parts.on_reals(operation), [])
         spreads = [x for x in inputs if isinstance(x, Spread)]
         ports = *operation.operands, *operation.results
         is_complex = any(value.element.startswith("complex") for value in ports)

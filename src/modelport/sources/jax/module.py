@@ -16,6 +16,7 @@ import numpy as np
 from modelport.core.errors import ModelportError, Refusal, missing_package, printable, quoted
 from modelport.ir import DataType
 from modelport.ir.types import data_type
+from modelport.sources.jax.quantization import Quantization, parse
 
 MAX_OPERATIONS = 2_000_000  # with each function counted as often as it is called
 MAX_SECONDS = 600
@@ -29,6 +30,11 @@ class Value:
     shape: tuple[int | None, ...] | None  # None for a token or a tuple
     name: str = ""
     producer: Operation | None = field(default=None, repr=False)
+    quantization: Quantization | None = field(default=None, init=False)
+
+    def __post_init__(self) -> None:
+        if self.element.startswith("!quant") and (found := parse(self.element)):
+            self.element, self.quantization = found.storage, found
 
     @property
     def dtype(self) -> DataType:

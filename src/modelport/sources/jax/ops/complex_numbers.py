@@ -5,11 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from modelport.core.errors import Refusal
+from modelport.core.errors import Refusal, quoted
 from modelport.ir import Builder, Val
 from modelport.ops import complex_numbers, fourier
 from modelport.ops.fourier import Complex
 from modelport.sources.jax.interpreter import COMPLEX, Site
+from modelport.sources.jax.parts import on_parts
+from modelport.sources.jax.values import by_parts
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": complex_numbers.absolute,
@@ -57,10 +59,26 @@ def convert(b: Builder, x: Val | Complex, *, site: Site) -> Val | Complex:
 
 @COMPLEX.op("compare", harmless=["compare_type"])
 def compare(b: Builder, z: Complex, w: Complex, *, comparison_direction: str) -> Val:
-    if comparison_direction not in ("EQ", "NE"):
-        raise Refusal("complex numbers have no order")
-    is_equal = complex_numbers.equal(b, z, w)
-    return is_equal if comparison_direction == "EQ" else ~is_equal
+    """The real parts decide the order, and the imaginary ones a tie."""
+    if comparison_direction in ("EQ", "NE"):
+        is_equal = complex_numbers.equal(b, z, w)
+        return is_equal if comparison_direction == "EQ" else ~is_equal
+    if comparison_direction not in ("GE", "GT", "LE", "LT"):
+        raise Refusal(f"{quoted(comparison_direction)} is no comparison")
+    low, high = (z, w) if comparison_direction[0] == "L" else (w, z)
+    breaks_tie = low.imag < high.imag if comparison_direction[1] == "T" else low.imag <= high.imag
+    return (low.real < high.real) | (b.Equal(low.real, high.real) & breaks_tie)
+
+
+@COMPLEX.op("maximum", "minimum")
+def extreme(b: Builder, z: Complex, w: Complex, *, op_type: str) -> Any:
+    wins = compare(b, z, w, comparison_direction="GE" if op_type == "maximum" else "LE")
+    return by_parts(b.Where, wins, z, w)
+
+
+@COMPLEX.op("dynamic_reduce_window", "reduce", "reduce_window", "scatter", "sort")
+def with_function(b: Builder, *inputs: Any, site: Site, **attrs: Any) -> list[Any]:
+    return site.interpreter.run(on_parts(site.operation), [])
 
 
 @COMPLEX.op("fft")

@@ -20,6 +20,7 @@ def composite(
 ) -> list[Any]:
     operation = site.operation
     is_real = not any(x.element.startswith("complex") for x in operation.operands)
+    is_real &= not any(x.quantization for x in operation.operands)
     if name.startswith("chlo.") and REGISTRY.find(name) and is_real:
         results = [Value(y.element, y.shape) for y in operation.results]
         whole = Operation(name, operation.operands, results, composite_attributes)
@@ -40,20 +41,27 @@ def unchanged(b: Builder, *inputs: Any) -> list[Any]:
 
 
 @op("shape_assertion")
-def shape_assertion(b: Builder, holds: Val, *sizes: Val, error_message: str) -> list[Any]:
+def shape_assertion(b: Builder, holds: Val, *_: Val, site: Site, error_message: str) -> list[Any]:
     if holds.const == 0:
         raise Refusal(f"the function was not exported for these sizes. {error_message[:300]}")
+    if not holds.is_const and not _is_implied(holds, site):
+        site.interpreter.conditions.append(holds)
     return []
+
+
+def _is_implied(holds: Val, site: Site) -> bool:
+    """Whether the inputs' shapes say as much, or it only rules out an empty input."""
+    test = holds.producer
+    if test is None or test.op_type not in ("Equal", "GreaterOrEqual"):
+        return False
+    sides = [symbolic.elements(x) for x in test.inputs]
+    size, other = (None if side is None else side.item() for side in sides)
+    return size in site.interpreter.symbols and other == (size if test.op_type == "Equal" else 1)
 
 
 @taking_anything("after_all", "create_token")
 def token(b: Builder, *tokens: None) -> list[None]:
     return [None]
-
-
-@op("partition_id", "replica_id")
-def device(b: Builder, *, site: Site) -> Val:
-    return b.const(0, site.dtype())
 
 
 @taking_anything("tuple")

@@ -169,7 +169,7 @@ def convert(b: Builder, x: Val, *, site: Site) -> Val:
     """A float beyond an integer type gives its limit, and NaN gives 0."""
     if is_float(x) and site.dtype().is_integer():
         return arithmetic.saturating_cast(b, b.Where(b.IsNaN(x), 0, x), site.dtype())
-    return b.cast(x, site.dtype())
+    return arithmetic.overflowing_cast(b, x, site.dtype())
 
 
 @op("bitcast_convert")

@@ -3,18 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
-from modelport.core.errors import Refusal
 from modelport.ir import BOOL, Builder, Val
 from modelport.ops import indexed_windows
-from modelport.ops.fourier import Complex
 from modelport.ops.indexed_windows import IndexMap, is_whole
 from modelport.ops.rearranging import dynamic_update_slice
 from modelport.ops.scattering import Reduction
 from modelport.sources.jax.formulas import combiner
-from modelport.sources.jax.interpreter import COMPLEX, Site, moving, op
-from modelport.sources.jax.values import Size, by_parts
+from modelport.sources.jax.interpreter import Site, moving, op
+from modelport.sources.jax.values import Size
 
 _REDUCTIONS: dict[str | None, Reduction | None] = {
     "add": "add",
@@ -109,13 +106,3 @@ def scatter(
         return [b.cast(y, BOOL)]
     combine = _REDUCTIONS[name] if name in _REDUCTIONS else site.function()
     return indexed_windows.scatter(b, targets, indices, updates, layout, combine)
-
-
-@COMPLEX.op("scatter")
-def complex_scatter(
-    b: Builder, x: Complex, indices: Val, y: Complex, *, site: Site, **attrs: Any
-) -> Any:
-    if combiner(site.regions[0]) not in ("add", "second", "subtract"):
-        raise Refusal("it can only set, add or subtract complex numbers")
-    attrs = {key: value for key, value in attrs.items() if key not in COMPLEX.harmless}
-    return by_parts(lambda *parts: scatter(b, *parts, site=site, **attrs)[0], x, indices, y)

@@ -10,13 +10,12 @@ import numpy as np
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, Builder, DataType, Val, symbolic
 from modelport.ops import cumulative, reduction, sorting, windows
-from modelport.ops.fourier import Complex
 from modelport.ops.indexed_windows import is_whole
 from modelport.ops.padding import Window
 from modelport.ops.pooling import lowest
 from modelport.sources.jax.formulas import arg_extreme, combiner
-from modelport.sources.jax.interpreter import COMPLEX, Site, op
-from modelport.sources.jax.values import Size, by_parts
+from modelport.sources.jax.interpreter import Site, op
+from modelport.sources.jax.values import Size
 
 _REDUCTIONS: dict[str | None, Callable[..., Val]] = {
     "add": reduction.sum_,
@@ -174,12 +173,3 @@ def select_and_scatter(
 @op("map", harmless=["dimensions"])
 def map_(b: Builder, *inputs: Val, site: Site) -> Val:
     return b.Expand(site.function()(*inputs)[0], b.shape(inputs[0]))
-
-
-@COMPLEX.op("reduce")
-def complex_sum(
-    b: Builder, x: Complex, start: Complex, *, site: Site, dimensions: Sequence[int]
-) -> Any:
-    if combiner(site.regions[0]) != "add":
-        raise Refusal("it can only add complex numbers")
-    return by_parts(lambda part, first: reduction.sum_(b, part, dimensions) + first, x, start)

@@ -20,6 +20,8 @@ from modelport.sources.jax.values import Spread, by_parts, core_of, dense, part_
 @taking_anything("constant")
 def constant(b: Builder, *, site: Site, value: Array) -> Any:
     site.dtype()  # which refuses a type that ONNX lacks
+    if site.operation.results[0].quantization:  # the attribute's type has no sign
+        value = value.view(site.dtype().numpy())
     if value.dtype.kind == "c":
         return Complex(b.const(value.real), b.const(value.imag))
     if value.ndim and value.size and not any(value.strides):

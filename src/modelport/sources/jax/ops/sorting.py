@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+
 from modelport.core.errors import Refusal
-from modelport.ir import BOOL, INT32, Builder, Val
-from modelport.ops import sorting
+from modelport.ir import BOOL, DOUBLE, INT32, Builder, Val
+from modelport.ops import float_bits, sorting
+from modelport.ops.arithmetic import is_float
 from modelport.sources.jax.formulas import formula, sort_keys
 from modelport.sources.jax.interpreter import Site, op
 
@@ -36,8 +39,15 @@ def sort(b: Builder, *inputs: Val, site: Site, dimension: int = -1) -> list[Val]
 def top_k(
     b: Builder, x: Val, count: Val | None = None, *, k: int = 0, largest: bool = True
 ) -> list[Val]:
-    values, places = sorting.top_k(b, x, count or k, largest=largest)
-    return [values, b.cast(places, INT32)]
+    """0 comes before -0, which a product with a mask gives side by side."""
+    keys = x
+    if x.dtype == DOUBLE:
+        keys = float_bits.total_order(b, x)
+    elif is_float(x):  # doubles have room beside 0, and between the largest float and infinity
+        wide = b.cast(x, DOUBLE)
+        keys = b.Where(b.IsNaN(x), math.inf, b.Min(wide + b.Clip(1 / wide, -1e-300, 1e-300), 1e300))
+    _, places = sorting.top_k(b, keys, count or k, largest=largest, nan_is_unordered=True)
+    return [b.GatherElements(x, places, axis=-1), b.cast(places, INT32)]
 
 
 @op(
@@ -57,8 +67,10 @@ def approximate_top_k(
 ) -> list[Val]:
     """On a CPU it is exact."""
     test = formula(site.regions[0], site.regions[0].results[0])
-    if test not in (("GT", 0, 1), ("LT", 0, 1)) or not aggregate_to_topk:
+    if test not in (("GT", 0, 1), ("LT", 0, 1)):
         raise Refusal("only the largest or the smallest k elements are supported")
     count = rest[2] if len(rest) > 2 else top_k
+    if not aggregate_to_topk:  # it then gives more than k, and says so only in its shape
+        count = (site.operation.results[0].shape or ())[reduction_dim] or b.dim(x, reduction_dim)
     values, places = sorting.top_k(b, x, count, reduction_dim, largest=test[0] == "GT")
     return [values, b.GatherElements(labels, places, axis=reduction_dim)]

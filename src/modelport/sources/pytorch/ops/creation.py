@@ -7,6 +7,7 @@ from typing import Any
 
 from modelport.ir import DOUBLE, INT64, Builder, DataType, Val
 from modelport.ops import ranges
+from modelport.ops.arithmetic import overflowing_cast
 from modelport.ops.attention import distances
 from modelport.ops.training import stop_gradient
 from modelport.sources.pytorch.ops.common import Number, aten, cast, common_type
@@ -27,7 +28,8 @@ def detach(b: Builder, x: Val) -> Val:
 
 @aten("to", "_to_copy", "type_as", harmless=["copy"])
 def to(b: Builder, x: Val, *how: Any, dtype: DataType) -> Val:
-    return b.cast(x, dtype)
+    saturates = dtype == DataType.FLOAT8E4M3FN
+    return b.cast(x, dtype) if saturates else overflowing_cast(b, x, dtype)
 
 
 @aten("copy")

@@ -19,6 +19,8 @@ _PREFIX = "STABLEHLO_"
 _CONTROL = ("STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "STABLEHLO_WHILE")
 _REFUSED = ("STABLEHLO_CUSTOM_CALL", "STABLEHLO_RNG_BIT_GENERATOR")
 _NAMES = {name for name in schema.OPERATORS if name.startswith(_PREFIX)} - {*_CONTROL, *_REFUSED}
+_ORDER = {"MAXIMUM", "MINIMUM"}
+_ON_INTEGERS = {"GATHER", "PAD", "REDUCE_WINDOW", "SCATTER", *_ORDER}
 # The built-in operators that the converter puts into the small functions of reductions.
 _BUILT_IN = {
     "ADD": "add",
@@ -35,7 +37,7 @@ _BUILT_IN = {
 def stablehlo(b: Builder, *_: Any, node: Site, args: list[Any], **options: Any) -> Any:
     operator = node.operator
     if any(x and x.quantization for x in (*operator.inputs, *operator.outputs)):
-        raise Refusal("quantised StableHLO is not supported")
+        _require_one_meaning(node)
     operation = _operation(node.session.program, operator, {})
     if operation.name not in ("broadcast_in_dim", "iota", "reshape"):
         for y in operation.results:  # the user may have changed the sizes that the file states
@@ -43,8 +45,25 @@ def stablehlo(b: Builder, *_: Any, node: Site, args: list[Any], **options: Any) 
     return [dense(b, y) for y in Interpreter(b).apply(operation, args)]
 
 
+def _require_one_meaning(node: Site) -> None:
+    """The specification computes with the reals, and TFLite's kernels with the stored integers."""
+    program, operator = node.session.program, node.operator
+    if {
+        inner.name.removeprefix(_PREFIX) for inner in program.reached_from([operator])[1:]
+    } - _ORDER:
+        raise Refusal("of quantised values, its function can only take the largest or the smallest")
+    kinds = {
+        (q.scale.tobytes(), q.zero_point.tobytes())
+        for x in (*operator.inputs, *operator.outputs)
+        if x and (q := x.quantization)
+    }
+    if len(kinds) > 1 and operator.name.removeprefix(_PREFIX) in _ON_INTEGERS:
+        raise Refusal("its tensors have different scales, which TFLite's kernel overlooks")
+
+
 def _value(tensor: Tensor, values: dict[Tensor, Value]) -> Value:
-    return values.setdefault(tensor, Value(tensor.type, tensor.signature or tensor.shape))
+    element = "float32" if tensor.quantization else tensor.type
+    return values.setdefault(tensor, Value(element, tensor.signature or tensor.shape))
 
 
 def _operation(program: FlatModel, operator: Operator, values: dict[Tensor, Value]) -> Operation:
