@@ -6,7 +6,9 @@ import math
 from collections.abc import Sequence
 from functools import reduce
 
-from modelport.ir import DOUBLE, INT64, STRING, Builder, Val
+import numpy as np
+
+from modelport.ir import DOUBLE, INT64, STRING, UINT64, Builder, Val
 from modelport.ops import gathering, segments
 
 
@@ -42,6 +44,23 @@ def join_along(b: Builder, x: Val, axis: int, separator: str = "") -> Val:
 
     [joined] = b.loop(append, [b.full(b.shape(rows, 1), "")], trips=b.dim(rows, 0))
     return b.declare(joined, shape=rows.dims[1:])
+
+
+def format_integer(b: Builder, x: Val, width: int, fill: str) -> Val:
+    """As C's `%5d`, or with a `fill` of "0" as `%05d`."""
+    text = b.cast(x, STRING)
+    if width <= 0:
+        return text
+    is_negative, wide = x < 0, b.cast(x, INT64)
+    size = b.cast(b.Where(is_negative, -wide, wide), UINT64)
+    powers = np.array([10**n for n in range(1, 20)], np.uint64)
+    digits = b.ReduceSum(b.cast(size[..., None] >= powers, INT64), [-1], keepdims=0)
+    missing = b.Max(width - 1 - digits - b.cast(is_negative, INT64), 0)
+    filling = b.Gather([fill * count for count in range(width)], missing)
+    if fill != "0":
+        return concatenate(b, filling, text)
+    magnitude = b.Where(is_negative, b.cast(size, STRING), text)
+    return concatenate(b, b.Where(is_negative, "-", ""), filling, magnitude)
 
 
 def format_fixed(b: Builder, x: Val, digits: int) -> Val:

@@ -6,7 +6,9 @@ import numpy as np
 
 from modelport.ir import INT64, STRING, UINT32, Builder, Val
 from modelport.ops import assertion, gathering, strings
-from modelport.ops.reduction import any_
+from modelport.ops.reduction import all_, any_
+
+ASCII = r"[\x00-\x7F]*"
 
 _MICROSOFT = "com.microsoft"
 _SINGLE_BYTES = [bytes([code]).decode("utf-8", "surrogateescape") for code in range(256)]
@@ -82,8 +84,14 @@ def _as_number(b: Builder, pieces: Val, sizes: Val) -> Val:
 def units(b: Builder, texts: Val, *, in_bytes: bool) -> tuple[Val, Val]:
     """All the bytes or characters of a vector of texts as strings, and how many each text has."""
     if in_bytes:
-        data, counts = encode(b, texts)
-        return _single_bytes(b, data), counts
+
+        def encoded() -> list[Val]:
+            data, counts = encode(b, texts)
+            return [_single_bytes(b, data), counts]
+
+        is_ascii = all_(b, b.RegexFullMatch(texts, pattern=ASCII), [0])
+        parts, counts = b.if_(is_ascii, lambda: units(b, texts, in_bytes=False), encoded)
+        return b.declare(parts, shape=[None]), b.declare(counts, shape=texts.shape)
     rows = characters(b, texts)
     is_character = ~b.Equal(rows, "")
     counts = b.ReduceSum(b.cast(is_character, INT64), [1], keepdims=0)
@@ -112,11 +120,13 @@ def from_code_points(b: Builder, numbers: Val) -> Val:
     return strings.join(b, [parts[:, index] for index in range(4)])
 
 
-def join_runs(b: Builder, parts: Val, starts: Val, counts: Val) -> Val:
+def join_runs(b: Builder, parts: Val, starts: Val, counts: Val, separator: str = "") -> Val:
     """For each start, that many of a vector's texts from there on as one."""
     steps = b.arange(b.ReduceMax(b.vector(0, counts)))
     first, taken = (b.reshape(y, -1, 1) for y in (starts, counts))
     chosen = b.Gather(b.concat([parts, [""]]), b.Where(steps < taken, first + steps, -1))
+    if separator:
+        chosen = b.StringConcat(b.Where((steps > 0) & (steps < taken), separator, ""), chosen)
     return b.reshape(strings.join_along(b, chosen, 1), b.shape(counts))
 
 

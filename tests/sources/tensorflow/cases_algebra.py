@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tests.sources.tensorflow.harness import case, raw
+from tests.sources.tensorflow.harness import batch, case, raw
 from tests.support import floats
 
 SQUARES, RIGHT = floats(2, 4, 4), floats(2, 4, 3)
@@ -21,6 +21,11 @@ def _each(names):
         return [getattr(tf.raw_ops, name)(**operands) for name in names.split()]
 
     return build
+
+
+def _inverse_root(x):
+    values, vectors = tf.linalg.eigh(x)
+    return vectors @ tf.linalg.diag(values**-0.5) @ tf.linalg.matrix_transpose(vectors)
 
 
 CASES = [
@@ -44,6 +49,14 @@ CASES = [
         np.float64([[[4, 1], [1, 3]], [[1, 2], [2, 1]], [[1, 1], [1, 1]]]),
     ),
     raw("Lu", SQUARES),
+    raw("TridiagonalSolve", SQUARES[:, :3], RIGHT),
+    raw("Qr", RIGHT),
+    raw("Qr", RIGHT, full_matrices=True),
+    raw("Qr", RIGHT.swapaxes(1, 2)),
+    raw("SelfAdjointEigV2", SQUARES, take=1, compute_v=False),
+    raw("Svd", np.float64(RIGHT) * 1e200, take=1, compute_uv=False),
+    case("pseudo-inverse", tf.linalg.pinv, batch(RIGHT)),
+    case("whitening", _inverse_root, batch(POSITIVE)),
     raw("LogMatrixDeterminant", SQUARES * 1e20),
     raw("LogMatrixDeterminant", np.stack([NEEDS_PIVOTS, np.ones((3, 3))])),
 ]

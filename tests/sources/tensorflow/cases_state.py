@@ -4,6 +4,7 @@ Each check returns the operators of its graph.
 """
 
 import struct
+import unicodedata
 
 import numpy as np
 import pytest
@@ -202,6 +203,39 @@ def feature_columns_of_records(folder):
     return operators_in(serve.get_concrete_function().graph.as_graph_def())
 
 
+@covers("ParseSequenceExampleV2")
+def records_of_sequences(folder):
+    context = {"age": tf.io.FixedLenFeature([1], tf.float32), "ids": tf.io.VarLenFeature(tf.int64)}
+    lists = {
+        "places": tf.io.FixedLenSequenceFeature([2], tf.float32),
+        "tags": tf.io.VarLenFeature(tf.string),
+        "ids": tf.io.RaggedFeature(tf.int64),
+    }
+    given = {
+        "places": floats(2, 4, 2),
+        "places_length": np.int64([3, 1]),
+        "tags": np.stack([FEATURES["tags"]] * 2).astype(str),
+        "tags_length": np.int64([2, 0]),
+        "ids_feature": np.stack([FEATURES["ids"]] * 2),
+        "ids_length": np.int64([1, 2]),
+        "ids": FEATURES["ids"],
+        "age": FEATURES["age"],
+    }
+    for shape, parse, data in (
+        ([None], tf.io.parse_sequence_example, given),
+        ([], tf.io.parse_single_sequence_example, {key: x[0] for key, x in given.items()}),
+    ):
+
+        @tf.function(input_signature=[tf.TensorSpec(shape, tf.string)], autograph=False)
+        def serve(records, parse=parse):
+            return tf.nest.flatten(parse(records, context, lists), expand_composites=True)
+
+        modelport.convert(serve).save(folder / "model.onnx")
+        np.savez(folder / "data.npz", **data)
+        assert modelport.verify(serve, folder / "model.onnx", data=folder / "data.npz").passed
+    return operators_in(serve.get_concrete_function().graph.as_graph_def())
+
+
 @covers("ParseExample ParseSingleExample")
 def records_of_tensorflow_1(folder):
     names = set()
@@ -253,6 +287,7 @@ def tokenizers(folder):
     model = sentence_model(["<unk>", "<s>", "</s>", "▁un", "able", *"▁aébleun"])
     module.sentences = text.SentencepieceTokenizer(model, add_eos=True)
     bert = text.BertTokenizer(module.table, max_bytes_per_word=9)
+    uncased = text.BertTokenizer(module.table, lower_case=True)
     plain = text.WordpieceTokenizer(
         module.table, token_out_type=tf.string, unknown_token=None, max_chars_per_token=2
     )
@@ -261,17 +296,61 @@ def tokenizers(folder):
     def serve(x):
         cuts = [cut.tokenize_with_offsets(x) for cut in (text.WhitespaceTokenizer(), bert, plain)]
         results = [[(y.flat_values, y.row_splits) for y in cut] for cut in cuts]
-        results = tf.nest.flatten([results, module.sentences.tokenize(x)], expand_composites=True)
+        results += [module.sentences.tokenize(x), uncased.tokenize(x)]
+        results = tf.nest.flatten(results, expand_composites=True)
         return {f"y{index:02}": y for index, y in enumerate(results)}
 
     model, names = saved(module, serve, folder, extra_opset="ai.onnx.contrib")
     session = session_of(model)
-    sentences = texts(" unable!! unéab \u3000a\t\n", "", "unx 日本able", "a" * 10, "unab", "unable")
+    sentences = texts(" unable!! unéab \u3000a\t\n", "", "unx 日本able", "a" * 10, "unab", "ÜNäble")
     for x in (sentences, texts("")):
         assert_same(run(session, x), [y.numpy() for y in serve(x).values()])
     with pytest.raises(Exception, match="out of data bounds"):
         run(session, texts("un\u3000able"))
     return names
+
+
+@covers("TFText>NgramsStringJoin TFText>RoundRobinTrim")
+def pairs_and_trimming(folder):
+    text = pytest.importorskip("tensorflow_text")
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    def serve(x):
+        words = tf.strings.split(x)
+        results = text.RoundRobinTrimmer(5).trim([words, words[::-1], words[:, 1:]])
+        for rows in (words, words.to_tensor()):
+            results.append(text.ngrams(rows, 2, reduction_type=text.Reduction.STRING_JOIN))
+        return tf.nest.flatten(results, expand_composites=True)
+
+    x = texts("a b c d", "", "e", "f g h i j k")
+    assert_same(run(modelport.convert(serve), x), [y.numpy() for y in serve(x)])
+    return operators_in(serve.get_concrete_function().graph.as_graph_def())
+
+
+@covers("CaseFoldUTF8 NormalizeUTF8")
+def normal_forms(folder):
+    text = pytest.importorskip("tensorflow_text")
+
+    @tf.function(input_signature=[tf.TensorSpec([None], tf.string)], autograph=False)
+    def serve(x):
+        forms = [text.normalize_utf8(x, form) for form in ("NFC", "nfd", "NFKC", "NFKD")]
+        return [text.case_fold_utf8(x), *forms]
+
+    letters = [c for c in map(chr, range(0x30000)) if unicodedata.category(c) not in ("Cn", "Cs")]
+    changed = [c for c in letters if unicodedata.normalize("NFKD", c.casefold()) != c]
+    invisible = [
+        c for c in letters if unicodedata.category(c) in ("Cf", "Mn") or "\u1100" <= c < "\u3200"
+    ]
+    joining = [
+        *"aAsαΑ<ΣßǅİᾳͅI\u1100\u1161\u11a8가\u0cc6\u0cc2\u0cd5\xad\u0301\u0323\u0307\u0308\u0338"
+    ]
+    words = ["".join(word) for word in np.random.default_rng(0).choice(joining, (3000, 6))]
+    session = session_of(modelport.convert(serve))
+    for x in (texts(*changed, *invisible, *words, "", "Plain"), texts("Plain", ""), texts()):
+        assert_same(run(session, x), [y.numpy() for y in serve(x)])
+    with pytest.raises(Exception, match="out of data bounds"):
+        run(session, texts("\u0378"))
+    return operators_in(serve.get_concrete_function().graph.as_graph_def())
 
 
 @covers("RngReadAndSkip")

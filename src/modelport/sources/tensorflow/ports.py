@@ -14,6 +14,7 @@ _TABLE = {
     "BlockLSTM BlockLSTMV2 LSTMBlockCell": "i cs f o ci co h",
     "BroadcastGradientArgs": "r0 r1",
     "CTCGreedyDecoder": "decoded_indices decoded_values decoded_shape log_probability",
+    "DenseCountSparseOutput": "output_indices output_values output_dense_shape",
     "CombinedNonMaxSuppression": "nmsed_boxes nmsed_scores nmsed_classes valid_detections",
     "CudnnRNN": "output output_h output_c reserve_space",
     "CudnnRNNV2 CudnnRNNV3": "output output_h output_c reserve_space host_reserved",
@@ -32,7 +33,20 @@ _TABLE = {
     "ParseExample": _PARSED.format("Nsparse"),
     "ParseExampleV2": _PARSED.format("num_sparse")
     + " ragged_values*ragged_value_types ragged_row_splits*ragged_split_types",
+    "ParseSequenceExampleV2": "context_sparse_indices*Ncontext_sparse "
+    "context_sparse_values*context_sparse_types context_sparse_shapes*Ncontext_sparse "
+    "context_dense_values*Tcontext_dense context_ragged_values*context_ragged_value_types "
+    "context_ragged_row_splits*context_ragged_split_types "
+    "feature_list_sparse_indices*Nfeature_list_sparse "
+    "feature_list_sparse_values*feature_list_sparse_types "
+    "feature_list_sparse_shapes*Nfeature_list_sparse "
+    "feature_list_dense_values*feature_list_dense_types "
+    "feature_list_dense_lengths*Nfeature_list_dense "
+    "feature_list_ragged_values*feature_list_ragged_value_types "
+    "feature_list_ragged_outer_splits*feature_list_ragged_split_types "
+    "feature_list_ragged_inner_splits*feature_list_ragged_split_types",
     "ParseSingleExample": _PARSED.format("num_sparse"),
+    "Qr": "q r",
     "QuantizeDownAndShrinkRange QuantizeV2 Requantize": "output output_min output_max",
     "QuantizedAdd QuantizedMul": "z min_z max_z",
     "QuantizedAvgPool QuantizedConv2D QuantizedMaxPool": "output min_output max_output",
@@ -40,6 +54,7 @@ _TABLE = {
     "QuantizedConcat QuantizedReshape": "output output_min output_max",
     "QuantizedMatMul": "out min_out max_out",
     "QuantizedRelu QuantizedRelu6": "activations min_activations max_activations",
+    "RaggedCross": "output_values output_row_splits",
     "RaggedGather": _RAGGED.format("OUTPUT_RAGGED_RANK"),
     "RaggedRange": "rt_nested_splits rt_dense_values",
     "RaggedTensorFromVariant": _RAGGED.format("output_ragged_rank"),
@@ -47,17 +62,24 @@ _TABLE = {
     "RegexSplitWithOffsets": "tokens begin_offsets end_offsets row_splits",
     "RequantizationRange": "output_min output_max",
     "SampleDistortedBoundingBox SampleDistortedBoundingBoxV2": "begin size bboxes",
+    "SelfAdjointEigV2": "e v",
     "SentencepieceTokenizeOp": "output_values output_splits",
     "SoftmaxCrossEntropyWithLogits SparseSoftmaxCrossEntropyWithLogits": "loss backprop",
     "SparseFillEmptyRows": "output_indices output_values empty_row_indicator reverse_index_map",
-    "SparseCross SparseCrossV2": "output_indices output_values output_shape",
+    "SparseAdd": "sum_indices sum_values sum_shape",
+    "SparseConcat SparseCross SparseCrossV2": "output_indices output_values output_shape",
+    "SparseSlice": "output_indices output_values output_shape",
+    "SparseSplit": "output_indices*num_split output_values*num_split output_shape*num_split",
     "SparseReshape": "output_indices output_shape",
     "SparseReorder": "output_indices output_values",
     "StatelessRandomGetKeyCounter": "key counter",
     "StatelessRandomGetKeyCounterAlg": "key counter alg",
     "StringNGrams": "ngrams ngrams_splits",
     "StringSplit StringSplitV2": "indices values shape",
+    "Svd": "s u v",
     "Switch": "output_false output_true",
+    "TFText>NgramsStringJoin": "output_values output_row_splits*RAGGED_RANK",
+    "TFText>RoundRobinTrim": "values*N row_splits*N",
     "TFText>WhitespaceTokenizeWithOffsetsV2": "output_tokens output_row_splits "
     "output_start_offsets output_end_offsets",
     "TensorArrayConcatV3": "value lengths",

@@ -26,6 +26,8 @@ class Parsed:
 
     rank: int
     features: dict[str, tuple[str, Any]] = field(default_factory=dict)
+    is_sequence: bool = False  # for `tf.SequenceExample`
+    lengths: dict[str, str] = field(default_factory=dict)  # the input for each list's length
 
 
 @dataclass

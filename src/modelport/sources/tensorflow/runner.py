@@ -18,7 +18,7 @@ from modelport.sources.tensorflow.runnable import check_harmless, inline_calls
 
 v1 = tf.compat.v1
 FRAMEWORK = f"TensorFlow {tf.__version__}"
-_PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
+_PARSERS = ("ParseExample", "ParseExampleV2", "ParseSequenceExampleV2", "ParseSingleExample")
 
 
 def load(job: Job) -> Runner:

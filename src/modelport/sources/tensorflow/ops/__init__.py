@@ -26,6 +26,7 @@ from modelport.sources.tensorflow.ops import (  # noqa: F401
     reduction,
     resizing,
     searching,
+    sequence_examples,
     shapes,
     sparse,
     stablehlo,

@@ -32,14 +32,10 @@ def parse(
     ragged_split_types: Types = (),
     graph: Interpreter,
 ) -> list[Val]:
-    features = _Features(graph, records)
-    results = features.sparse(_texts(sparse_keys), sparse_types)
-    results += features.dense(_texts(dense_keys), Tdense, dense_shapes, defaults)
-    ragged = list(map(features.listed, _texts(ragged_keys), ragged_value_types))
-    results += [values for _, values, _ in ragged]
-    for (_, _, counts), dtype in zip(ragged, ragged_split_types, strict=True):
-        results.append(b.cast(splits_of(b, counts), dtype))
-    return results
+    features = Features(graph, records)
+    results = features.sparse(texts_of(sparse_keys), sparse_types)
+    results += features.dense(texts_of(dense_keys), Tdense, dense_shapes, defaults)
+    return results + features.ragged(texts_of(ragged_keys), ragged_value_types, ragged_split_types)
 
 
 @op("ParseExample", harmless=["Nsparse", "Ndense"])
@@ -53,8 +49,8 @@ def parse_with_single_keys(
     dense_shapes: Sequence[Sizes] = (),
     graph: Interpreter,
 ) -> list[Val]:
-    features, count = _Features(graph, records), len(sparse_types) + len(Tdense)
-    keys = [text for key in rest[:count] for text in _texts(key)]
+    features, count = Features(graph, records), len(sparse_types) + len(Tdense)
+    keys = [text for key in rest[:count] for text in texts_of(key)]
     sparse = features.sparse(keys[: len(sparse_types)], sparse_types)
     return sparse + features.dense(keys[len(sparse_types) :], Tdense, dense_shapes, rest[count:])
 
@@ -71,16 +67,20 @@ def parse_one(
     dense_shapes: Sequence[Sizes] = (),
     graph: Interpreter,
 ) -> list[Val]:
-    features = _Features(graph, record, is_single=True)
+    features = Features(graph, record, is_single=True)
     sparse = features.sparse(sparse_keys, sparse_types)
     return sparse + features.dense(dense_keys, Tdense, dense_shapes, defaults)
 
 
-def _texts(keys: Val) -> list[str]:
+def texts_of(keys: Val) -> list[str]:
     return list(keys.require_const("the names of its features").flat)
 
 
-class _Features:
+def padding_of(dtype: DataType) -> object:
+    return "" if dtype == STRING else -1 if dtype == INT64 else math.nan
+
+
+class Features:
     """Declares the inputs that stand for some records."""
 
     def __init__(self, graph: Interpreter, records: Val, is_single: bool = False) -> None:
@@ -92,18 +92,19 @@ class _Features:
             )
         is_open = records.shape is None and not is_single
         self.batch = (f"{records.name}_dim0",) if is_open else records.shape or ()
-        parsed = Parsed(len(self.batch))
-        self.sources = graph.program.parsed.setdefault(records.name, parsed).features
+        self.parsed = graph.program.parsed.setdefault(records.name, Parsed(len(self.batch)))
         self.b.note(f"Each feature of the records in {quoted(records.name)} is now an input.")
 
-    def _input(self, key: str, dtype: DataType, shape: Sizes, padding: object = None) -> Val:
-        if (key, dtype, shape) not in self.declared:
+    def input(
+        self, key: str, dtype: DataType, shape: Sizes, padding: object = None, is_list: bool = False
+    ) -> Val:
+        if (feature := (key, dtype, shape, is_list)) not in self.declared:
             taken, name = {x.name for x in self.b.open_graph.inputs}, key
             while name in taken:
                 name += "_feature"
-            self.declared[key, dtype, shape] = self.b.input(name, dtype, [*self.batch, *shape])
-            self.sources[name] = key, padding
-        return self.declared[key, dtype, shape]
+            self.declared[feature] = self.b.input(name, dtype, [*self.batch, *shape])
+            self.parsed.features[name] = key, padding
+        return self.declared[feature]
 
     def dense(
         self, keys: Sequence[str], types: Types, shapes: Sequence[Sizes], defaults: Sequence[Val]
@@ -112,20 +113,30 @@ class _Features:
             if default.const is not None and default.const.size:
                 values = quoted(str(default.const.tolist()))
                 self.b.note(f"Where a record lacks values of {quoted(key)}, give {values}.")
-        return list(map(self._input, keys, types, shapes))
+        return list(map(self.input, keys, types, shapes))
 
     def sparse(self, keys: Sequence[str], types: Types) -> list[Val]:
         """All indices, then all values, then all shapes."""
-        b, found = self.b, list(map(self.listed, keys, types))
-        shapes = [
-            b.vector(b.shape(counts), b.ReduceMax(b.vector(0, counts))) for *_, counts in found
-        ]
+        found = list(map(self._listed, keys, types))
+        shapes = [self.dense_shape(counts) for *_, counts in found]
         return [*(indices for indices, _, _ in found), *(values for _, values, _ in found), *shapes]
 
-    def listed(self, key: str, dtype: DataType) -> tuple[Val, Val, Val]:
+    def ragged(self, keys: Sequence[str], types: Types, split_types: Types) -> list[Val]:
+        """All values, then all splits."""
+        b, found = self.b, list(map(self._listed, keys, types))
+        pairs = zip(found, split_types, strict=True)
+        splits = [b.cast(splits_of(b, counts), dtype) for (*_, counts), dtype in pairs]
+        return [*(values for _, values, _ in found), *splits]
+
+    def dense_shape(self, counts: Val) -> Val:
+        return self.b.vector(self.b.shape(counts), self.b.ReduceMax(self.b.vector(0, counts)))
+
+    def _listed(self, key: str, dtype: DataType) -> tuple[Val, Val, Val]:
+        return self.unpadded(key, self.input(key, dtype, (None,), padding_of(dtype)))
+
+    def unpadded(self, key: str, x: Val) -> tuple[Val, Val, Val]:
         """The indices, values and counts of a feature whose rows end in padding."""
-        padding = "" if dtype == STRING else -1 if dtype == INT64 else math.nan
-        b, x = self.b, self._input(key, dtype, (None,), padding)
+        b, dtype, padding = self.b, x.dtype, padding_of(x.dtype)
         b.note(f"{quoted(key)} has any number of values: fill up its rows with {padding!r}.")
         is_padding = b.IsNaN(x) if dtype.is_floating_point() else b.Equal(x, padding)
         is_value = b.CumSum(b.cast(~is_padding, INT64), x.rank - 1, reverse=1) > 0

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT32, Builder, DataType, Val
-from modelport.ops import diagonals, einsum, linalg
+from modelport.ops import diagonals, einsum, householder, linalg, spectral
 from modelport.ops.layout import with_rank
 from modelport.ops.rearranging import keep_band
 from modelport.sources.tensorflow.interpreter import op
@@ -98,10 +99,37 @@ def solve_triangular(
     return linalg.solve_triangular(b, x, right, lower=lower != adjoint)
 
 
+@op("TridiagonalSolve", harmless=["partial_pivoting"])
+def solve_tridiagonal(
+    b: Builder, diagonals: Val, right: Val, *, perturb_singular: bool = False
+) -> Val:
+    if perturb_singular:
+        raise Refusal("perturb_singular is not supported")
+    above, middle, below = (diagonals[..., index, :] for index in range(3))
+    return linalg.solve_tridiagonal(b, below, middle, above, right)
+
+
 @op("Lu")
 def lu(b: Builder, x: Val, *, output_idx_type: DataType = INT32) -> list[Val]:
     factors, _, order = linalg.lu(b, x)
     return [factors, b.cast(order, output_idx_type)]
+
+
+@op("Qr")
+def qr(b: Builder, x: Val, *, full_matrices: bool = False) -> tuple[Val, Val]:
+    return householder.qr(b, x, full_matrices=full_matrices)
+
+
+@op("SelfAdjointEigV2")
+def eigh(b: Builder, x: Val, *, compute_v: bool = True) -> list[Val]:
+    values, vectors = spectral.eigh(b, x)
+    return [values, vectors if compute_v else b.const([], x.dtype)]
+
+
+@op("Svd")
+def svd(b: Builder, x: Val, *, compute_uv: bool = True, full_matrices: bool = False) -> list[Val]:
+    u, values, v = spectral.svd(b, x, full_matrices=full_matrices)
+    return [values, *(y if compute_uv else b.const([], x.dtype) for y in (u, v))]
 
 
 @op("MatrixBandPart")

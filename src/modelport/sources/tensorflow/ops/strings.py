@@ -8,13 +8,13 @@ from typing import Any
 
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, FLOAT, INT32, INT64, STRING, Builder, DataType, Val
-from modelport.ops import letter_case, segments, sorting, strings, utf8
+from modelport.ops import gathering, letter_case, segments, sorting, strings, utf8
 from modelport.sources.tensorflow.interpreter import Interpreter, op
 from modelport.sources.tensorflow.ops.ragged import as_sparse, rows_and_columns, splits_of
 
 CONTRIB = "ai.onnx.contrib"
 WHITESPACE = " \t\n\v\f\r"
-MAX_GRAM = 100
+MAX_GRAM = MAX_WIDTH = 100
 _CHARACTER = r"\\[!-/:-@\[-`{-~]|[ -Z^-~]"  # in a pattern: an escaped sign, or a plain character
 
 
@@ -30,6 +30,24 @@ def reduce_join(
     for axis in axes.ints("its axes"):
         x = b.unsqueeze(strings.join_along(b, x, axis, separator), [axis])
     return x if keep_dims else b.squeeze(x, axes)
+
+
+@op("UnsortedSegmentJoin", harmless=["Tnumsegments"])
+def join_segments(b: Builder, x: Val, ids: Val, count: Val, *, separator: str = "") -> Val:
+    inner = b.shape(x, ids.rank)
+    width = b.ReduceProd(b.vector(1, inner))
+    groups = b.reshape(b.vector(ids)[:, None] * width + b.arange(width), -1)
+    order, total = sorting.argsort(b, groups), b.vector(count) * width
+    groups, texts = b.Gather(groups, order), b.Gather(b.reshape(x, -1), order)
+    places = b.arange(b.dim(texts, 0))
+    ends = b.Max(segments.segment_reduce(b, places + 1, groups, total, "max"), 0)
+    # TensorFlow puts no separator after nothing, so empty texts at the start do not count.
+    firsts = segments.segment_reduce(
+        b, places, b.Where(b.Equal(texts, ""), -1, groups), total, "min"
+    )
+    starts = b.Min(firsts, ends)
+    joined = utf8.join_runs(b, texts, starts, ends - starts, separator)
+    return b.reshape(joined, count, inner)
 
 
 @op("StringLower", "StringUpper")
@@ -64,15 +82,15 @@ def as_string(
     width: int = -1,
     fill: str = "",
 ) -> Val:
-    if scientific or shortest or width > 0 or precision > 9 or x.dtype == DOUBLE:
-        raise Refusal(
-            "only integers, booleans and float32 with at most 9 decimals and no width are supported"
-        )
+    if scientific or shortest or precision > 9 or x.dtype == DOUBLE:
+        raise Refusal("only integers, booleans and float32 with at most 9 decimals are supported")
+    if width > 0 and (not x.dtype.is_integer() or fill not in ("", " ", "0") or width > MAX_WIDTH):
+        raise Refusal(f"only integers can be filled, with spaces or zeros, up to {MAX_WIDTH} wide")
     if x.dtype == BOOL:
         return b.Where(x, "true", "false")
-    if not x.dtype.is_floating_point():
-        return b.cast(x, STRING)
-    return strings.format_fixed(b, x, 6 if precision < 0 else precision)
+    if x.dtype.is_floating_point():
+        return strings.format_fixed(b, x, 6 if precision < 0 else precision)
+    return strings.format_integer(b, x, width, fill or " ")
 
 
 @op("StringSplitV2")
@@ -90,12 +108,19 @@ def split_at_any(b: Builder, x: Val, delimiter: Val, *, skip_empty: bool = True)
     characters = delimiter.require_const("its delimiter").item()
     if not characters:
         return as_sparse(b, *utf8.units(b, b.declare(x, shape=[None]), in_bytes=True))
-    if not characters.isascii() or not skip_empty:
-        raise Refusal("only ASCII delimiters with skip_empty=True are supported")
-    return strings.split(b, b.declare(x, shape=[None]), list(characters), True)
+    if not characters.isascii():
+        raise Refusal("only ASCII delimiters are supported")
+    texts = b.declare(x, shape=[None])
+    indices, tokens, sizes = strings.split(b, texts, list(characters), skip_empty)
+    if skip_empty:
+        return [indices, tokens, sizes]
+    kept = gathering.true_places(b, ~b.Equal(b.Gather(texts, indices[:, 0]), ""))  # "" has none
+    indices = b.Gather(indices, kept)
+    longest = b.ReduceMax(b.vector(-1, indices[:, 1])) + 1
+    return [indices, b.Gather(tokens, kept), b.vector(sizes[:1], longest)]
 
 
-@op("StringNGrams", harmless=("left_pad", "right_pad"))
+@op("StringNGrams")
 def n_grams(
     b: Builder,
     words: Val,
@@ -103,26 +128,48 @@ def n_grams(
     *,
     separator: str,
     ngram_widths: Sequence[int],
-    pad_width: int,
-    preserve_short_sequences: bool,
+    left_pad: str = "",
+    right_pad: str = "",
+    pad_width: int = 0,
+    preserve_short_sequences: bool = False,
 ) -> list[Val]:
     """Each row gets its n-grams of the first width, then those of the next."""
-    if pad_width or preserve_short_sequences or not 0 < sum(ngram_widths) <= MAX_GRAM:
-        raise Refusal(f"only unpadded n-grams of up to {MAX_GRAM} words in all are supported")
-    rows, _ = rows_and_columns(b, splits)
-    places, ends = b.arange(b.dim(rows, 0)), b.Gather(b.vector(splits), rows + 1)
-    grams, owners = [], []
+    if not 0 < sum(ngram_widths) <= MAX_GRAM:
+        raise Refusal(f"only n-grams of up to {MAX_GRAM} words in all are supported")
+    bounds = b.vector(splits)
+    lengths, grams, owners = bounds[1:] - bounds[:-1], [], []
+
+    def padded(count: int) -> Val:
+        """The words, with so many pads before and after each row."""
+        if not count:
+            return words
+        rows, columns = rows_and_columns(b, splits_of(b, lengths + 2 * count))
+        places = b.Gather(bounds, rows) + columns - count
+        places = b.Where(
+            columns < count, -2, b.Where(places < b.Gather(bounds, rows + 1), places, -1)
+        )
+        return b.Gather(b.concat([words, [left_pad, right_pad]]), places)
+
     for width in ngram_widths:
-        starts = b.NonZero(places + width <= ends)[0]
+        pads = min(width - 1, width if pad_width < 0 else pad_width)
+        rows, columns = rows_and_columns(b, splits_of(b, lengths + 2 * pads) if pads else bounds)
+        starts = b.NonZero(columns + (width - 2 * pads) <= b.Gather(lengths, rows))[0]
+        parts = padded(pads)
         grams.append(
-            join(b, *(b.Gather(words, starts + i) for i in range(width)), separator=separator)
+            strings.join(b, [b.Gather(parts, starts + i) for i in range(width)], separator)
         )
         owners.append(b.Gather(rows, starts))
+    if preserve_short_sequences and pad_width >= 0:  # a row without n-grams becomes one
+        least = min(width - 2 * min(width - 1, pad_width) for width in ngram_widths)
+        owners.append(gathering.true_places(b, (lengths > 0) & (lengths < least)))
+        counts = lengths + 2 * pad_width
+        starts, counts = (b.Gather(y, owners[-1]) for y in (splits_of(b, counts), counts))
+        grams.append(utf8.join_runs(b, padded(pad_width), starts, counts, separator))
     owner = b.concat(owners)
     ones = b.full(b.shape(owner), 1, INT64)
-    lengths = segments.segment_reduce(b, ones, owner, b.dim(splits, 0) - 1, "add")
+    counts = segments.segment_reduce(b, ones, owner, b.dim(lengths, 0), "add")
     ordered = b.Gather(b.concat(grams), sorting.argsort(b, owner))
-    return [ordered, b.cast(splits_of(b, lengths), splits.dtype)]
+    return [ordered, b.cast(splits_of(b, counts), splits.dtype)]
 
 
 @op("StaticRegexFullMatch", "RegexFullMatch")

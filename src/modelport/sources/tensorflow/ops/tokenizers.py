@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from modelport.core.errors import Refusal
+from modelport.core.errors import Refusal, quoted
 from modelport.ir import INT32, INT64, STRING, Builder, DataType, Val
-from modelport.ops import assertion, tokenizing, utf8
+from modelport.ops import assertion, gathering, normal_forms, strings, tokenizing, utf8
 from modelport.ops.reduction import any_
 from modelport.sources.tensorflow.handles import Table
 from modelport.sources.tensorflow.interpreter import Interpreter, handle_op, op
 from modelport.sources.tensorflow.ops.ragged import rows_and_columns, splits_of
-from modelport.sources.tensorflow.ops.strings import CONTRIB
+from modelport.sources.tensorflow.ops.strings import CONTRIB, n_grams
 from modelport.sources.tensorflow.values import bytes_of
 
 # The patterns that match one character: a class, an escape, or a plain one.
@@ -72,6 +72,18 @@ def encode(
     letters = utf8.from_code_points(b, b.Where(is_invalid, replacement_char, numbers))
     letters = b.Where(is_invalid, "", letters) if errors == "ignore" else letters
     return utf8.join_runs(b, letters, splits[:-1], splits[1:] - splits[:-1])
+
+
+@op("CaseFoldUTF8")
+def fold_case(b: Builder, x: Val) -> Val:
+    return normal_forms.normalize(b, x, normal_forms.FOLDED)
+
+
+@op("NormalizeUTF8")
+def normalize(b: Builder, x: Val, *, normalization_form: str) -> Val:
+    if normalization_form.upper() not in normal_forms.FORMS:
+        raise Refusal(f"{quoted(normalization_form)} is no normal form")
+    return normal_forms.normalize(b, x, normalization_form.upper())
 
 
 @op("TFText>WhitespaceTokenizeWithOffsetsV2")
@@ -140,6 +152,36 @@ def word_pieces(
     )
     rows = counts if output_row_partition_type == "row_lengths" else splits_of(b, counts)
     return [pieces, rows, starts, ends]
+
+
+@op("TFText>NgramsStringJoin", harmless=["RAGGED_RANK"])
+def join_neighbours(
+    b: Builder, words: Val, *nested: Val, width: int, axis: int, string_separator: str
+) -> list[Val]:
+    if axis != -1:
+        raise Refusal("only the last axis is supported")
+    if not nested or words.rank > 1:
+        count = b.Max(b.dim(words, -1) - (width - 1), 0)
+        parts = [b.slice(words, start, count + start, -1) for start in range(width)]
+        return [strings.join(b, parts, string_separator), *nested]
+    grams, splits = n_grams(b, words, nested[-1], separator=string_separator, ngram_widths=[width])
+    return [grams, *nested[:-1], splits]
+
+
+@op("TFText>RoundRobinTrim")
+def trim_in_turns(b: Builder, limit: Val, *inputs: Val, N: int) -> list[Val]:
+    """The segments of a row take turns to keep a token, up to the limit of all together."""
+    values, bounds = inputs[:N], list(map(b.vector, inputs[N:]))
+    lengths = b.stack([splits[1:] - splits[:-1] for splits in bounds], 1)
+    kept_values, kept_splits = [], []
+    for index, (x, splits) in enumerate(zip(values, bounds, strict=True)):
+        rows, columns = rows_and_columns(b, splits)
+        turns = columns[:, None] + (np.arange(N) < index).astype(np.int64)
+        earlier = b.ReduceSum(b.Min(b.Gather(lengths, rows), turns), [1], keepdims=0)
+        is_kept = earlier < b.vector(limit)
+        kept_values.append(b.Gather(x, gathering.true_places(b, is_kept)))
+        kept_splits.append(b.Gather(splits_of(b, b.cast(is_kept, INT64)), splits))
+    return [*kept_values, *(b.cast(splits, inputs[N].dtype) for splits in kept_splits)]
 
 
 @op("SentencepieceOp", harmless=("container", "shared_name", "use_node_name_sharing"))
