@@ -68,12 +68,10 @@ def translate(model: Program) -> Listing:
     ]
     # An export would merge two outputs that are one tensor, and can return `x` for `x + 2`.
     shifted = [s.targets[0] for s in c.statements if s.targets and _SHIFT.fullmatch(s.text)]
-    seen = [*shifted, *arguments, *results]
-    first = len(seen) - len(results)
-    results = [
-        f"{text}.clone()" if text in seen[: first + i] and is_tensor(y) else text
-        for i, (text, y) in enumerate(zip(results, outputs, strict=True))
-    ]
+    seen = {*shifted, *arguments}
+    for index, (text, y) in enumerate(zip(results, outputs, strict=True)):
+        results[index] = f"{text}.clone()" if text in seen and is_tensor(y) else text
+        seen.add(text)
     for name, text in zip(names, results, strict=True):
         if text in c.variables and not naming.is_made_up(name) and not _COUNTED.fullmatch(name):
             c.variables[text].port = naming.identifier(name, "output")

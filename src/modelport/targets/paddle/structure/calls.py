@@ -7,7 +7,7 @@ holds its parts then, and the module around it uses them.
 from __future__ import annotations
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -43,18 +43,30 @@ class Outliner:
         self._parts = parts
         self._reads = reads(main.steps)
         self._writes = writes(main.steps) + Counter(main.arguments)
-        for module in root.modules:
-            self._extract(module, main.steps)
+        self._taken: dict[Step, Part] = {}  # each step that has moved into a module's method
+        self._displaced: set[Step] = set()  # those that were moved behind another module's
+        self._extract_modules(root, main.steps, main.steps)
 
-    def _extract(self, module: Part, steps: Block) -> None:
-        groups = list(_groups(module, steps))
+    def _extract_modules(self, parent: Part, block: Block, steps: Block) -> None:
+        """`steps` are those of the block that have to do with `parent`."""
+        depth, shares = len(parent.lineage), defaultdict(list)
+        for step in steps:
+            for module in {x for inner in flat([step]) for x in inner.home.lineage[depth:][:1]}:
+                shares[module].append(step)
+        for module in parent.modules:
+            share = [x for x in shares[module] if self._taken.get(x, module).holds(module)]
+            if not self._displaced.isdisjoint(share):
+                share.sort(key=block.index)
+            self._extract(module, block, share)
+
+    def _extract(self, module: Part, block: Block, steps: Block) -> None:
+        groups = list(_groups(module, block, steps))
         if groups and not _only_holds(module, groups):
             self._hoist(module, groups)
-            calls = self._calls(module, list(_groups(module, steps)))
+            calls = self._calls(module, list(_groups(module, block, steps)))
             if calls and all(map(self._gather, calls)):
-                steps = self._replace(module, calls)
-        for inner in module.modules:
-            self._extract(inner, steps)
+                block = steps = self._replace(module, calls)
+        self._extract_modules(module, block, steps)
 
     def _owns(self, module: Part, word: str) -> bool:
         return word in self._parts and module.holds(self._parts[word])
@@ -126,6 +138,7 @@ class Outliner:
                 behind.add(step)
             else:
                 before.append(step)
+        self._displaced.update(after)
         block[start:end] = [*before, *call.steps, *after]
         return True
 
@@ -141,6 +154,7 @@ class Outliner:
             text = f"{callee}({', '.join(call.names[i] for i in given)})"
             targets = [call.names[i] for i in results]
             start = call.block.index(call.steps[0])
+            self._taken |= dict.fromkeys(call.steps, module)
             call.block[start : start + len(call.steps)] = [
                 Step(targets, text, module.parent, callee=module, moved=call.steps)
             ]
@@ -170,14 +184,14 @@ class _Effects:
         )
 
 
-def _groups(module: Part, block: Block) -> Iterator[tuple[Block, Block]]:
-    """Each block that has steps of the module, with those steps."""
-    if own := [step for step in block if module in step.home.lineage]:
+def _groups(module: Part, block: Block, steps: Block) -> Iterator[tuple[Block, Block]]:
+    """Each block that has steps of the module, with those. Of `block`, only `steps` can be such."""
+    if own := [step for step in steps if module in step.home.lineage]:
         yield block, own
-    for step in block:
+    for step in steps:
         if step.body and not module.holds(step.home):
             for inner in step.blocks:
-                yield from _groups(module, inner)
+                yield from _groups(module, inner, inner)
 
 
 def _only_holds(module: Part, groups: Sequence[tuple[Block, Block]]) -> bool:

@@ -122,7 +122,7 @@ class Classes:
         self._forwards = forwards
         self._classes: dict[Hashable, _Class] = {}
         self._recipe(root)
-        names = {"Model", *naming.PYTHON, *taken}
+        names = dict.fromkeys(("Model", *naming.PYTHON, *taken), 1)
         for form in sorted(self._classes.values(), key=lambda form: form.first not in forwards):
             form.name = "Model" if form.first is root else _fresh(_wanted_name(form.first), names)
 
@@ -154,13 +154,15 @@ class Classes:
             self._recipe(numbered[i]) if i in numbered else (_GAP, ())
             for i in range(max(numbered) + 1)
         ]
-        runs, settings = [], tuple[str, ...]()
+        runs, settings = [], list[str]()
         for (form, values), equal in groupby(recipes):
             count = len(list(equal))
             runs.append((form, count > 1))
             settings += (*values, str(count)) if count > 1 else values
         has_weights = any(part.member and not part.member.is_layer for part in numbered.values())
-        return _List("nn.ParameterList" if has_weights else "nn.LayerList", tuple(runs)), settings
+        return _List("nn.ParameterList" if has_weights else "nn.LayerList", tuple(runs)), tuple(
+            settings
+        )
 
     def _frozen(self, module: Part, owner: Part) -> Iterator[str]:
         for part in module.parts:
@@ -213,10 +215,11 @@ def _wanted_name(module: Part) -> str:
     return naming.class_name(f"{names[-2]}_{own}" if own in _VAGUE else own)
 
 
-def _fresh(wanted: str, taken: set[str]) -> str:
-    name, count = wanted, 1
+def _fresh(wanted: str, taken: dict[str, int]) -> str:
+    """`taken` has each name with the last number that was put behind it."""
+    name = wanted
     while name in taken:
-        count += 1
-        name = f"{wanted}{count}"
-    taken.add(name)
+        taken[wanted] += 1
+        name = f"{wanted}{taken[wanted]}"
+    taken[name] = 1
     return name

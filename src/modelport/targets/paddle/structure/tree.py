@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -66,6 +66,9 @@ class Tree:
     def __init__(self, members: Sequence[Member], scopes: Scopes) -> None:
         self.root = Part("")
         self._modules: dict[Path, Part] = {(): self.root}
+        self._merged: dict[
+            Part, Part
+        ] = {}  # each flattened module, with the one that stands for it
         self._classes = scopes.classes
         firm = [member for member in members if not member.place.is_loose]
         held = {m.place.scope[: i + 1] for m in firm for i in range(len(m.place.scope))}
@@ -93,7 +96,10 @@ class Tree:
         """The innermost module around a scope. One without weights is no module."""
         while scope not in self._modules:
             scope = scope[:-1]
-        return self._modules[scope]
+        module = self._modules[scope]
+        while module in self._merged:
+            module = self._merged[module]
+        return module
 
     def _nearest(self, scope: Path) -> Part:
         module = self.home(scope)
@@ -134,8 +140,7 @@ class Tree:
             for inner in part.parts:
                 inner.label = part.label if inner in layers else f"{part.label}/{inner.label}"
             module.parts += part.parts
-            survivor = part.modules[0] if part.modules else module
-            self._modules = {k: survivor if v is part else v for k, v in self._modules.items()}
+            self._merged[part] = part.modules[0] if part.modules else module
 
 
 def _sort(module: Part, order: dict[Member, int]) -> int:
@@ -163,13 +168,14 @@ def _list_repeats(module: Part) -> None:
     families = defaultdict(list)
     for part in module.modules:
         families[_stem(part.label), _outline(part)].append(part)
-    stems = [stem for (stem, _), blocks in families.items() if len(blocks) > 1]
+    stems = Counter(stem for (stem, _), blocks in families.items() if len(blocks) > 1)
     for (stem, _), blocks in families.items():
         if len(blocks) > 1:
             _align(blocks)
-        if len(blocks) > 1 and stems.count(stem) == 1 and _are_counted(blocks):
+        if len(blocks) > 1 and stems[stem] == 1 and _are_counted(blocks):
             place = module.parts.index(blocks[0])
-            module.parts = [part for part in module.parts if part not in blocks]
+            listed = set(blocks)
+            module.parts = [part for part in module.parts if part not in listed]
             module.parts.insert(place, Part(stem or "blocks", parts=blocks))
             for index, block in enumerate(blocks):
                 block.class_name = naming.class_name(stem or "block")
@@ -196,7 +202,7 @@ def _align(blocks: Sequence[Part]) -> None:
 
 
 def _name_parts(module: Part) -> None:
-    numbered = [part for part in module.parts if _has_index(part, module)]
+    numbered = {part for part in module.parts if _has_index(part, module)}
     taken: set[str] = set()
     for part in module.parts:
         is_kept = part in numbered or (part.is_key and naming.is_attribute(part.label))

@@ -7,10 +7,12 @@ a run of values is named for what it holds, or else `x`, `y` and so on.
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
 
 from modelport.targets.paddle import helpers, naming
 from modelport.targets.paddle.statements import Variable
@@ -33,6 +35,11 @@ class _Run:
     end: float
     is_layer_result: bool = False  # named after the one layer that it came from
     is_nested: bool = False
+
+    @property
+    def until(self) -> float:
+        """The time from which its name is free again."""
+        return math.inf if self.is_nested else max(self.end, self.start + 0.5)
 
 
 def is_plain(name: str) -> bool:
@@ -152,23 +159,50 @@ def name_variables(
     namer.follow(method.steps, [x for x in method.arguments if x not in assigned])
     read = reads(method.steps)
     reserved = _RESERVED | helpers.sources().keys() | (read.keys() - namer.runs.keys())
-    held: dict[str, float] = {}  # each name, with the time until which it is needed
+    pool = _Pool(reserved)
     names = {}
     for run in dict.fromkeys(namer.runs.values()):
-        free = (
-            name
-            for name in _candidates(run.label, reserved)
-            if name not in held or (not run.is_nested and held[name] <= run.start)
-        )
-        names[run] = exact[run] if is_public and run in exact else next(free)
-        held[names[run]] = float("inf") if run.is_nested else max(run.end, run.start + 0.5)
+        names[run] = exact[run] if is_public and run in exact else pool.first_free(run)
+        pool.held[names[run]] = run.until
     unread = {x for step in flat(method.steps) for x in step.targets if not read[x]}
     return {x: "_" if x in unread else names[run] for x, run in namer.runs.items()}
 
 
-def _candidates(label: str, reserved: frozenset[str]) -> Iterator[str]:
-    if label and label not in reserved:
-        names = itertools.chain([label], (f"{label}_{n}" for n in itertools.count(1)))
-    else:
-        names = itertools.chain(PLAIN, (f"x{n}" for n in itertools.count(1)))
-    return (name for name in names if name not in reserved)
+@dataclass
+class _Series:
+    """The names for one label, best first. Those that were tried wait in two heaps."""
+
+    untried: Iterator[tuple[int, str]]
+    free: list[tuple[int, str]] = field(default_factory=list)
+    busy: list[tuple[float, tuple[int, str]]] = field(default_factory=list)  # until a time
+
+
+class _Pool:
+    """Finds the best name that is free, without a search through the thousands that may not be."""
+
+    def __init__(self, reserved: frozenset[str]) -> None:
+        self._reserved, self._series = reserved, dict[str, _Series]()
+        self.held: dict[str, float] = {}  # each name, with the time until which it is needed
+
+    def first_free(self, run: _Run) -> str:
+        """Runs must come in the order of their starts."""
+        label = "" if run.label in self._reserved else run.label
+        if label not in self._series:
+            names = (name for name in _candidates(label) if name not in self._reserved)
+            self._series[label] = _Series(enumerate(names))
+        series = self._series[label]
+        while series.busy and series.busy[0][0] <= run.start:
+            heappush(series.free, heappop(series.busy)[1])
+        while True:
+            is_reused = series.free and not run.is_nested
+            _, name = entry = heappop(series.free) if is_reused else next(series.untried)
+            if name not in self.held or (not run.is_nested and self.held[name] <= run.start):
+                heappush(series.busy, (run.until, entry))
+                return name
+            heappush(series.busy, (self.held[name], entry))
+
+
+def _candidates(label: str) -> Iterator[str]:
+    if label:
+        return itertools.chain([label], (f"{label}_{n}" for n in itertools.count(1)))
+    return itertools.chain(PLAIN, (f"x{n}" for n in itertools.count(1)))
