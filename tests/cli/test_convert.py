@@ -54,6 +54,8 @@ assert "numpy" not in sys.modules
 import modelport
 modelport.convert({str(STRIPES)!r}).to_onnx()
 assert not {{"tensorflow", "keras", "onnxruntime", "h5py"}} & set(sys.modules)
+rare = ("sympy", "rich", "onnx.reference", "modelport.tabular.table", "modelport.passes.raising")
+assert not set(rare) & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)
 

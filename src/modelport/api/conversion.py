@@ -17,7 +17,6 @@ from modelport.catalog.opened import Opened
 from modelport.core.errors import UsageError, blamed_on
 from modelport.core.options import PathLike
 from modelport.passes import interface
-from modelport.tabular import metadata
 from modelport.verification.results import Verification, VerificationError
 
 
@@ -47,6 +46,8 @@ def _converted(source: Any, request: Request) -> Model:
             moved = interface.channels_first(form, asked.inputs_as_nchw, asked.outputs_as_nchw)
             interface.rename(form, asked.rename)
     if opened.source.is_tabular:
+        from modelport.tabular import metadata
+
         metadata.describe(program)
     plugins.apply_passes(program)
     return Model(program, request, opened, moved)

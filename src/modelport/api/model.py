@@ -9,12 +9,11 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import onnx
 
 from modelport.api.request import Request, target_named
-from modelport.api.running import Saved
 from modelport.api.summary import Summary, summarize
 from modelport.catalog.opened import Opened
 from modelport.catalog.records import Target
@@ -25,6 +24,9 @@ from modelport.ir.description import Port, ports
 from modelport.ir.program import Program
 from modelport.ir.tensors import Deferred, Streamed
 from modelport.verification.results import Verification
+
+if TYPE_CHECKING:
+    from modelport.api.running import Saved
 
 
 class Model:
@@ -93,6 +95,8 @@ class Model:
 
         `data` is a DataFrame, an array, a dict of columns or arrays, a list of dicts, or a file.
         """
+        from modelport.api.running import Saved
+
         target = self._request.target if to is None else target_named(to)
         if target.name not in self._saved:
             folder = tempfile.mkdtemp(prefix="modelport-")

@@ -87,6 +87,8 @@ def blamed_on(source: object) -> Iterator[None]:
 
 def printable(text: str) -> str:
     """Text with line breaks and terminal escapes spelled out."""
+    if text.isprintable():
+        return text
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 

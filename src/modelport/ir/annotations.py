@@ -25,7 +25,7 @@ class Annotation(Generic[T]):
         return self.name in holder.meta
 
     def set(self, holder: ir.Value | ir.Node, fact: T) -> None:
-        holder.meta[self.name] = fact
+        holder.meta = {**holder.meta, self.name: fact}  # copies of the holder share the old one
 
 
 KIND = Annotation[Kind]("kind", "literal")  # of a constant

@@ -15,7 +15,6 @@ from modelport.ir.tensors import Tensor, from_array, to_array
 
 _Type = ir.AttributeType
 _TENSOR = _Type.TENSOR
-_WITH_SUBGRAPHS = frozenset({"If", "Loop", "Scan", "SequenceMap"})
 
 
 def _text(value: str | bytes) -> str | bytes:
@@ -89,7 +88,8 @@ def _type_of(name: str, value: Any) -> ir.AttributeType:
 
 
 def to_python(node: ir.Node) -> dict[str, Any]:
-    return {name: python_value(attr) for name, attr in node.attributes.items()}
+    attrs = node.attributes
+    return dict(zip(attrs, map(python_value, attrs.values()), strict=False)) if attrs else {}
 
 
 def python_value(attr: ir.Attr) -> Any:
@@ -100,7 +100,7 @@ def python_value(attr: ir.Attr) -> Any:
 
 
 def subgraphs(node: ir.Node) -> Sequence[ir.Graph]:
-    if not node.domain and node.op_type not in _WITH_SUBGRAPHS:  # asked of every node
+    if not node.domain and node.op_type not in ir.NESTING:  # asked of every node
         return ()
     attrs = [attr for attr in node.attributes.values() if not attr.ref_attr_name]
     single = [attr.value for attr in attrs if attr.type == _Type.GRAPH]

@@ -1,4 +1,7 @@
-"""ONNX's messages as graphs: checked, in order, and with unique names."""
+"""ONNX's messages as graphs: checked, in order, and with unique names.
+
+A repeated field is sliced before a loop, since protobuf ends a loop over one with an exception.
+"""
 
 from __future__ import annotations
 
@@ -44,7 +47,7 @@ def opsets_of(proto: Any) -> dict[str, int]:
 
 
 def subgraphs_of(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
-    for attribute in node.attribute:
+    for attribute in node.attribute[:]:
         if attribute.HasField("g"):
             yield attribute.g
         yield from attribute.graphs
@@ -52,7 +55,7 @@ def subgraphs_of(node: onnx.NodeProto) -> Iterator[onnx.GraphProto]:
 
 def _read_names(node: onnx.NodeProto) -> set[str]:
     """The names that a node reads, and that its subgraphs read from outside."""
-    names = set(node.input)
+    names = set(node.input[:])
     for graph in subgraphs_of(node):
         own = {name for inner in graph.node for name in inner.output}
         own.update((v.name for v in graph.input), (t.name for t in graph.initializer))
@@ -62,8 +65,11 @@ def _read_names(node: onnx.NodeProto) -> set[str]:
 
 def _in_order(nodes: Sequence[onnx.NodeProto]) -> Iterator[onnx.NodeProto]:
     """Each node after those that it reads, and otherwise as the file lists them."""
-    makers = {name: index for index, node in enumerate(nodes) for name in node.output if name}
-    needs = {i: {makers[n] for n in _read_names(x) if n in makers} for i, x in enumerate(nodes)}
+    makers = {name: index for index, node in enumerate(nodes) for name in node.output[:] if name}
+    needs = {i: [makers[n] for n in _read_names(x) if n in makers] for i, x in enumerate(nodes)}
+    if all(maker < index for index, needed in needs.items() for maker in needed):
+        yield from nodes
+        return
     sorter = TopologicalSorter(needs)
     try:
         sorter.prepare()
@@ -110,8 +116,8 @@ class Loader:
             self._taken[name] += 1
             unique = f"{name}_{self._taken[name]}"
         self._taken[unique] = 0
-        values[name] = ir.Value(name=unique)
-        return values[name]
+        values.maps[0][name] = value = ir.Value(unique)
+        return value
 
     def graph(self, proto: onnx.GraphProto, outer: Values, is_main: bool = False) -> ir.Graph:
         values = outer.new_child()
@@ -139,20 +145,19 @@ class Loader:
             kept = {info.name for info in fed} | fed_back
             inputs = [values[info.name] for info in proto.input if info.name in kept]
         nodes = self._nodes(proto, values)
-        outputs: list[ir.Value] = []
+        given, outputs = set(inputs), []
         for info in proto.output:
             value = _find(info.name, values, "an output")
             if info.name not in values.maps[0]:
                 copy = self._define(info.name, values.new_child())
                 nodes.append(ir.Node("", "Identity", [value], (), [copy], copy.name))
                 value = copy
-            if value not in inputs:
+            if value not in given:
                 _describe(value, info)
-            if not (is_main and value in outputs):
-                outputs.append(value)
+            outputs.append(value)
         return ir.Graph(
             inputs,
-            outputs,
+            dict.fromkeys(outputs) if is_main else outputs,
             nodes=nodes,
             initializers=initializers,
             name=checked_text(proto.name),
@@ -181,19 +186,20 @@ class Loader:
 
     def _nodes(self, proto: Any, values: Values) -> list[ir.Node]:
         infos = {info.name: info for info in proto.value_info}
-        ordered = list(_in_order(proto.node))
+        ordered = list(_in_order(proto.node[:]))
         # Outputs first, so that a subgraph's inner names make way for the outer ones.
-        results = [[self._define(name, values) for name in node.output] for node in ordered]
+        results = [[self._define(name, values) for name in node.output[:]] for node in ordered]
         nodes = []
         for node, outputs in zip(ordered, results, strict=True):
-            name = checked_text(node.name) or next(filter(None, node.output), "")
-            if not any(node.output):
+            names = node.output[:]
+            name = checked_text(node.name) or next(filter(None, names), "")
+            if not any(names):
                 continue
-            for value, output in zip(outputs, node.output, strict=True):
-                _describe(value, infos.get(output))
+            for index, output in enumerate(names):
+                _describe(outputs[index], infos.get(output))
             reader = f"the node {quoted(name)}"
-            inputs = [_find(read, values, reader) if read else None for read in node.input]
-            attrs = [self.attribute(attribute, values) for attribute in node.attribute]
+            inputs = [_find(read, values, reader) if read else None for read in node.input[:]]
+            attrs = [self.attribute(attribute, values) for attribute in node.attribute[:]]
             operator = domain_of(node.domain), checked_text(node.op_type)
             nodes.append(made := ir.Node(*operator, inputs, attrs, outputs, name))
             made.overload, made.doc_string = map(checked_text, (node.overload, node.doc_string))
@@ -239,9 +245,10 @@ def _decoded(text: bytes) -> str | bytes:
 
 
 def _find(name: str, values: Values, reader: str) -> ir.Value:
-    if name not in values:
-        raise damaged(f"{reader} needs {quoted(name)}, which nothing computes")
-    return values[name]
+    for scope in values.maps:
+        if name in scope:
+            return scope[name]
+    raise damaged(f"{reader} needs {quoted(name)}, which nothing computes")
 
 
 def attribute_value(proto: onnx.AttributeProto) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from modelport.core.errors import Refusal
@@ -14,7 +15,8 @@ from modelport.ir.builder import Builder
 from modelport.ir.inference import infer
 from modelport.ir.program import Program
 from modelport.ir.schemas import find_schema
-from modelport.ir.traversal import is_used, read_by, remove_node
+from modelport.ir.traversal import read_by, remove_node
+from modelport.ir.types import Dim
 from modelport.ir.val import Node, Val, operator_name
 
 Rule = Callable[[Builder, Node], Val | Sequence[Val | None] | None]
@@ -44,7 +46,10 @@ class Rules:
         return register
 
     def for_node(self, node: ir.Node) -> list[Rule]:
-        return self._rules.get(EVERY_OPERATOR, []) + self._rules.get(operator_name(node), [])
+        return self.for_operator(operator_name(node))
+
+    def for_operator(self, op_type: str) -> list[Rule]:
+        return self._rules.get(EVERY_OPERATOR, []) + self._rules.get(op_type, [])
 
     def __bool__(self) -> bool:
         return bool(self._rules)
@@ -60,6 +65,12 @@ class Editor(Builder):
     @property
     def model_inputs(self) -> list[Val]:
         return [Val(self, value) for value in self._model.graph.inputs]
+
+    @cached_property
+    def input_axes(self) -> dict[Dim, tuple[Val, int]]:
+        """For each symbol of the model's inputs, an input and an axis of that size."""
+        axes = ((dim, (x, i)) for x in self.model_inputs for i, dim in enumerate(x.shape or ()))
+        return {dim: place for dim, place in axes if isinstance(dim, str)}
 
     @contextmanager
     def at(self, node: ir.Node) -> Iterator[list[ir.Node]]:
@@ -79,42 +90,55 @@ class Editor(Builder):
         With `again`, the nodes that a rule builds are tried too. A `Refusal` from a rule is
         recorded, and `finish` raises them all.
         """
-        for first in self._model.graph if graph is None else graph:
-            pending, steps = [first], 0
-            while pending:
-                node, steps = pending.pop(), steps + 1
-                if steps > MAX_REWRITES:
-                    raise RuntimeError(f"the rules rewrite {node.op_type} without end")
-                if node.graph is not None:
-                    for inner in subgraphs(node):
-                        self.apply(rules, again=again, graph=inner)
-                    made = self._try(rules.for_node(node), node)
-                    pending += reversed(made) if again else ()
+        outer = self._graph, self._cursor, self._layer, self._made
+        try:
+            self._walk(
+                self._model.graph if graph is None else graph, cache(rules.for_operator), again
+            )
+        finally:
+            self._graph, self._cursor, self._layer, self._made = outer
 
-    def _try(self, rules: list[Rule], node: ir.Node) -> list[ir.Node]:
-        if not rules:
-            return []
-        view, graph = Node(self, node), node.graph
-        with self.at(node) as made:
-            for rule in rules:
-                try:
-                    result = rule(self, view)
-                except Refusal as refusal:
-                    self.refuse(view.op_type, str(refusal))
+    def _walk(self, graph: ir.Graph, rules_for: Callable[[str], list[Rule]], again: bool) -> None:
+        pending: list[ir.Node] = []
+        for node in graph:
+            for _ in range(MAX_REWRITES):
+                if node.graph is not None:
+                    for inner in subgraphs(node) if node in graph.nesting_nodes else ():
+                        self._walk(inner, rules_for, again)
+                    rules = rules_for(operator_name(node) if node.domain else node.op_type)
+                    if rules and (made := self._try(rules, node, graph)) and again:
+                        pending += [new for new in reversed(made) if new.graph is graph]
+                if not pending:
                     break
-                if result is not None:
-                    self.replace(node, [result] if isinstance(result, Val) else result)
-                    break
-                if made:
-                    self.prune(made)
-                    made.clear()
+                node = pending.pop()
+            else:
+                raise RuntimeError(f"the rules rewrite {node.op_type} without end")
+
+    def _try(self, rules: list[Rule], node: ir.Node, graph: ir.Graph) -> list[ir.Node]:
+        """Apply the first rule that fits, and give the nodes that it built."""
+        view = Node(self, node)
+        made: list[ir.Node] = []
+        self._graph, self._cursor, self._layer, self._made = graph, node, LAYER.of(node), made
+        for rule in rules:
+            try:
+                result = rule(self, view)
+            except Refusal as refusal:
+                self.refuse(view.op_type, str(refusal))
+                break
+            if result is not None:
+                self.replace(node, [result] if isinstance(result, Val) else result)
+                break
+            if made:
+                self.prune(made)
+                made.clear()
+        if made:
             self.prune(made)
-        return [new for new in made if new.graph is graph]
+        return made
 
     def replace(self, node: ir.Node, results: Sequence[Val | None]) -> None:
         """Put `results` in place of the node's outputs, inside `at(node)`, and drop the node."""
         for old, new in zip(node.outputs, results, strict=False):
-            if new is not None and new.value is not old and not new.is_poisoned and is_used(old):
+            if new is not None and new.value is not old and old.is_used() and not new.is_poisoned:
                 self.redirect(old, new)
         self.prune([node])
         self.changes += 1
@@ -147,8 +171,8 @@ class Editor(Builder):
         pending = list(nodes)
         while pending:
             node = pending.pop()
-            if node.graph is not None and not any(map(is_used, node.outputs)):
-                pending += [p for v in read_by(node) if (p := v.producer()) is not None]
+            if node.graph is not None and not node.is_used():
+                pending += filter(None, map(ir.Value.producer, read_by(node)))
                 remove_node(node)
 
     def rename(self, value: ir.Value, name: str) -> None:

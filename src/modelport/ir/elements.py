@@ -44,11 +44,10 @@ class DataType(IntEnum):
 
     @staticmethod
     def from_numpy(dtype: np.dtype[Any]) -> DataType:
-        if dtype.kind in "OUST":
-            return DataType.STRING
-        if dtype not in _FROM_NUMPY:
+        found = DataType.STRING if dtype.kind in "OUST" else _FROM_NUMPY.get(dtype)
+        if found is None:
             raise TypeError(f"ONNX has no type for {dtype}")
-        return _FROM_NUMPY[dtype]
+        return found
 
     def numpy(self) -> np.dtype[Any]:
         if self not in _TO_NUMPY:

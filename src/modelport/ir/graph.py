@@ -28,6 +28,11 @@ __all__ = [
 ]
 
 
+# The standard's operators that hold graphs. One of another domain may hold some too.
+NESTING = frozenset({"If", "Loop", "Scan", "SequenceMap"})
+_NO_ANNOTATIONS: Mapping[str, Any] = {}
+
+
 class AttributeType(IntEnum):
     UNDEFINED = 0
     FLOAT = 1
@@ -85,7 +90,7 @@ class Value:
         self._name, self.type, self.shape, self.const_value = name, type, shape, const_value
         self.doc_string = ""
         self.metadata_props = {**metadata_props}  # as in the file
-        self.meta: dict[str, Any] = {}  # see `annotations`
+        self.meta = _NO_ANNOTATIONS
         self._producer: Node | None = None
         self._uses: dict[tuple[Node, int], None] = {}
         self._input_of: Graph | None = None
@@ -149,7 +154,7 @@ class Value:
     def twin(self) -> Value:
         """A value like this one, in no graph."""
         twin = Value(self._name, self.type, self.shape, self.const_value, self.metadata_props)
-        twin.doc_string, twin.meta = self.doc_string, self.meta.copy()
+        twin.doc_string, twin.meta = self.doc_string, self.meta
         return twin
 
     def __repr__(self) -> str:
@@ -185,7 +190,7 @@ class Node(_Link):
         self.inputs, self.outputs = list(inputs), tuple(outputs)
         self.attributes = Attributes()
         self.overload = self.doc_string = ""
-        self.meta: dict[str, Any] = {}  # see `annotations`
+        self.meta = _NO_ANNOTATIONS
         self.graph: Graph | None = None
         for attr in attributes:
             self.attributes[attr.name] = attr
@@ -208,6 +213,12 @@ class Node(_Link):
             if (old := inputs[index]) is not None:
                 del old._uses[self, index]
         self.inputs = inputs[:count] + [None] * (count - len(inputs))
+
+    def is_used(self) -> bool:
+        for value in self.outputs:  # noqa: SIM110  (every pass asks, and `any` takes thrice as long)
+            if value._uses or value._output_of is not None:
+                return True
+        return False
 
     def successors(self) -> list[Node]:
         return list(dict.fromkeys([node for value in self.outputs for node, _ in value._uses]))
@@ -320,6 +331,7 @@ class Graph:
         self.inputs = Ports(self, "_input_of", inputs)
         self.outputs = Ports(self, "_output_of", outputs)
         self.initializers = Initializers(self, initializers)
+        self.nesting_nodes: dict[Node, None] = {}  # of `NESTING`, or of another domain
         self._count = 0
         self._end = end = _Link()  # after the last node, and before the first
         end._next = end._previous = end
@@ -357,12 +369,15 @@ class Graph:
         place._previous._next = node
         place._previous = node
         self._count += 1
+        if node.domain or node.op_type in NESTING:
+            self.nesting_nodes[node] = None
 
     def remove(self, node: Node) -> None:
         """The node keeps its own links, so that a loop which stands at it can go on."""
         node._previous._next, node._next._previous = node._next, node._previous
         node.graph = None
         self._count -= 1
+        self.nesting_nodes.pop(node, None)
 
     def clone(self) -> Graph:
         """A graph that can be edited apart from this one. The two share their tensors."""
@@ -380,11 +395,13 @@ def _cloned(graph: Graph, twins: dict[Any, Any]) -> Graph:
         doc_string=graph.doc_string,
     )
     for node in graph:
-        inputs = [twins[value] for value in node.inputs]
-        attrs = [_cloned_attribute(attr, twins) for attr in node.attributes.values()]
-        outputs = [twins.setdefault(value, value.twin()) for value in node.outputs]
+        outputs = list(map(Value.twin, node.outputs))
+        inputs, attrs = map(twins.__getitem__, node.inputs), node.attributes.values()
         twin = Node(node.domain, node.op_type, inputs, attrs, outputs, node.name)
-        twin.overload, twin.doc_string, twin.meta = node.overload, node.doc_string, node.meta.copy()
+        for attr in attrs if node in graph.nesting_nodes else ():
+            twin.attributes.add(_cloned_attribute(attr, twins))
+        twins.update(zip(node.outputs, outputs, strict=False))
+        twin.overload, twin.doc_string, twin.meta = node.overload, node.doc_string, node.meta
         clone.append(twin)
     clone.outputs.extend(twins[value] for value in graph.outputs)
     return clone

@@ -6,7 +6,8 @@ import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,8 @@ from modelport.ir.attributes import python_value
 from modelport.ir.composites import Composite
 from modelport.ir.evaluation import EVALUATORS
 from modelport.ir.schemas import OPSET, Schema, find_schema
-from modelport.ir.serialization import write_attribute
+from modelport.ir.standard_rules import MAX_IMMEDIATE as MAX_IMMEDIATE
+from modelport.ir.standard_rules import standard_results
 from modelport.ir.tensors import Array, Deferred, Tensor, from_array, stored_size
 from modelport.ir.traits import Trait
 from modelport.ir.traversal import captured
@@ -31,29 +33,19 @@ from modelport.ir.types import (
     Dim,
     Type,
     common_shape,
-    read_type,
+    is_static,
     shape_text,
     to_ir_shape,
-    write_type,
 )
 from modelport.ir.val import Val
 
-# Literals up to this many elements fold at once. Others wait for the writer.
-MAX_IMMEDIATE = 1024
 # A result this many elements larger than the stored values behind it is no constant, but a node.
 MAX_GROWTH = 2**24
 
-# Operators whose output shape depends on the values of an input, and the first such input.
-_SHAPED_BY_VALUE = {
-    **dict.fromkeys(("BlackmanWindow", "ConstantOfShape", "HammingWindow", "HannWindow"), 0),
-    **dict.fromkeys(("MelWeightMatrix", "Range"), 0),
-    **dict.fromkeys(("AffineGrid", "CenterCropPad", "Col2Im", "DFT", "Expand", "OneHot"), 1),
-    **dict.fromkeys(("Pad", "Reshape", "Resize", "STFT", "Slice", "Split", "SplitToSequence"), 1),
-    **dict.fromkeys(("Squeeze", "Tile", "TopK", "Unsqueeze", "Upsample"), 1),
-}
+_SIZE_TYPES = (ir.TensorType(INT32), ir.TensorType(INT64))
 
 
-@dataclass
+@dataclass(slots=True)
 class Facts:
     """All that is known of one output."""
 
@@ -63,7 +55,6 @@ class Facts:
     kind: Kind = "literal"
     elements: Array | None = None
 
-    @property
     def is_immediate(self) -> bool:
         """Whether the output is a literal whose values are at hand, so that it needs no node."""
         return self.tensor is not None and not isinstance(self.tensor, Deferred)
@@ -83,18 +74,30 @@ def infer(
     """Facts for each output. Inputs that do not fit the operator are a refusal."""
     if schema is None:
         return [Facts() for _ in range(outputs)]
-    op_type = schema.definition.name
+    op_type = schema.name
     if op_type in _FROM_SUBGRAPHS:
         return _FROM_SUBGRAPHS[op_type](inputs, {attr.name: attr.value for attr in attrs})
-    if any(x is not None and x.value.type is None for x in inputs):
-        return _from_untyped(schema, inputs, attrs, outputs)
+    is_constant = True
+    for x in filter(None, inputs):
+        if x.value.type is None:
+            return _from_untyped(schema, inputs, attrs, outputs)
+        is_constant = is_constant and x.value.const_value is not None
     facts = _from_standard(schema, inputs, attrs, outputs)
     # Before opset 18 many operators take as attributes what the tables here take as inputs.
-    if schema.definition.domain == "" and schema.opset >= 18:
+    if schema.domain or schema.opset < 18:
+        return facts
+    has_rule = op_type in symbolic.SHAPE_RULES
+    may_be_sizes = facts[0].type in _SIZE_TYPES
+    folds = is_constant and op_type in EVALUATORS
+    if has_rule or may_be_sizes or folds:
         values = {attr.name: python_value(attr) for attr in attrs}
         try:
-            _refine(op_type, inputs, values, facts)
-            _fold(op_type, inputs, values, facts)
+            if has_rule:
+                _refine_shapes(op_type, inputs, values, facts)
+            if may_be_sizes and (not is_constant or op_type in ("Shape", "Size")):
+                _follow_elements(op_type, inputs, values, facts)
+            if folds:
+                _fold(op_type, inputs, values, facts)
         except (IndexError, ValueError, ZeroDivisionError, OverflowError) as error:
             raise _misfit(op_type, inputs, str(error)) from error
     return facts
@@ -127,7 +130,7 @@ def _from_untyped(
         schema.input_variable(i): x.value.type for i, x in enumerate(inputs) if x and x.value.type
     }
     bound |= {v: ir.TensorType(*types) for v, types in schema.allowed.items() if len(types) == 1}
-    if schema.definition.name == "Cast":
+    if schema.name == "Cast":
         bound["T2"] = ir.TensorType(ir.DataType(next(a.value for a in attrs if a.name == "to")))
     return [Facts(bound.get(schema.output_variable(i) or "none")) for i in range(outputs)]
 
@@ -135,76 +138,22 @@ def _from_untyped(
 def _from_standard(
     schema: Schema, inputs: Sequence[Val | None], attrs: Sequence[ir.Attr], outputs: int
 ) -> list[Facts]:
-    op_type = schema.definition.name
-    first_value = 1 if op_type.startswith("Reduce") else _SHAPED_BY_VALUE.get(op_type, len(inputs))
-    # Symbols are numbered by first appearance, so that like nodes share an entry of the cache.
-    numbers: dict[Dim, str] = {}
-    described: list[Any] = []
-    for index, x in enumerate(inputs):
-        if x is None:
-            described.append(None)
-            continue
-        shape, tensor, data = x.shape, x.value.const_value, None
-        if shape is not None:
-            shape = tuple(
-                [
-                    d if isinstance(d, int) else numbers.setdefault(d, str(len(numbers)))
-                    for d in shape
-                ]
-            )
-        if index >= first_value and tensor is not None and tensor.size <= MAX_IMMEDIATE:
-            data = None if tensor.dtype == STRING else tensor.tobytes()
-        described.append((x.value.type, shape, data))
-    settings = tuple(attrs)
-    plain = not schema.definition.domain and all(
-        isinstance(a.value, (int, float, str, tuple)) for a in attrs
-    )
     try:
-        results = (_ask_cached if plain else _ask)(schema, tuple(described), settings, outputs)
+        return list(starmap(Facts, standard_results(schema, inputs, attrs, outputs)))
     except (
         onnx.shape_inference.InferenceError,
         onnx.checker.ValidationError,
         RuntimeError,
     ) as error:
-        raise _misfit(op_type, inputs, str(error)) from error
-    symbols = {number: symbol for symbol, number in numbers.items()}
-    return [
-        Facts(type_, shape and tuple([symbols.get(d) if isinstance(d, str) else d for d in shape]))
-        for type_, shape in results
-    ]
+        raise _misfit(schema.name, inputs, str(error)) from error
 
 
-def _ask(
-    schema: Schema, inputs: tuple[Any, ...], attrs: tuple[Any, ...], outputs: int
-) -> list[tuple[Type, tuple[Dim | None, ...] | None]]:
-    definition = schema.definition
-    node = onnx.NodeProto(op_type=definition.name, domain=definition.domain)
-    node.output.extend(f"out{i}" for i in range(outputs))
-    for attr in attrs:
-        write_attribute(node.attribute.add(), attr)
-    types, data = {}, {}
-    for index, described in enumerate(inputs):
-        name = "" if described is None else f"in{index}"
-        node.input.append(name)
-        if described is not None:
-            type_, shape, raw = described
-            types[name] = onnx.TypeProto()
-            write_type(types[name], type_, shape)
-            if raw is not None:
-                data[name] = onnx.TensorProto(data_type=type_.dtype, dims=shape, raw_data=raw)
-    imports = [onnx.helper.make_opsetid(definition.domain, schema.opset)]
-    found = onnx.shape_inference.infer_node_outputs(definition, node, types, data, None, imports)
-    return [read_type(found[name]) if name in found else (None, None) for name in node.output]
-
-
-_ask_cached = lru_cache(maxsize=8192)(_ask)
-
-
-def _refine(
+def _refine_shapes(
     op_type: str, inputs: Sequence[Val | None], attrs: dict[str, Any], facts: list[Facts]
 ) -> None:
-    rule = symbolic.SHAPE_RULES.get(op_type)
-    if rule and (better := rule(inputs, attrs)) is not None:
+    if op_type == "Reshape" and is_static(facts[0].shape):
+        return
+    if (better := symbolic.SHAPE_RULES[op_type](inputs, attrs)) is not None:
         if any(isinstance(dim, int) and dim < 0 for dim in better):
             raise ValueError(f"the result would have the shape {shape_text(better)}")
         for fact in facts:
@@ -213,13 +162,13 @@ def _refine(
                 a if isinstance(a, int) or (a is not None and not isinstance(z, int)) else z
                 for a, z in pairs
             )
-    first = facts[0]
-    if not isinstance(first.type, ir.TensorType) or first.type.dtype not in (INT32, INT64):
-        return
-    count = _count(first.shape)
+
+
+def _follow_elements(
+    op_type: str, inputs: Sequence[Val | None], attrs: dict[str, Any], facts: list[Facts]
+) -> None:
+    count = _count(facts[0].shape)
     if count is None or count > symbolic.MAX_ELEMENTS:
-        return
-    if op_type not in ("Shape", "Size") and all(x is None or x.is_const for x in inputs):
         return
     for fact, known in zip(
         facts, symbolic.output_elements(op_type, inputs, attrs) or (), strict=False
@@ -231,21 +180,17 @@ def _refine(
 
 
 def _count(shape: Sequence[Any] | None) -> int | None:
-    if shape is None or not all(isinstance(dim, int) for dim in shape):
-        return None
-    return int(math.prod(shape))
+    return math.prod(shape) if shape is not None and is_static(shape) else None
 
 
 def _fold(
     op_type: str, inputs: Sequence[Val | None], attrs: dict[str, Any], facts: list[Facts]
 ) -> None:
     given = [x for x in inputs if x is not None]
-    if op_type not in EVALUATORS or not all(x.is_const for x in given):
-        return
     if op_type == "Cast" and not _is_plain_cast(given[0].dtype, facts[0].type.dtype):
         return
     operands = [None if x is None else x.value.const_value for x in inputs]
-    held = sum(tensor.size for tensor in operands if tensor is not None)
+    held = sum([tensor.size for tensor in operands if tensor is not None])
     if op_type.startswith("Reduce") and not _count(given[0].shape):
         return
     kinds = {x.kind for x in given}

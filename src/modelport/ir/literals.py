@@ -25,6 +25,8 @@ def as_array(data: Any, dtype: DataType | None) -> Array:
         if isinstance(data, _TYPED) or array.dtype.kind != "f":
             return array
         return array.astype(np.float32 if array.size else np.int64)
+    if array.dtype == dtype.numpy():
+        return array
     with np.errstate(over="ignore", invalid="ignore"):
         typed = array.astype(dtype.numpy(), copy=False)
     if not dtype.is_floating_point() and not np.array_equal(typed, array):
@@ -38,8 +40,7 @@ def operands(b: Emitter, schema: Schema | None, inputs: Sequence[Any]) -> list[V
         x if x is None or isinstance(x, Val) else b.const(x, _type_at(schema, inputs, index))
         for index, x in enumerate(inputs)
     ]
-    least = 0 if schema is None else schema.definition.min_input
-    while len(result) > least and result[-1] is None:
+    while result and result[-1] is None and len(result) > (schema.min_inputs if schema else 0):
         result.pop()
     return result
 
@@ -47,7 +48,7 @@ def operands(b: Emitter, schema: Schema | None, inputs: Sequence[Any]) -> list[V
 def _type_at(schema: Schema | None, inputs: Sequence[Any], index: int) -> DataType | None:
     if schema is None or isinstance(inputs[index], _TYPED):
         return None
-    if schema.definition.name == "Pow" and isinstance(inputs[index], float) and index:
+    if schema.name == "Pow" and isinstance(inputs[index], float) and index:
         base = inputs[0]
         is_double = isinstance(base, Val) and base.value.dtype == DOUBLE
         return DOUBLE if is_double else None  # an exponent has a type of its own

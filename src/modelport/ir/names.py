@@ -13,20 +13,22 @@ class Names:
         self._owners: dict[str, ir.Value] = {}
         self._suffixes: dict[str, int] = {}
         for known in all_graphs(graph):
-            produced = (value for node in known for value in node.outputs)
-            for value in (*known.inputs, *known.initializers.values(), *produced):
-                if value.name:
-                    self._owners[value.name] = value
+            produced = [value for node in known for value in node.outputs]
+            values = (*known.inputs, *known.initializers.values(), *produced)
+            self._owners |= {value.name: value for value in values}
+        self._owners.pop("", None)  # omitted outputs
 
     def give(self, value: ir.Value, wanted: str) -> None:
         """Name the value `wanted`, with a number behind it if that is taken."""
         name = wanted = wanted or "value"
-        while self._owners.get(name, value) is not value:
-            self._suffixes[wanted] = self._suffixes.get(wanted, 0) + 1
-            name = f"{wanted}_{self._suffixes[wanted]}"
-        if value.name and self._owners.get(value.name) is value:
-            del self._owners[value.name]
-        self._owners[name], value.name = value, name
+        owners, former = self._owners, value.name
+        while owners.setdefault(name, value) is not value:
+            self._suffixes[wanted] = suffix = self._suffixes.get(wanted, 0) + 1
+            name = f"{wanted}_{suffix}"
+        if name != former:
+            if owners.get(former) is value:
+                del owners[former]
+            value.name = name
 
     def give_result(self, value: ir.Value, wanted: str) -> None:
         """As `give`, but a constant with that name makes way."""

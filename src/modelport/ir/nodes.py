@@ -11,14 +11,14 @@ from modelport.core.errors import ModelportError, Refusal, Unsupported, Unsuppor
 from modelport.ir import attributes, composites, literals, widening
 from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND, LAYER, POISON, Kind
-from modelport.ir.inference import MAX_IMMEDIATE, infer, infer_composite
+from modelport.ir.inference import MAX_IMMEDIATE, Facts, infer, infer_composite
 from modelport.ir.names import Names
 from modelport.ir.program import Program, State
 from modelport.ir.schemas import IR_VERSION, ML, ML_OPSET, OPSET, Schema, find_schema
 from modelport.ir.tensors import Array, InMemory, Tensor, from_array, to_array
 from modelport.ir.traversal import remove_dead
 from modelport.ir.types import STRING, ShapeLike, data_type, shape_text, to_ir_shape, value_type
-from modelport.ir.val import Val
+from modelport.ir.val import Val, any_poisoned
 
 
 class Nodes(ABC):
@@ -111,9 +111,10 @@ class Nodes(ABC):
             return self._constant(self.scoped("const"), array, "literal")
         content = tuple(array.flat) if array.dtype == object else array.tobytes()
         key = (array.dtype, array.shape, content)
-        if key not in self._literals:
-            self._literals[key] = self._constant("const", from_array(array.copy()), "literal")
-        return self._literals[key]
+        if (known := self._literals.get(key)) is None:
+            known = self._constant("const", from_array(array.copy()), "literal")
+            self._literals[key] = known
+        return known
 
     def parameter(self, name: str, data: Any) -> Val:
         """A weight that training changes, from an array or a lazy tensor. It is never shared."""
@@ -155,7 +156,12 @@ class Nodes(ABC):
     def __getattr__(self, op_type: str) -> Callable[..., Val]:
         if not op_type[0].isupper():
             raise AttributeError(f"'Builder' object has no attribute '{op_type}'")
-        return lambda *inputs, **attrs: self.emit(op_type, inputs, attrs)[0]
+
+        def build(*inputs: Any, **attrs: Any) -> Val:
+            return self.emit(op_type, inputs, attrs)[0]
+
+        setattr(self, op_type, build)  # failing to find it again would take longer
+        return build
 
     def node(
         self, op_type: str, /, *inputs: Any, outputs: int = 1, domain: str = "", **attrs: Any
@@ -172,7 +178,7 @@ class Nodes(ABC):
         domain: str = "",
     ) -> list[Val]:
         """`node`, for inputs and attributes that are already in a list and a dict."""
-        if any(isinstance(x, Val) and x.is_poisoned for x in inputs):
+        if any_poisoned(inputs):
             return [self.poison] * outputs
         if "::" in op_type:
             domain, _, op_type = op_type.rpartition("::")
@@ -188,14 +194,15 @@ class Nodes(ABC):
             }
             if casts:
                 return widening.with_casts(self, schema, operands, attrs, outputs, casts)
-        typed = attributes.to_ir(schema, attrs)
+        typed = attributes.to_ir(schema, attrs) if attrs else ()
         facts = infer(schema, operands, typed, outputs)
-        if all(fact.is_immediate for fact in facts):
+        if all(map(Facts.is_immediate, facts)):
             return [self.const(to_array(fact.tensor)) for fact in facts if fact.tensor is not None]
-        values = self._append(domain, op_type, operands, typed, outputs)
-        for fact, value in zip(facts, values, strict=True):
-            fact.record(value)
-        return [Val(self, value) for value in values]
+        results = []
+        for index, value in enumerate(self._append(domain, op_type, operands, typed, outputs)):
+            facts[index].record(value)
+            results.append(Val(self, value))
+        return results
 
     def _composite(self, name: str, inputs: Sequence[Any], attrs: dict[str, Any]) -> Val:
         composite = composites.COMPOSITES.get(name)
@@ -211,7 +218,7 @@ class Nodes(ABC):
         return Val(self, value)
 
     def _schema(self, op_type: str, domain: str) -> Schema | None:
-        opset = self.opsets.setdefault(domain, ML_OPSET if domain == ML else 1)
+        opset = self._model.graph.opset_imports.setdefault(domain, ML_OPSET if domain == ML else 1)
         schema = find_schema(op_type, domain, opset)
         if schema is None and domain == "":
             raise Refusal(f"ONNX has no operator {quoted(op_type)} at opset {opset}")
@@ -225,9 +232,10 @@ class Nodes(ABC):
         attrs: Sequence[ir.Attr],
         outputs: int,
     ) -> list[ir.Value]:
-        values = [ir.Value() for _ in range(outputs)]
-        for value in values:
-            self._names.give(value, self.scoped(op_type))
+        values, name = [], self.scoped(op_type)
+        for _ in range(outputs):
+            values.append(value := ir.Value())
+            self._names.give(value, name)
         operands = [None if x is None else self._adopt(x.value) for x in inputs]
         node = ir.Node(domain, op_type, operands, attrs, values, values[0].name)
         LAYER.set(node, self._layer)
@@ -303,9 +311,9 @@ class Nodes(ABC):
 
     def name_results(self, results: Sequence[Any]) -> None:
         """Give the current layer's name to those of its results that it computed itself."""
-        made = set(self._made)
+        made = set(self._made if self._layer else ())
         for index, y in enumerate(results):
-            if isinstance(y, Val) and (node := y.value.producer()) in made and self._layer:
+            if isinstance(y, Val) and (node := y.value.producer()) and node in made:
                 self._names.give_result(y.value, f"{self._layer}:{index}" if index else self._layer)
                 node.name = node.outputs[0].name
 

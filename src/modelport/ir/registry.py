@@ -6,11 +6,12 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from importlib import import_module
 from typing import Any, TypeVar
 
 from modelport.core.errors import Refusal, listing, printable, quoted
 from modelport.ir.builder import Builder
-from modelport.ir.val import Val
+from modelport.ir.val import any_poisoned
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -30,6 +31,10 @@ class Operator:
     def keywords(self) -> dict[str, bool]:
         """Whether each keyword is required."""
         return {p.name: p.default is p.empty for p in self._parameters if p.kind is p.KEYWORD_ONLY}
+
+    @cached_property
+    def required(self) -> set[str]:
+        return {key for key, is_required in self.keywords.items() if is_required}
 
     @cached_property
     def takes_any_keyword(self) -> bool:
@@ -54,6 +59,17 @@ class Registry:
         self.harmless: set[str] = set()  # attributes that no operator of the format depends on
         self._built_in: dict[str, Operator] = {}
         self._added: dict[str, list[Operator]] = {}  # the last of each list applies
+        self._deferred: list[str] = []
+
+    def defer(self, package: str, modules: Iterable[str]) -> None:
+        """Name modules that register rare operators. They are imported once one is missed."""
+        self._deferred += [f"{package}.{module}" for module in modules]
+
+    def _complete(self) -> dict[str, Operator]:
+        for module in self._deferred:
+            import_module(module)
+        self._deferred = []
+        return self._built_in
 
     def op(
         self, *names: str, harmless: Iterable[str] = (), added: bool = False
@@ -81,16 +97,17 @@ class Registry:
                 del self._added[name]
 
     def find(self, name: str) -> Operator | None:
-        return self._added[name][-1] if name in self._added else self._built_in.get(name)
+        found = self._built_in.get(name) or self._complete().get(name)
+        return self._added[name][-1] if name in self._added else found
 
     def is_built_in(self, name: str) -> bool:
-        return name in self._built_in
+        return name in self._complete()
 
     def is_added(self, name: str) -> bool:
         return name in self._added
 
     def names(self) -> list[str]:
-        return sorted({*self._built_in, *self._added})
+        return sorted({*self._complete(), *self._added})
 
     def apply(
         self,
@@ -113,7 +130,8 @@ class Registry:
         if operator is None:
             return b.refuse(name, unknown)
         keywords = operator.keywords
-        given = {k: v for k, v in {**context, "op_type": name}.items() if k in keywords}
+        offered = {**context, "op_type": name}
+        given = {key: offered[key] for key in offered.keys() & keywords}
         ignored = []
         for key, value in attrs.items():
             if key in keywords or (operator.takes_any_keyword and key not in operator.harmless):
@@ -122,11 +140,12 @@ class Registry:
                 ignored.append(key)
         if ignored:
             return b.refuse(name, f"the attribute {listing(sorted(ignored))} is not supported")
-        if missing := [key for key, required in keywords.items() if required and key not in given]:
+        if not given.keys() >= operator.required:
+            missing = [key for key in keywords if key in operator.required - given.keys()]
             return b.refuse(name, f"the attribute {listing(missing)} is missing")
         if len(inputs) not in operator.input_counts:
             return b.refuse(name, f"it cannot take {len(inputs)} inputs")
-        if any(isinstance(x, Val) and x.is_poisoned for x in inputs):
+        if any_poisoned(inputs):
             return b.poison
         try:
             result = operator.function(b if first is None else first, *inputs, **given)

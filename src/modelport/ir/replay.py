@@ -90,7 +90,9 @@ class Replay:
                 attrs[name] = scope.arguments.get(attr.ref_attr_name)
             else:  # the value of a Constant may be a weight, which stays unread
                 attrs[name] = attr.value if node.op_type == "Constant" else python_value(attr)
-        return self.node(node, inputs, {k: v for k, v in attrs.items() if v is not None}, scope)
+            if attrs[name] is None:
+                del attrs[name]
+        return self.node(node, inputs, attrs, scope)
 
     def node(self, node: ir.Node, inputs: list[Any], attrs: Attrs, scope: Scope) -> Sequence[Any]:
         b, name = self.b, operator_name(node)
@@ -142,7 +144,10 @@ class Replay:
 
 def count_outputs(node: ir.Node) -> int:
     """The number of outputs, without the omitted ones at the end."""
-    return max((i + 1 for i, value in enumerate(node.outputs) if value.name), default=1)
+    count = len(node.outputs)
+    while count > 1 and not node.outputs[count - 1].name:
+        count -= 1
+    return count
 
 
 def _body_inputs(

@@ -23,6 +23,12 @@ _TENSOR_TYPES = {f"tensor({dtype.name.lower()})": dtype for dtype in DataType}
 @dataclass(frozen=True, eq=False)
 class Schema:
     definition: onnx.defs.OpSchema
+    # The definition's own fields are slow to read.
+    name: str
+    domain: str
+    min_inputs: int
+    inputs: Sequence[onnx.defs.OpSchema.FormalParameter]
+    outputs: Sequence[onnx.defs.OpSchema.FormalParameter]
     opset: int
     input_variables: tuple[str, ...]
     output_variables: tuple[str, ...]
@@ -31,7 +37,8 @@ class Schema:
 
     def input_variable(self, index: int) -> str:
         """The type variable of an input, or "" if the input shares its type with no other."""
-        return self.input_variables[min(index, len(self.input_variables) - 1)]
+        variables = self.input_variables
+        return variables[index if index < len(variables) else -1]
 
     def output_variable(self, index: int) -> str:
         return self.output_variables[min(index, len(self.output_variables) - 1)]
@@ -53,6 +60,11 @@ def find_schema(op_type: str, domain: str, opset: int) -> Schema | None:
     }
     return Schema(
         definition,
+        definition.name,
+        definition.domain,
+        definition.min_input,
+        definition.inputs,
+        definition.outputs,
         opset,
         variables(definition.inputs),
         variables(definition.outputs),

@@ -15,7 +15,7 @@ from modelport.ir import graph as ir
 from modelport.ir.loadable import require_loadable
 from modelport.ir.program import INITIAL_STATE, Program
 from modelport.ir.tensors import Tensor, raw_pieces, require_proportionate
-from modelport.ir.traversal import all_graphs
+from modelport.ir.traversal import all_graphs, all_nodes
 from modelport.ir.types import STRING, is_anonymous, write_type
 
 MAX_FILE = 2**31 - 1  # protobuf reads no larger message
@@ -173,16 +173,17 @@ class _GraphWriter:
                 self.weights.append((name, tensor))
             else:
                 _embed(proto.initializer.add(name=name), tensor)
-        taken: set[str] = set()
+        repeats: dict[str, int] = {}
         for node in graph:
             # A pass may leave two nodes with one name, which ONNX Runtime rejects.
-            name = node.name or ""
-            while name and name in taken:
-                name += "_"
-            taken.add(name)
+            name = node.name
+            while name and name in repeats:
+                repeats[node.name] += 1
+                name = f"{node.name}_{repeats[node.name]}"
+            repeats[name] = 0
             self.write_node(proto.node.add(name=name), node)
-            for value in filter(_needs_stating, node.outputs):
-                _write_value(proto.value_info.add(), value, keep_symbols=False)
+        for value in _to_be_stated(graph):
+            _write_value(proto.value_info.add(), value, keep_symbols=False)
 
     def write_function(self, proto: onnx.FunctionProto, function: ir.Function) -> None:
         proto.domain, proto.name, proto.overload = function.identifier
@@ -250,17 +251,15 @@ def _encoded(text: str | bytes) -> bytes:
     return text if isinstance(text, bytes) else text.encode()
 
 
-def _needs_stating(value: ir.Value) -> bool:
-    """Whether a runtime needs to be told a value's type and shape in order to load the model.
+def _to_be_stated(graph: ir.Graph) -> list[ir.Value]:
+    """The values whose types and shapes a runtime needs to be told in order to load the model.
 
     It has no schema for a custom operator, and rejects a Resize whose sizes it cannot count.
     """
-    node = value.producer()
-    if node is None or not value.name or value.type is None or value.is_graph_output():
-        return False
-    return bool(node.domain) or any(
-        reader.op_type == "Resize" and index == 3 for reader, index in value.uses()
-    )
+    resizes = (node for node in all_nodes(graph) if node.op_type == "Resize")
+    sizes = {value for node in resizes for value in node.inputs[3:]}
+    found = [y for node in graph for y in node.outputs if node.domain or y in sizes]
+    return [y for y in found if y.name and y.type is not None and not y.is_graph_output()]
 
 
 def _write_value(proto: onnx.ValueInfoProto, value: ir.Value, keep_symbols: bool) -> None:

@@ -15,7 +15,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import symbolic
 from modelport.ir.literals import as_array
 from modelport.ir.nodes import Nodes
-from modelport.ir.types import INT64, STRING, data_type
+from modelport.ir.types import INT64, STRING, data_type, is_static
 from modelport.ir.val import Val
 
 
@@ -47,8 +47,10 @@ class Shaping(Nodes):
 
     def vector(self, *parts: Any) -> Val:
         """Join integers, sequences, and scalar or vector Vals into one int64 vector."""
-        pieces = []
-        for is_val, run in groupby(_flattened(parts), lambda part: isinstance(part, Val)):
+        flat, pieces = list(_flattened(parts)), []
+        if is_static(flat):
+            return self.const(flat, INT64)
+        for is_val, run in groupby(flat, lambda part: isinstance(part, Val)):
             if not is_val:
                 pieces.append(self.const(list(run), INT64))
                 continue
@@ -118,10 +120,11 @@ class Shaping(Nodes):
         return x if chosen.shape == (0,) else self.Unsqueeze(x, chosen)
 
     def transpose(self, x: Val, perm: Sequence[int]) -> Val:
-        if any(not -len(perm) <= axis < len(perm) for axis in perm):
+        rank = len(perm)
+        order = [axis % rank for axis in perm if -rank <= axis < rank]
+        if len(order) < rank:
             raise Refusal(f"{list(perm)} is no order of axes")
-        order = [axis % len(perm) for axis in perm]
-        return x if order == list(range(len(order))) else self.Transpose(x, perm=order)
+        return x if order == list(range(rank)) else self.Transpose(x, perm=order)
 
     def move_axis(self, x: Val, source: int, target: int) -> Val:
         """NumPy's moveaxis."""

@@ -46,8 +46,8 @@ class Tensors:
         self._files: dict[str, Path] = {}
 
     def dense(self, proto: onnx.TensorProto) -> Tensor:
-        name, shape = quoted(proto.name), tuple(proto.dims)
-        if not 0 < proto.data_type <= max(DataType) or min(shape, default=0) < 0:
+        name, shape = quoted(proto.name), tuple(proto.dims[:])
+        if not 0 < proto.data_type < len(DataType) or min(shape, default=0) < 0:
             raise damaged(f"the tensor {name} has no valid type and shape")
         dtype, count = DataType(proto.data_type), math.prod(shape)
         if len(shape) > 64 or math.prod(filter(None, shape)) >= 2**56:

@@ -17,7 +17,7 @@ import numpy as np
 from modelport.ir.annotations import ELEMENTS
 from modelport.ir.evaluation import MOVEMENT
 from modelport.ir.tensors import Array
-from modelport.ir.types import INT32, INT64, Dim, Shape
+from modelport.ir.types import INT32, INT64, Dim, Shape, is_static
 from modelport.ir.val import Val
 
 MAX_ELEMENTS = 64
@@ -27,9 +27,7 @@ Inputs = Sequence[Any]  # Vals, and None for omitted ones
 
 
 def _is_small(shape: Sequence[Any] | None) -> bool:
-    if shape is None or not all(isinstance(dim, int) for dim in shape):
-        return False
-    return bool(math.prod(shape) <= MAX_ELEMENTS)
+    return shape is not None and is_static(shape) and math.prod(shape) <= MAX_ELEMENTS
 
 
 @dataclass(frozen=True)

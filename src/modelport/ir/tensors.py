@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
@@ -19,10 +18,12 @@ Array = NDArray[Any]
 
 # The constants of a model may fold to this many times their stored values, and this many more.
 MAX_FOLD_RATIO, ALWAYS_FOLDED = 16, 2**28
+MAX_KEPT = 2048  # elements, such as the scales of a BatchNorm, which passes read many times
+LONG_CHAIN = 32  # steps
 _BAND = 32  # columns
 
 
-class Tensor(ABC):
+class Tensor:
     """A constant, whose type and shape are known without its values."""
 
     __slots__ = ("dtype", "shape", "size")
@@ -31,9 +32,9 @@ class Tensor(ABC):
         self.dtype, self.shape = dtype, tuple(map(int, shape))
         self.size = math.prod(self.shape)
 
-    @abstractmethod
     def numpy(self) -> Array:
         """The values as ONNX holds them, with strings as bytes."""
+        raise NotImplementedError
 
     @property
     def nbytes(self) -> int:
@@ -90,9 +91,12 @@ def lazy(load: Callable[[], Array], dtype: Any, shape: Sequence[int]) -> Tensor:
 
 
 class Deferred(Tensor):
-    """The result of `compute` on other tensors, worked out when it is needed and not kept."""
+    """The result of `compute` on other tensors, worked out when it is needed.
 
-    __slots__ = ("compute", "operands")
+    A small result is kept. So is the last of a long chain, from which the next link then starts.
+    """
+
+    __slots__ = ("_kept", "compute", "operands")
 
     def __init__(
         self,
@@ -103,30 +107,50 @@ class Deferred(Tensor):
     ) -> None:
         super().__init__(dtype, shape)
         self.compute, self.operands = compute, operands
+        self._kept: Array | None = None
 
     def numpy(self) -> Array:
-        return from_array(self.evaluate()).numpy()
+        return from_array(self.evaluate()).numpy() if self.dtype == STRING else self.evaluate()
 
     def evaluate(self) -> Array:
-        # A stack and a memo, since operands may form a long chain or share their own operands.
-        done: dict[int, Array | None] = {id(None): None}
-        stack: list[Any] = [self]
-        readers = Counter(id(o) for tensor in _ancestry([self]) for o in _operands(tensor))
-        while stack:
-            tensor = stack.pop()
-            if id(tensor) in done:
+        if self._kept is not None:
+            return self._kept
+        steps = self._steps()
+        if len(steps) == 1:
+            return self._apply([None if o is None else to_array(o) for o in self.operands])
+        readers = Counter([o for step in steps if step._kept is None for o in step.operands])
+        arrays: dict[Tensor | None, Array | None] = {None: None}
+        for step in steps:
+            if step._kept is not None:
+                arrays[step] = step._kept
                 continue
-            if not isinstance(tensor, Deferred):
-                done[id(tensor)] = to_array(tensor)
-            elif waiting := [o for o in tensor.operands if id(o) not in done]:
-                stack += [tensor, *waiting]
+            for operand in step.operands:
+                if operand is not None and operand not in arrays:
+                    arrays[operand] = to_array(operand)
+            arrays[step] = step._apply([arrays[operand] for operand in step.operands])
+            for operand in filter(None, step.operands):
+                readers[operand] -= 1
+                if not readers[operand]:
+                    del arrays[operand]
+        result = np.asarray(arrays[self])
+        if len(large := [step for step in steps if step.size > MAX_KEPT]) > LONG_CHAIN:
+            for step in large:
+                step._kept = None
+            self._kept = result
+        return result
+
+    def _steps(self) -> list[Deferred]:
+        """What has to be computed, each step once and after its operands."""
+        steps: dict[Deferred, None] = {}
+        stack = [self]  # a chain may be deeper than Python can recurse
+        while stack:
+            operands = stack[-1].operands if stack[-1]._kept is None else ()
+            computed = [o for o in operands if isinstance(o, Deferred) and o.operands]
+            if waiting := [o for o in computed if o not in steps]:
+                stack += waiting
             else:
-                done[id(tensor)] = tensor._apply([done[id(o)] for o in tensor.operands])
-                for key in map(id, _operands(tensor)):
-                    readers[key] -= 1
-                    if not readers[key]:
-                        done[key] = None
-        return np.asarray(done[id(self)])
+                steps[stack.pop()] = None
+        return list(steps)
 
     def _apply(self, arrays: list[Array | None]) -> Array:
         try:
@@ -139,6 +163,9 @@ class Deferred(Tensor):
                 f"the model is damaged: a weight of shape {list(self.shape)} "
                 f"holds values of shape {list(result.shape)}"
             )
+        if self.operands and self.size <= MAX_KEPT:
+            self._kept = result = result.copy()  # a view would keep all that it is cut from
+            result.flags.writeable = False
         return result
 
 
@@ -204,10 +231,11 @@ def raw_pieces(tensor: Tensor) -> Iterator[bytes | memoryview]:
 
 
 def _in_row_order(array: Array) -> Array:
-    """A transposed matrix is copied in bands that fit the cache, which takes half the time."""
-    if array.ndim != 2 or array.flags.c_contiguous or len(array) < _BAND:
+    """A kernel whose last axis has become its first is copied in bands that fit the cache."""
+    if array.flags.c_contiguous or len(array) < _BAND or array.strides[0] != array.itemsize:
         return np.ascontiguousarray(array)
-    result = np.empty(array.shape, array.dtype)
-    for start in range(0, array.shape[1], _BAND):
-        result[:, start : start + _BAND] = array[:, start : start + _BAND]
-    return result
+    columns = np.moveaxis(array, 0, -1).reshape(-1, len(array))
+    result = np.empty(columns.shape[::-1], array.dtype)
+    for start in range(0, len(columns), _BAND):
+        result[:, start : start + _BAND] = columns[start : start + _BAND].T
+    return result.reshape(array.shape)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from enum import Flag, auto
+from enum import IntFlag, auto
+from functools import lru_cache
 
 
-class Trait(Flag):
+class Trait(IntFlag):
     NONE = 0
     UNARY = auto()  # it maps each element of its first input; other inputs are settings
     BROADCASTING = auto()  # it combines the elements of all its inputs, which broadcast
@@ -38,6 +39,7 @@ DEFAULT_AXIS = {
 }
 
 
+@lru_cache(maxsize=4096)
 def has(op_type: str, trait: Trait) -> bool:
     """Whether the operator has any of these traits."""
     return bool(_traits.get(op_type, Trait.NONE) & trait)
@@ -50,3 +52,4 @@ def standard(trait: Trait) -> list[str]:
 
 def declare(op_type: str, trait: Trait) -> None:
     _traits[op_type] = trait
+    has.cache_clear()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from modelport.ir import graph as ir
 from modelport.ir.attributes import subgraphs
@@ -12,13 +13,18 @@ def all_graphs(graph: ir.Graph) -> list[ir.Graph]:
     """The graph and all graphs within it, each before its own subgraphs."""
     graphs = [graph]
     for known in graphs:
-        graphs += [inner for node in known for inner in subgraphs(node)]
+        for node in known.nesting_nodes:
+            graphs += subgraphs(node)
     return graphs
 
 
 def all_nodes(graph: ir.Graph) -> Iterator[ir.Node]:
-    for known in all_graphs(graph):
-        yield from known
+    return chain.from_iterable(all_graphs(graph))
+
+
+def uses_domain(graph: ir.Graph, domain: str) -> bool:
+    """Whether there is an operator of this domain, which is not the standard one."""
+    return any(node.domain == domain for known in all_graphs(graph) for node in known.nesting_nodes)
 
 
 def captured(graph: ir.Graph) -> list[ir.Value]:
@@ -87,11 +93,11 @@ def is_used(value: ir.Value) -> bool:
 def remove_dead(graph: ir.Graph) -> None:
     """Drop the nodes and initializers that no output depends on."""
     for node in reversed(graph):
-        if not any(map(is_used, node.outputs)):
+        if not node.is_used():
             remove_node(node)
         else:
             for inner in subgraphs(node):
                 remove_dead(inner)
-    for name, value in list(graph.initializers.items()):
-        if not is_used(value) and not value.is_graph_input():
-            del graph.initializers[name]
+    for value in list(graph.initializers.values()):
+        if not value.is_used() and not value.is_graph_input():
+            del graph.initializers[value.name]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -70,7 +71,7 @@ def value_type(dtype: Any) -> Type:
 def data_type(dtype: Any) -> DataType:
     """The ONNX type for an ONNX or NumPy type, or the name of one."""
     if isinstance(dtype, int):
-        return DataType(dtype)
+        return dtype if isinstance(dtype, DataType) else DataType(dtype)
     return DataType.from_numpy(np.dtype(dtype))
 
 
@@ -83,6 +84,7 @@ def is_float(value: Typed | None) -> bool:
     return value is not None and value.type == TensorType(FLOAT)
 
 
+@cache
 def type_name(dtype: DataType) -> str:
     """The NumPy spelling of a type, for messages."""
     return "string" if dtype == STRING else str(dtype.numpy().name)
@@ -107,15 +109,13 @@ def to_ir_shape(shape: ShapeLike | None) -> Shape | None:
     """A shape in which every unknown dimension has a symbol."""
     if shape is None:
         return None
+    if type(shape) is tuple and {*map(type, shape)} <= {int, str}:
+        return shape
     return tuple([fresh_dim() if d is None else d if isinstance(d, str) else int(d) for d in shape])
 
 
-def from_ir_shape(shape: Shape | None) -> Shape | None:
-    return shape
-
-
 def is_static(shape: Iterable[Dim | None] | None) -> bool:
-    return shape is not None and all(isinstance(dim, int) for dim in shape)
+    return shape is not None and {*map(type, shape)} <= {int}
 
 
 def common_shape(one: Shape | None, other: Shape | None) -> tuple[Dim | None, ...] | None:
@@ -160,10 +160,12 @@ def read_type(proto: onnx.TypeProto) -> tuple[Type, tuple[Dim | None, ...] | Non
             return MapType(DataType(proto.map_type.key_type), DataType(value)), None
         case "tensor_type" if proto.tensor_type.elem_type:
             tensor = proto.tensor_type
-            dims = tuple(
-                d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or None
-                for d in tensor.shape.dim
-            )
-            shape = dims if tensor.HasField("shape") else None
+            shape = tuple(map(_read_dim, tensor.shape.dim)) if tensor.HasField("shape") else None
             return TensorType(DataType(tensor.elem_type)), shape
     return None, None
+
+
+def _read_dim(proto: onnx.TensorShapeProto.Dimension) -> Dim | None:
+    size = proto.dim_value
+    is_stated = size > 0 or (size == 0 and proto.HasField("dim_value"))
+    return size if is_stated else proto.dim_param or None

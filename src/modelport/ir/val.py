@@ -62,7 +62,7 @@ class Val:
     @property
     def dims(self) -> Shape:
         """The shape, or a refusal if the rank is unknown."""
-        shape = self.shape
+        shape = self.value.shape
         if shape is None:
             raise Refusal(f"the rank of one of its inputs is unknown. {PIN_HINT}")
         return shape
@@ -106,7 +106,7 @@ class Val:
 
     def ints(self, what: str) -> list[int]:
         """The values of a constant as a flat list, or a refusal that names `what`."""
-        return [int(item) for item in self.require_const(what).flat]
+        return list(map(int, self.require_const(what).ravel().tolist()))
 
     @property
     def producer(self) -> Node | None:
@@ -116,6 +116,17 @@ class Val:
     @property
     def consumers(self) -> list[Node]:
         return [Node(self._builder, node) for node in self.value.consumers()]
+
+    def readers(self) -> Iterator[Node]:
+        """The node of each use, one at a time, for a search that may end early."""
+        return (Node(self._builder, node) for node, _ in self.value.uses())
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether several nodes read it. Unlike counting them, this takes no time."""
+        readers = (node for node, _ in self.value.uses())
+        first = next(readers, None)
+        return any(node is not first for node in readers)
 
     @property
     def layer(self) -> str:
@@ -132,9 +143,6 @@ class Val:
 
     def __hash__(self) -> int:
         return id(self.value)
-
-    def __bool__(self) -> bool:
-        return True
 
     def __repr__(self) -> str:
         dtype = "?" if self.value.dtype is None else type_name(self.dtype)
@@ -213,12 +221,14 @@ class Node:
     @property
     def op_type(self) -> str:
         """The operator: `Relu`, or `domain::Name` outside the standard domain."""
-        return operator_name(self.node)
+        node = self.node
+        return operator_name(node) if node.domain else node.op_type
 
     @property
     def inputs(self) -> list[Any]:
         """A Val for each input, and None for an omitted one."""
-        return [v and Val(self._builder, v) for v in self.node.inputs]
+        builder = self._builder
+        return [v and Val(builder, v) for v in self.node.inputs]
 
     def input(self, index: int) -> Val | None:
         """An optional input."""
@@ -242,6 +252,13 @@ class Node:
 
     def __repr__(self) -> str:
         return f"Node({self.op_type}, {self.node.name!r})"
+
+
+def any_poisoned(inputs: Sequence[Any]) -> bool:
+    for x in inputs:  # noqa: SIM110  (every node asks, and `any` takes thrice as long)
+        if isinstance(x, Val) and x.value.type is None and x.is_poisoned:
+            return True
+    return False
 
 
 def operator_name(node: ir.Node) -> str:

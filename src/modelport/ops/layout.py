@@ -17,7 +17,7 @@ def to_channels_last(b: Builder, x: Val, rank: int | None = None) -> Val:
 
 def with_rank(b: Builder, x: Val, rank: int) -> Val:
     """`x`, known to have the rank that the source's operator demands of it."""
-    return b.declare(x, shape=[None] * rank)
+    return x if x.shape is not None and x.rank == rank else b.declare(x, shape=[None] * rank)
 
 
 def per_channel(b: Builder, values: Val, rank: int, axis: int = 1) -> Val:

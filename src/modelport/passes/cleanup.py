@@ -7,13 +7,12 @@ Mul(x, 1), Cast to the same type becomes        x
 
 from __future__ import annotations
 
-from itertools import groupby
+from itertools import groupby, islice
 
 from modelport.ir import INT32, INT64, Builder, Node, Val, symbolic, traits
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.traits import Trait
 from modelport.ir.traversal import is_used, remove_dead
-from modelport.ir.types import Dim
 from modelport.ir.widening import WIDER
 from modelport.passes import indexing
 from modelport.passes.matching import (
@@ -79,7 +78,8 @@ def _cast(b: Editor, node: Node) -> Val | None:
 def _shape(b: Editor, node: Node) -> Val | None:
     """A tensor that is computed only for its shape need not be computed."""
     x = node.inputs[0]
-    is_only_measured = x.producer is not None and all(r.op_type == "Shape" for r in x.consumers[:8])
+    readers = islice(x.readers(), 8)
+    is_only_measured = x.producer is not None and all(r.op_type == "Shape" for r in readers)
     return _from_input_shapes(b, node.outputs[0]) if is_only_measured else None
 
 
@@ -88,12 +88,7 @@ def _from_input_shapes(b: Editor, x: Val) -> Val | None:
     known = symbolic.elements(x)
     if known is None or known.ndim > 1:
         return None
-    places: dict[Dim, tuple[Val, int]] = {}
-    for value in b.model_inputs:
-        places |= {
-            dim: (value, axis) for axis, dim in enumerate(value.shape or ()) if isinstance(dim, str)
-        }
-    dims = known.ravel().tolist()
+    places, dims = b.input_axes, known.ravel().tolist()
     if not all(isinstance(dim, int) or dim in places for dim in dims):
         return None
     parts: list[list[int] | Val] = []
@@ -255,8 +250,9 @@ def _no_padding(b: Builder, node: Node) -> Val | None:
 
 @rules.on("Add", "Sub", "Mul", "Div", "Pow", "And", "Or")
 def _neutral(b: Builder, node: Node) -> Val | None:
-    (x, y), neutral = node.inputs, 0 if node.op_type in ("Add", "Sub", "Or") else 1
-    orders = [(x, y), (y, x)] if node.op_type in ("Add", "Mul", "And", "Or") else [(x, y)]
+    (x, y), op_type = node.inputs, node.op_type
+    neutral = 0 if op_type in ("Add", "Sub", "Or") else 1
+    orders = [(x, y), (y, x)] if op_type in ("Add", "Mul", "And", "Or") else [(x, y)]
     for kept, other in orders:
         if is_all(other, neutral) and (other.shape == () or same_shape(kept, node.outputs[0])):
             return b.const(kept)
@@ -313,12 +309,7 @@ def _clip(b: Builder, node: Node) -> Val | None:
 def _reduction_that_drops_its_axes(b: Builder, node: Node) -> Val | None:
     x = node.inputs[0]
     before = x.producer
-    if (
-        before is None
-        or not before.op_type.startswith("Reduce")
-        or x.shape is None
-        or len(x.consumers) > 1
-    ):
+    if before is None or not before.op_type.startswith("Reduce") or x.shape is None or x.is_shared:
         return None
     axes = const_axes(node, 1, x.rank)
     if (

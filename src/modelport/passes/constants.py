@@ -17,14 +17,16 @@ _REARRANGING = (*traits.standard(Trait.RESHAPING), "Identity", "Transpose")
 
 
 def _bytes(values: list[Val]) -> int:
-    return sum(tensor.nbytes for x in values if x and (tensor := x.value.const_value) is not None)
+    tensors = [x.value.const_value for x in values if x]
+    return sum(tensor.nbytes for tensor in filter(None, tensors))
 
 
 @for_inference.on(*EVALUATORS)
 def _fold(b: Builder, node: Node) -> list[Val] | None:
+    for value in node.node.inputs:
+        if value is not None and value.const_value is None:
+            return None
     inputs, results = node.inputs, node.outputs
-    if not all(x is None or x.is_const for x in inputs):
-        return None
     if node.op_type == "Identity" and results[0].value.is_graph_output():
         return None  # an output needs a node
     if not all(y.is_const for y in results):  # its inputs became constant after it was built
@@ -47,7 +49,7 @@ def _fold_without_untying(b: Builder, node: Node) -> list[Val] | None:
 
 
 def _is_needed_elsewhere(weight: Val) -> bool:
-    return weight.producer is not None or len(weight.consumers) > 1
+    return weight.producer is not None or weight.is_shared
 
 
 def _stored(b: Builder, y: Val, inputs: list[Val]) -> Val:

@@ -122,7 +122,7 @@ def _affine(b: Builder, kernel: Node, scale: Val | None, shift: Val | None) -> V
         return None
     if scale is not None:
         # Scaling a kernel that two layers share would store it twice.
-        if len(weight.consumers) > 1 or not np.isfinite(scale.require_const("")).all():
+        if weight.is_shared or not np.isfinite(scale.require_const("")).all():
             return None
         weight = _scaled(b, kernel, weight, scale)
         bias = bias and bias * scale

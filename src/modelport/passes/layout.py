@@ -19,6 +19,7 @@ from modelport.ir.traversal import all_graphs, is_used
 from modelport.passes.matching import const_axes, inverse, made_by, perm_of, private
 
 _WITH_AXIS = DEFAULT_AXIS.keys() - {"SplitToSequence"}
+_BY_ELEMENT = Trait.UNARY | Trait.BROADCASTING | Trait.REDUCING
 CHANNELS_FIRST = (
     "Conv",
     "ConvTranspose",
@@ -31,29 +32,29 @@ CHANNELS_FIRST = (
 
 def is_movable(op_type: str) -> bool:
     """Whether the operator works in any layout."""
-    by_element = traits.has(op_type, Trait.UNARY | Trait.BROADCASTING | Trait.REDUCING)
+    by_element = traits.has(op_type, _BY_ELEMENT)
     return by_element or op_type in _WITH_AXIS or op_type in ("Pad", "Slice", "Tile", "Shape")
+
+
+def _has_many(node: Node) -> bool:
+    """Whether all its inputs have the region's layout, and not the first alone."""
+    return node.op_type == "Concat" or traits.has(node.op_type, Trait.BROADCASTING)
 
 
 def _data(node: Node) -> list[Val]:
     """The inputs that have the region's layout."""
-    return (
-        node.inputs
-        if traits.has(node.op_type, Trait.BROADCASTING) or node.op_type == "Concat"
-        else node.inputs[:1]
-    )
+    return node.inputs if _has_many(node) else node.inputs[:1]
 
 
 def _rank(node: Node) -> int:
     """The rank that the node works in, or 0 if it cannot change its layout."""
     op_type = node.op_type
-    if not is_movable(op_type) or any(x.shape is None or x.value.type is None for x in _data(node)):
+    data = _data(node) if is_movable(op_type) else []
+    if all(x.is_const for x in data) or not isinstance(data[0].value.type, ir.TensorType):
         return 0
-    if all(x.is_const for x in _data(node)) or not isinstance(
-        node.inputs[0].value.type, ir.TensorType
-    ):
+    if any(x.shape is None or x.value.type is None for x in data):
         return 0
-    rank = max(x.rank for x in _data(node))
+    rank = max(x.rank for x in data)
     if op_type.startswith("Reduce"):
         fits = bool(const_axes(node, 1, rank))
     elif op_type == "Slice":
@@ -73,9 +74,12 @@ def _dropped_axes(node: Node, rank: int) -> list[int]:
 
 def _result_perm(node: Node, perm: list[int]) -> list[int]:
     """The Transpose that turns the node's result in the new layout into its old result."""
-    dropped = _dropped_axes(node, len(perm))
+    if node.op_type == "Shape":
+        return []
+    if not (dropped := _dropped_axes(node, len(perm))):
+        return perm
     kept = [source for axis, source in enumerate(perm) if axis not in dropped]
-    return [] if node.op_type == "Shape" else [sorted(kept).index(source) for source in kept]
+    return [sorted(kept).index(source) for source in kept]
 
 
 def _moves_data(x: Val, perm: list[int]) -> bool:
@@ -138,16 +142,18 @@ def _best_perm(region: list[Node]) -> list[int] | None:
     for x in entering:
         if x in before and before[x][1] == perm:
             gain += not x.value.is_graph_output() and all(
-                reader in members for reader in x.consumers
+                reader in members for reader in x.readers()
             )
             is_beside_kernel |= made_by(before[x][0].inputs[0], *CHANNELS_FIRST) is not None
         elif made_by(x, "Conv", "ConvTranspose") and not _moves_data(x, back):
             gain -= 1  # even a Transpose that moves nothing would part a kernel from its bias
         elif x not in before and not _is_weight(x) and _moves_data(x, back):
-            gain -= not any(r.op_type == "Transpose" and perm_of(r) == back for r in x.consumers)
+            gain -= not any(r.op_type == "Transpose" and perm_of(r) == back for r in x.readers())
     for node, y in leaving:
         result = _result_perm(node, perm)
-        outside = [r for r in y.consumers if r not in members or y not in _data(r)]
+        outside = [
+            r for r in y.consumers if r not in members or not (_has_many(r) or r.input(0) == y)
+        ]
         cancelled = [r for r in outside if result == perm and after.get(r) == back]
         gain += bool(cancelled)
         is_beside_kernel |= any(
@@ -202,8 +208,6 @@ beside_convolutions = Rules()
 def _affine_step(b: Builder, node: Node) -> list[Val] | None:
     """A bias or a scale goes next to its convolution even if its region stays, to be folded."""
     x, y = node.inputs
-    if _starts_ramp(node):
-        return None
     source = (
         private(x, "Transpose") if y.is_const else private(y, "Transpose") if x.is_const else None
     )
@@ -211,7 +215,7 @@ def _affine_step(b: Builder, node: Node) -> list[Val] | None:
         source.inputs[0], "Conv", "ConvTranspose", "Add", "Sub", "Mul", "Div"
     ):
         return None
-    perm = perm_of(source)
+    perm = None if _starts_ramp(node) else perm_of(source)
     return (
         _moved(b, node, perm)
         if perm and _rank(node) == len(perm) and _follows_convolution(source.inputs[0])

@@ -8,20 +8,26 @@ import numpy as np
 
 from modelport.ir import Node, Val
 from modelport.ir.inference import MAX_IMMEDIATE
+from modelport.ir.val import operator_name
 
 
 def made_by(x: Val | None, *op_types: str) -> Node | None:
     """The node that computes `x` as its first output, if it is one of these operators."""
-    node = None if x is None else x.producer
-    if node is None or node.op_type not in op_types or node.node.outputs[0] is not x.value:  # type: ignore[union-attr]
+    node = None if x is None else x.value.producer()
+    if x is None or node is None or node.outputs[0] is not x.value:
         return None
-    return node
+    return (
+        x.producer if (operator_name(node) if node.domain else node.op_type) in op_types else None
+    )
 
 
 def has_one_reader(x: Val) -> bool:
     """Whether one node alone reads `x`, and does so in the graph that computes it."""
-    readers = x.value.consumers()
-    return len(readers) == 1 and not x.value.is_graph_output() and readers[0].graph is x.value.graph
+    value = x.value
+    if not value.uses() or value.is_graph_output() or (len(value.uses()) > 1 and x.is_shared):
+        return False
+    reader, _ = next(iter(value.uses()))
+    return reader.graph is value.graph
 
 
 def private(x: Val | None, *op_types: str) -> Node | None:
@@ -47,9 +53,9 @@ def number(x: Val | None) -> float | None:
 
 def is_all(x: Val, value: float) -> bool:
     """Whether `x` is known to hold nothing but this value."""
-    if node := made_by(x, "ConstantOfShape"):
-        return bool(node.attrs.get("value", np.zeros(1)).item() == value)
-    if node := made_by(x, "Expand", "Unsqueeze", "Squeeze", "Reshape", "Slice"):
+    if node := made_by(x, "ConstantOfShape", "Expand", "Unsqueeze", "Squeeze", "Reshape", "Slice"):
+        if node.op_type == "ConstantOfShape":
+            return bool(node.attrs.get("value", np.zeros(1)).item() == value)
         return (
             made_by(node.inputs[0], "ConstantOfShape", "Expand") is not None
             and is_all(node.inputs[0], value)
@@ -57,19 +63,19 @@ def is_all(x: Val, value: float) -> bool:
     tensor = x.value.const_value
     if tensor is None or x.kind != "literal" or tensor.size > 64 * MAX_IMMEDIATE:
         return False
-    return bool(np.all(x.const == value))
+    return bool((x.require_const("") == value).all())
 
 
 def perm_of(node: Node) -> list[int] | None:
     """The order of a Transpose, which reverses the axes if it states none."""
+    if (stated := node.node.attributes.get("perm")) is not None:
+        return list(stated.value)
     shape = node.inputs[0].shape
-    default = None if shape is None else list(reversed(range(len(shape))))
-    perm: list[int] | None = node.attrs.get("perm", default)
-    return perm
+    return None if shape is None else list(reversed(range(len(shape))))
 
 
 def inverse(perm: list[int]) -> list[int]:
-    return [perm.index(axis) for axis in range(len(perm))]
+    return list(map(perm.index, range(len(perm))))
 
 
 def const_axes(node: Node, position: int, rank: int) -> list[int] | None:

@@ -1,4 +1,7 @@
-"""The orders in which writers run the passes. Each edits a model of opset 21 or later in place."""
+"""The orders in which writers run the passes. Each edits a model of opset 21 or later in place.
+
+Passes that few models need are imported when one does.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +9,7 @@ from modelport.ir import composites
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML
-from modelport.ir.traversal import all_nodes
+from modelport.ir.traversal import all_nodes, uses_domain
 from modelport.passes import (
     activations,
     cleanup,
@@ -18,13 +21,13 @@ from modelport.passes import (
     layout,
     normalization,
     quantized_weights,
-    raising,
-    recurrent,
     repeats,
     training,
     unit_axes,
 )
 from modelport.passes.decomposition import IsNative
+
+_RECURRENT = {"GRU", "LSTM", "Loop", "RNN"}
 
 
 def optimize_for_inference(model: Program, is_native: IsNative, own: Rules = Rules()) -> None:
@@ -34,7 +37,7 @@ def optimize_for_inference(model: Program, is_native: IsNative, own: Rules = Rul
     """
     editor = _restructured(model, Rules(cleanup.rules, cleanup.for_inference), is_native)
     # A tree tells apart what differs in the last bit, so the arithmetic before one stays as it is.
-    has_trees = any(node.domain == ML for node in all_nodes(model.graph))
+    has_trees = uses_domain(model.graph, ML)
     rounding = Rules() if has_trees else Rules(folding.weights, own)
     editor.apply(Rules(cleanup.rules, folding.structure, rounding))
     _finish(editor, constants.for_inference)
@@ -51,6 +54,8 @@ def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
     dilation.fuse(model)
     editor = Editor(model)
     if model.is_spelled_out:
+        from modelport.passes import raising
+
         raising.apply(editor)
     hints = training.rules(is_native)
     editor.apply(Rules(hints, quantized_weights.rules, unit_axes.rules))  # before reshapes merge
@@ -58,9 +63,12 @@ def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
     editor.apply(
         Rules(cleanup.rules, activations.rules, normalization.rules, layout.beside_convolutions)
     )
-    if any(node.domain == composites.DOMAIN for node in all_nodes(model.graph)):
+    if uses_domain(model.graph, composites.DOMAIN):
         editor.apply(Rules(decomposition.rules(is_native), first))
-    recurrent.make_native(editor, model.graph)
+    if any(node.op_type in _RECURRENT for node in all_nodes(model.graph)):
+        from modelport.passes import recurrent
+
+        recurrent.make_native(editor, model.graph)
     if layout.cancel_transposes(editor, model.graph):
         editor.apply(Rules(cleanup.rules, duplicates.merging()))
     return editor

@@ -14,7 +14,7 @@ from modelport.ir import Builder, Node, Val
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML
-from modelport.ir.traversal import all_nodes
+from modelport.ir.traversal import uses_domain
 from modelport.passes.decomposition import IsNative
 from modelport.passes.ml_operators import features, predictors
 
@@ -26,7 +26,7 @@ _REASONS = {
 
 
 def is_used(model: Program) -> bool:
-    return any(node.domain == ML for node in all_nodes(model.graph))
+    return uses_domain(model.graph, ML)
 
 
 def spell_out(

@@ -10,14 +10,12 @@ from __future__ import annotations
 
 from modelport.ir import graph as ir
 from modelport.ir.editing import Editor, Rules
-from modelport.ir.traversal import all_nodes, sort
+from modelport.ir.traversal import sort
 from modelport.passes import cleanup, duplicates
 from modelport.passes.recurrent import directions, loops
 
 
 def make_native(editor: Editor, graph: ir.Graph) -> None:
-    if not any(node.op_type in ("Loop", *directions.CELLS) for node in all_nodes(graph)):
-        return
     editor.apply(Rules(loops.rules, cleanup.rules, directions.reversals))
     editor.apply(duplicates.merging())
     rules, merged = directions.merging()

@@ -33,6 +33,8 @@ def recognize(model: Program, nodes: Iterable[onnx.NodeProto]) -> None:
 
 def _stated_stack(node: onnx.NodeProto) -> dict[str, str] | None:
     """The modules around a node with their classes, as `torch.export` records them."""
+    if not node.metadata_props:
+        return None
     stated = {entry.key: entry.value for entry in node.metadata_props}
     paths, classes = (
         _QUOTED.findall(str(stated.get(f"pkg.torch.onnx.{key}", "")))[:-1]

@@ -17,7 +17,7 @@ from modelport.ir.schemas import OPSET, find_schema
 from modelport.ir.tensors import Tensor, to_array
 from modelport.ir.traversal import all_graphs
 from modelport.ir.types import to_ir_shape
-from modelport.ir.val import operator_name
+from modelport.ir.val import any_poisoned, operator_name
 from modelport.sources.onnx import roles
 from modelport.sources.onnx.loading import MAX_INLINED
 from modelport.sources.onnx.old_operators import OLD_FORMS, RETIRED
@@ -80,21 +80,20 @@ class Rebuilder(Replay):
         return self._constants[key][0]
 
     def step(self, node: ir.Node, inputs: list[Any], scope: Scope) -> Sequence[Any]:
-        b, poison = self.b, [self.b.poison] * len(node.outputs)
+        b = self.b
         self._budget -= 1
         if self._budget < 0:
             raise ModelportError("the model's loops are nested too deeply")
         layer = "/".join([*self._calls, node.name or ""])
         with b.layer(layer):
-            if any(x is not None and x.is_poisoned for x in inputs):
-                return poison
+            if any_poisoned(inputs):
+                return [b.poison] * len(node.outputs)
             try:
                 results = list(super().step(node, inputs, scope))
                 if len(results) < count_outputs(node):
                     raise Refusal("it has more outputs than its operator gives")
             except Refusal as refusal:
-                b.refuse(operator_name(node), str(refusal))
-                return poison
+                return [b.refuse(operator_name(node), str(refusal))] * len(node.outputs)
             except Exception as error:
                 error.add_note(f"while converting {quoted(operator_name(node))} at {quoted(layer)}")
                 raise

@@ -73,7 +73,8 @@ def find_boundary(program: Bundle, planner: Planner, options: Options) -> Bounda
 
 
 def _is_fed(program: Bundle, operation: Operation) -> bool:
-    return operation.op in PLACEHOLDERS | FEEDS and operation.name not in program.constants
+    is_input = operation.op in PLACEHOLDERS or operation.op in FEEDS
+    return is_input and operation.name not in program.constants
 
 
 def _resolve(program: Bundle, text: str, signature: dict[str, Ref], kind: str) -> tuple[str, Ref]:

@@ -9,6 +9,7 @@ from modelport.core.errors import ModelportError, Refusal, UnsupportedError, quo
 from modelport.core.options import Options, pin
 from modelport.formats.releases import note_release
 from modelport.ir import STRING, Builder, DataType, Val, tensors
+from modelport.ir.graph import Value
 from modelport.ir.program import INITIAL_STATE, Program
 from modelport.ir.traversal import inputs_behind
 from modelport.ops.assertion import unless
@@ -75,9 +76,10 @@ def _attempt(graph: Interpreter, boundary: Boundary, specs: list[Spec]) -> Progr
     has_failed = resources.state.pop(HAS_FAILED, b.const(False))
     if has_failed.const:
         raise ModelportError("an Assert of the graph fails for every input of these shapes")
+    inputs = {x.name: x for x in b.open_graph.inputs}
     for name, value in zip(boundary.outputs, results, strict=True):
         with b.layer(name):
-            _output(graph, name, value, has_failed)
+            _output(graph, name, value, has_failed, inputs.get(name))
     for name in _idle(graph, given):
         b.open_graph.inputs.remove(given[name].value)
         del states[name]
@@ -123,7 +125,10 @@ def _input(b: Builder, name: str, dtype: DataType, shape: Any) -> Val | Complex:
     return Complex(pairs[..., 0], pairs[..., 1])
 
 
-def _output(graph: Interpreter, name: str, value: Any, has_failed: Val) -> None:
+def _output(
+    graph: Interpreter, name: str, value: Any, has_failed: Val, namesake: Value | None
+) -> None:
+    """`namesake` is the input of that name, if there is one."""
     b = graph.b
     if isinstance(value, Complex):
         b.note(
@@ -134,7 +139,7 @@ def _output(graph: Interpreter, name: str, value: Any, has_failed: Val) -> None:
         y = unless(b, has_failed, graph.tensor(value))
     except Refusal as refusal:
         y = b.refuse("output", str(refusal))
-    clashes = any(x.name == name and x is not y.value for x in b.open_graph.inputs)
+    clashes = namesake not in (None, y.value)
     if clashes:
         b.note(
             f"An input is named {quoted(name)}, so that output is named {quoted(f'{name}_out')}."

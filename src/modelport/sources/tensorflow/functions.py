@@ -24,7 +24,8 @@ class Operation:
     @cached_property
     def attrs(self) -> dict[str, Any]:
         """Attributes with a leading underscore are hints for TensorFlow's own runtime."""
-        return {key: attribute_of(self.raw[key]) for key in sorted(self.raw) if key[:1] != "_"}
+        raw = self.raw
+        return {key: attribute_of(raw[key]) for key in sorted(raw) if key[:1] != "_"}
 
 
 @dataclass(eq=False)
@@ -80,16 +81,16 @@ def operations_of(
 ) -> dict[str, Operation]:
     operations = {}
     for node in node_defs:
-        texts = list(node.input)
-        if not all(isinstance(text, str) for text in (node.name, node.op, *texts)):
+        name, op, texts = node.name, node.op, node.input[:]
+        if bytes in map(type, (name, op, *texts)):
             raise ModelportError("the graph is damaged: a name in it is not text")
-        if node.name in operations:
+        if name in operations:
             raise ModelportError(
-                f"the graph is damaged: it has two operations named {quoted(node.name)}"
+                f"the graph is damaged: it has two operations named {quoted(name)}"
             )
         inputs = [resolve(text) for text in texts if text[:1] != "^"]
         controls = [text[1:] for text in texts if text[:1] == "^"]
-        operations[node.name] = Operation(node.name, node.op, inputs, controls, node.attr)
+        operations[name] = Operation(name, op, inputs, controls, node.attr)
     return operations
 
 

@@ -14,7 +14,7 @@ from modelport.ops.fourier import Complex
 from modelport.sources.tensorflow import custom
 from modelport.sources.tensorflow.functions import Function, Operation, Ref
 from modelport.sources.tensorflow.handles import Lessons, Variable
-from modelport.sources.tensorflow.planning import BRANCHES, CALLS, LOOPS, Planner, Step, is_write
+from modelport.sources.tensorflow.planning import NESTING, Planner, Step, is_write
 from modelport.sources.tensorflow.program import Bundle
 from modelport.sources.tensorflow.resources import Resources
 
@@ -66,6 +66,7 @@ TAKE_HANDLES: set[str] = set()
 COMPLEX = registry("tensorflow.complex")
 COMPLEX.harmless = OPERATORS.harmless
 
+_TENSOR = (Val, type(None))  # or an input that is not needed
 _REASONS = {
     **dict.fromkeys(
         ("PyFunc", "PyFuncStateless", "EagerPyFunc"), "it calls Python, which is not in the file"
@@ -152,25 +153,21 @@ class Interpreter:
         if name in self.program.library:
             name, attrs = "PartitionedCall", {}
         context = {"graph": self, "step": step, "args": inputs}
-        if name in CALLS | BRANCHES | LOOPS and not OPERATORS.is_added(name):
+        if name in NESTING and not OPERATORS.is_added(name):
             inputs = []  # they come as `args`, so that poison does not hide the bodies
         elif name not in ("Switch", "Enter"):
             skip = is_write(name)
-            inputs = [
-                x if skip and not i else self.resources.dereference(x) for i, x in enumerate(inputs)
-            ]
+            inputs = [*inputs[:skip], *map(self.resources.dereference, inputs[skip:])]
+        is_known = OPERATORS.find(name) is not None  # which may add to TAKE_HANDLES
+        others = [] if name in TAKE_HANDLES else [x for x in inputs if not isinstance(x, _TENSOR)]
         if name in self.options.custom_ops:
             domain, tensors = self.options.custom_ops[step.operation.op], map(self.tensor, inputs)
             result = custom.pass_through(self.b, self.program.library, step, domain, tensors)
-        elif any(isinstance(x, Complex) for x in inputs) and name not in TAKE_HANDLES:
+        elif others and any(isinstance(x, Complex) for x in others):
             result = COMPLEX.apply(
                 b, name, inputs, attrs, context, "complex inputs are not supported"
             )
-        elif (
-            name not in TAKE_HANDLES
-            and OPERATORS.find(name)
-            and not all(x is None or isinstance(x, Val) for x in inputs)
-        ):
+        elif others and is_known:
             result = b.refuse(name, "it is given a list or a resource, which is not supported")
         else:
             result = OPERATORS.apply(b, name, inputs, attrs, context, _REASONS.get(name, _UNKNOWN))

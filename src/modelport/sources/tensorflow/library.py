@@ -17,6 +17,7 @@ class Library:
     def __init__(self, graph_def: Any, op_defs: Iterable[Any] = ()) -> None:
         self._protos = {proto.signature.name: proto for proto in graph_def.library.function}
         self._functions: dict[str, Function] = {}
+        self._outputs: dict[str, list[str] | None] = dict(ports.OUTPUTS)
         self.op_defs = {op_def.name: op_def for op_def in op_defs}
 
     def __contains__(self, name: str) -> bool:
@@ -24,10 +25,10 @@ class Library:
 
     def outputs_of(self, op: str) -> list[str] | None:
         """The outputs of an operator as `ports` spells them, if they are known."""
-        if op in ports.OUTPUTS:
-            return ports.OUTPUTS[op]
-        op_def = self._protos[op].signature if op in self._protos else self.op_defs.get(op)
-        return None if op_def is None else ports.declared_outputs(op_def)
+        if op not in self._outputs:
+            op_def = self._protos[op].signature if op in self._protos else self.op_defs.get(op)
+            self._outputs[op] = None if op_def is None else ports.declared_outputs(op_def)
+        return self._outputs[op]
 
     def port_count(self, operation: Operation) -> int | None:
         if (outputs := self.outputs_of(operation.op)) is not None:
@@ -53,7 +54,9 @@ class Library:
                 return ref_of(str(text))
             node = node_defs[parts[0]]
             outputs = self.outputs_of(node.op)
-            first = ports.first_ports(outputs, node.attr)[0].get(parts[1], 0) if outputs else 0
+            if outputs is None or len(outputs) < 2:
+                return parts[0], int(parts[2])
+            first = ports.first_ports(outputs, node.attr)[0].get(parts[1], 0)
             return parts[0], first + int(parts[2])
 
         signature = proto.signature

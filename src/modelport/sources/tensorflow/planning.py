@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 
 from modelport.core.errors import ModelportError, quoted
 from modelport.sources.tensorflow.functions import Function, Operation, Ref, in_order
@@ -15,10 +16,12 @@ MAX_OPERATIONS = 2_000_000  # once every call is inlined
 CALLS = frozenset({"PartitionedCall", "StatefulPartitionedCall"})
 BRANCHES = frozenset({"If", "StatelessIf", "Case", "StatelessCase"})
 LOOPS = frozenset({"While", "StatelessWhile"})
+NESTING = CALLS | BRANCHES | LOOPS
 # These have no results. Of all that feeds them, only an Assert's condition can be needed.
 SILENT = frozenset({"Assert", "NoOp", "PrintV2", "ControlTrigger"})
 # Their outputs are inputs of the model.
 FEEDS = frozenset({"IteratorGetNext", "QueueDequeueV2", "QueueDequeueManyV2", "QueueDequeueUpToV2"})
+_WITHOUT_DATA = SILENT | FEEDS
 _WRITES: tuple[str, ...] = (
     "Assign",
     "Apply",
@@ -33,6 +36,7 @@ _WRITES += ("InitializeTable", "LookupTableImport", "LookupTableInsert", "Lookup
 _WRITES += ("CountUpTo", "ResourceCountUpTo", "ResourceSparseApply", "SparseApply")
 
 
+@lru_cache(maxsize=2048)
 def is_write(op: str) -> bool:
     return op.startswith(_WRITES)
 
@@ -43,7 +47,7 @@ def _ends(function: Function) -> list[str]:
     return [*results, *function.effects]
 
 
-@dataclass
+@dataclass(slots=True)
 class Step:
     operation: Operation
     inputs: frozenset[int]
@@ -68,7 +72,7 @@ class Planner:
         """What an operation runs: the called function, the branches, or condition and body."""
         if operation.op in self.library:
             return [self.library.function(operation.op)]
-        if operation.op not in CALLS | BRANCHES | LOOPS:
+        if operation.op not in NESTING:
             return []
         attrs = operation.attrs
         names = [
@@ -106,17 +110,15 @@ class Planner:
 
         def needs(name: str) -> list[str]:
             operation = function.operation(name)
-            data = [] if operation.op in SILENT | FEEDS else operation.inputs
-            data = operation.inputs[:1] if self._is_kept_assert(operation) else data
-            # A Switch inside its branch only passes the data on.
-            names = [
-                ref[0]
-                for ref in data[: 1 if operation.op == "Switch" else None]
-                if ref not in bound
-            ]
-            return (
-                [c for c in operation.controls if c not in cut] + names if with_controls else names
-            )
+            data = operation.inputs
+            if operation.op in _WITHOUT_DATA:
+                data = data[:1] if self._is_kept_assert(operation) else []
+            elif operation.op == "Switch":  # inside its branch, it only passes the data on
+                data = data[:1]
+            names = [ref[0] for ref in data if ref not in bound]
+            if with_controls and operation.controls:
+                return [name for name in operation.controls if name not in cut] + names
+            return names
 
         return in_order(roots, needs)
 
@@ -124,10 +126,15 @@ class Planner:
         """Whether running the function changes a variable or a table, or may fail an Assert."""
         if function not in self._writes:
             self._enter(function)
-            reached = map(function.operation, self._order(function, _ends(function), True))
+            kinds = {operation.op for operation in function.operations.values()}
+            roots = _ends(function) if any(map(self._may_have_effect, kinds)) else []
+            reached = map(function.operation, self._order(function, roots, True))
             self._writes[function] = any([self.has_effect(operation) for operation in reached])  # noqa: C419
             self._depth -= 1
         return self._writes[function]
+
+    def _may_have_effect(self, op: str) -> bool:
+        return is_write(op) or op == "Assert" or op in NESTING or op in self.library
 
     def _is_kept_assert(self, operation: Operation) -> bool:
         return self.keeps_asserts and operation.op == "Assert"
@@ -181,10 +188,11 @@ class Planner:
 
     def _step(self, operation: Operation, outputs: frozenset[int]) -> tuple[Step, int]:
         functions, op = self.callees(operation), operation.op
-        inputs, plans = frozenset(range(len(operation.inputs))), list[Plan]()
+        inputs = frozenset(range(len(operation.inputs)))
+        plans: list[Plan] = []
         if self._is_kept_assert(operation):
             inputs &= {0}
-        elif op in SILENT | FEEDS:
+        elif op in _WITHOUT_DATA:
             inputs = frozenset()
         elif op == "IdentityN":
             inputs &= outputs
@@ -204,4 +212,4 @@ class Planner:
             raise ModelportError(
                 f"the graph is damaged: {quoted(operation.name)} has too few inputs"
             )
-        return Step(operation, inputs, outputs), sum(plan.size for plan in plans)
+        return Step(operation, inputs, outputs), sum(plan.size for plan in plans) if plans else 0

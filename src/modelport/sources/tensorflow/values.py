@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,7 @@ _FIELDS = {
 }
 
 
+@lru_cache(maxsize=256)
 def dtype_of(number: int) -> DataType:
     """The ONNX type. Resources and variants, which are no tensors, are UNDEFINED."""
     name = TYPE_NAMES.get(number % REFERENCE, "")
@@ -47,7 +49,7 @@ def dtype_of(number: int) -> DataType:
 def shape_of(proto: Any) -> Sizes | None:
     if proto.unknown_rank:
         return None
-    return tuple(dim.size if dim.size >= 0 else None for dim in proto.dim)
+    return tuple(dim.size if dim.size >= 0 else None for dim in proto.dim[:])
 
 
 def text_of(raw: bytes) -> str:
@@ -60,7 +62,7 @@ def bytes_of(text: str) -> bytes:
 
 def layout_of(tensor: Any) -> tuple[DataType, tuple[int, ...]]:
     """The type and shape of a TensorProto, checked."""
-    dtype, shape = dtype_of(tensor.dtype), tuple(dim.size for dim in tensor.tensor_shape.dim)
+    dtype, shape = dtype_of(tensor.dtype), tuple([dim.size for dim in tensor.tensor_shape.dim[:]])
     if dtype != STRING and dtype.name not in _FIELDS:
         raise Refusal(f"a constant of type {TYPE_NAMES[tensor.dtype % REFERENCE]} is not supported")
     width = 8 if dtype == STRING else dtype.itemsize
@@ -71,10 +73,10 @@ def layout_of(tensor: Any) -> tuple[DataType, tuple[int, ...]]:
 
 def is_uniform(tensor: Any) -> bool:
     """Whether a TensorProto states at most one value for all its elements."""
-    fields = {
-        field.name: value for field, value in tensor.ListFields() if field.name.endswith("_val")
-    }
-    return sum(map(len, fields.values())) <= 1 and not tensor.HasField("tensor_content")
+    if tensor.HasField("tensor_content"):
+        return False
+    listed = [values for field, values in tensor.ListFields() if field.name.endswith("_val")]
+    return sum(map(len, listed)) <= 1
 
 
 def array_of(tensor: Any) -> Array:
@@ -109,7 +111,7 @@ def _listed(field: Any, dtype: DataType) -> Array:
         return np.array(field, np.finfo(kind).dtype).view(kind)
     if dtype in (DataType.FLOAT16, DataType.BFLOAT16):
         return np.array(field).astype(np.uint16).view(kind)
-    return np.array(field, kind if kind.itemsize > 2 else None).astype(kind, copy=False)
+    return np.array(field[:], kind if kind.itemsize > 2 else None).astype(kind, copy=False)
 
 
 _DECODERS: dict[str, Any] = {
@@ -127,9 +129,9 @@ def attribute_of(proto: Any) -> Any:
         return []
     value = getattr(proto, kind)
     if kind == "list":
-        return [
-            _DECODERS[field.name](item) if field.name in _DECODERS else item
-            for field, items in value.ListFields()
-            for item in items
-        ]
+        found: list[Any] = []
+        for field, items in value.ListFields():
+            decode = _DECODERS.get(field.name)
+            found += items[:] if decode is None else map(decode, items[:])
+        return found
     return _DECODERS[kind](value) if kind in _DECODERS else value

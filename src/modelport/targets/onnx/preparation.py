@@ -9,11 +9,12 @@ from modelport.ir import graph as ir
 from modelport.ir.editing import rewrite
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML, ML_OPSET, OPSET, versions_for
-from modelport.ir.traversal import all_nodes
+from modelport.ir.traversal import uses_domain
 from modelport.ir.types import to_ir_shape
-from modelport.passes import decomposition, ml_operators, sparsity
+from modelport.passes import decomposition
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
+from modelport.tabular.numerics import MOSTLY_ZERO
 from modelport.targets.onnx import OnnxOptions, native, runtime
 from modelport.targets.onnx.runtime import attention
 
@@ -35,7 +36,7 @@ def _prepared(source: Program, settings: OnnxOptions, may_be_native: IsNative) -
     if origin is None or source.verbatim is None:
         return _converted(source, settings, may_be_native)
     may_stay = settings.opset in (None, origin.opsets[""]) and not settings.is_reduced
-    may_stay &= settings.ml_ops or not ml_operators.is_used(source.verbatim)
+    may_stay &= settings.ml_ops or not uses_domain(source.verbatim.graph, ML)
     if may_stay and not settings.optimize and not origin.has_retired_operators:
         return _verbatim(source.verbatim, settings)
     try:
@@ -73,26 +74,28 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
         runtime.adapt_layers(model)
     if settings.optimize:
         progress.stage("Optimising")
-        if opset >= SPARSE_SINCE:
+        if opset >= SPARSE_SINCE and any(map(MOSTLY_ZERO.of, model.graph)):
+            from modelport.passes import sparsity
+
             sparsity.keep_sparse(model)
         optimize_for_inference(model, is_native, attention.rules)
     else:
         rewrite(model, decomposition.rules(is_native))
-    if not settings.ml_ops and ml_operators.is_used(model):
+    if not settings.ml_ops and uses_domain(model.graph, ML):
         if precision.is_reduced:
             raise ModelportError(
                 "--no-ml-ops makes weights of thresholds and keys, which a lower precision would "
                 "change. Leave out one of the two options."
             )
-        ml_operators.spell_out(model)
+        _spell_out_ml_operators(model)
     runtime.adapt(model, is_native, is_own_format=origin is not None, fold=settings.optimize)
     ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
-    if any(node.domain == composites.DOMAIN for node in all_nodes(model.graph)):
+    if uses_domain(model.graph, composites.DOMAIN):
         model = _at_opset(model, opset, ML_OPSET)  # which has nodes for them
     if not precision.is_reduced:
         model = _at_opset(model, opset, ml_opset)
         if not settings.ml_ops:
-            ml_operators.spell_out(model)  # refuses the lookups that an old opset needs for text
+            _spell_out_ml_operators(model)  # refuses the lookups that an old opset needs for text
         return model
 
     from modelport.targets.onnx.precision import reduction
@@ -100,6 +103,12 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
     if opset != (settings.opset or own):
         model.note(f"The opset is {opset}, not the source's {own}, to hold this precision.")
     return reduction.reduce(model, precision, opset, lambda m: _at_opset(m, opset, ml_opset))
+
+
+def _spell_out_ml_operators(model: Program) -> None:
+    from modelport.passes import ml_operators
+
+    ml_operators.spell_out(model)
 
 
 def _at_opset(source: Program, opset: int, ml_opset: int) -> Program:

@@ -26,8 +26,11 @@ def const(b: Builder, *, value: Any, graph: Interpreter, step: Step) -> Any:
     if dtype == STRING or dtype.name.startswith("COMPLEX"):
         return graph.resources.constant(step.operation, array_of(value), step.operation.name)
     tensor = tensors.lazy(lambda: array_of(value), dtype, shape)
-    if is_uniform(value) and (tensor.size > 16 * MAX_IMMEDIATE or not array_of(value).any()):
-        return b.full(shape, array_of(value).flat[0] if tensor.size else 0, dtype)
+    if is_uniform(value):
+        array = array_of(value)
+        if tensor.size > 16 * MAX_IMMEDIATE or not array.any():
+            return b.full(shape, array.flat[0], dtype) if shape and array.size else b.const(array)
+        tensor = tensors.from_array(array)
     return graph.resources.constant(step.operation, tensor, step.operation.name)
 
 

@@ -25,7 +25,7 @@ def fit_types(b: Lowerer, node: Node, schema: Schema, form: Form) -> list[Val] |
     for index, x in enumerate(form.inputs):
         if x is None or x.value.type is None:
             continue
-        formal = schema.definition.inputs[min(index, len(schema.definition.inputs) - 1)]
+        formal = schema.inputs[min(index, len(schema.inputs) - 1)]
         if not isinstance(x.value.type, ir.TensorType):
             _check_container(x, set(formal.types))
             continue
@@ -47,7 +47,7 @@ def fit_types(b: Lowerer, node: Node, schema: Schema, form: Form) -> list[Val] |
             raise Refusal(f"it takes no {type_name(node.inputs[0].dtype)} at this opset")
         return widening.with_casts(b, own, node.inputs, node.attrs, count_outputs(source), casts)
     for index, y in enumerate(node.outputs[: schema.definition.max_output]):
-        formal = schema.definition.outputs[min(index, len(schema.definition.outputs) - 1)]
+        formal = schema.outputs[min(index, len(schema.outputs) - 1)]
         if not isinstance(y.value.type, ir.TensorType):
             _check_container(y, set(formal.types))
         elif y.dtype not in schema.allowed[formal.type_str] and not _is_old_mask(node, y.dtype):

@@ -100,7 +100,7 @@ def _isolate(b: Editor, model: Program, node: Node, is_quantized: bool, scales: 
         if not is_quantized and node.inputs[0].name in scales:
             # Or ONNX Runtime would quantise the layer by itself, on loading.
             node.node.replace_input_with(0, b.Sum(node.inputs[0]).value)
-        elif is_quantized and bias is not None and bias.is_const and len(bias.consumers) > 1:
+        elif is_quantized and bias is not None and bias.is_const and bias.is_shared:
             # The quantizer would copy it, under a name that may be taken.
             own = b.buffer(b.scoped("bias"), bias.value.const_value)
             node.node.replace_input_with(2, own.value)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cache
+
 from modelport.core.errors import Refusal
 from modelport.ir import widening
 from modelport.ir.builder import Builder
@@ -94,6 +96,7 @@ def varies_by_opset(op_type: str) -> bool:
     return op_type in KERNELS or op_type in _MISSING_FROM
 
 
+@cache
 def kernel_types(op_type: str, opset: int, allowed: frozenset[DataType]) -> frozenset[DataType]:
     """Those of the types that the standard allows which have a kernel at this opset."""
     since, fewer = _OLDER.get(op_type, (0, allowed))

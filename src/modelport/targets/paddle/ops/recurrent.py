@@ -116,7 +116,7 @@ def _native(c: Code, layer: _Layer) -> list[str] | None:
         return None  # Paddle's gradient ignores the initial state of a short row's way back
     x, lengths, size = layer.x, layer.lengths, recurrent_kernel.size(2)
     turn = made_by(x, "Transpose")
-    is_shared = len(kernel.consumers) > 1  # all its uses must be one sublayer
+    is_shared = kernel.is_shared  # all its uses must be one sublayer
     batch_first = turn is not None and perm_of(turn) == [1, 0, 2] and not is_shared
     constructor = call(
         "SimpleRNN" if layer.kind == "RNN" else layer.kind,
