@@ -1,8 +1,9 @@
 """Times modelport and the usual converter side by side, as whole processes, and prints a table.
 
-    python benchmarks/run.py [--models FOLDER] [--work FOLDER] [NAME ...]
+    python benchmarks/run.py [--models FOLDER] [--work FOLDER] [--no-peer] [NAME ...]
 
 Each tool gets a virtual environment of its own from pip, which compiles the bytecode of all alike.
+The work folder keeps them and the models, and a later run installs only modelport again.
 """
 
 import argparse
@@ -31,8 +32,9 @@ ENVIRONMENTS = {
     "openvino": ["openvino"],
     "torch": ["torch==2.13.0", "onnxscript", "transformers"],
 }
-COLUMNS = ["Model", "modelport", "Peer", "Times faster", "OpenVINO"]
+COLUMNS = ["Model", "modelport", "Peer", "Times faster", "OpenVINO", "Times OpenVINO's"]
 COLUMNS += ["Nodes", "Latency, ms", "Difference"]
+WITHOUT_PEER = ["Model", "modelport", "OpenVINO", "Times OpenVINO's"]
 NO_TELEMETRY = os.environ | {"CI": "true", "DO_NOT_TRACK": "1"}
 CONVERT = ["-m", "modelport", "convert"]
 TF2ONNX = ["-m", "tf2onnx.convert", "--opset", "18", "--output", "{target}"]
@@ -77,28 +79,36 @@ def environment_of(name):
     return {".pt2": "torch", ".onnx": "x2paddle"}.get(Path(name).suffix, "peers")
 
 
-def measure(command, repeats, log, source, target):
-    """The median seconds and the peak megabytes of a process, or None if it fails."""
+def measure(command, log, source, target):
+    """The seconds and the peak megabytes of a process, or None if it fails."""
     command = [str(part).format(source=source, target=target) for part in command]
-    seconds, peaks = [], []
-    for _ in range(repeats):
-        # Replacing a file costs more than writing one.
-        shutil.rmtree(target.parent, ignore_errors=True)
-        target.parent.mkdir()
-        with log.open("w") as output:
-            started = time.perf_counter()
-            process = subprocess.Popen(command, stdout=output, stderr=output, env=NO_TELEMETRY)
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
-            print(f"failed: see {log}", file=sys.stderr)
-            return None
-        seconds.append(time.perf_counter() - started)
-        peaks.append(usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024))
+    shutil.rmtree(target.parent, ignore_errors=True)  # replacing a file costs more than writing one
+    target.parent.mkdir(parents=True)
+    with log.open("w") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, stdout=output, stderr=output, env=NO_TELEMETRY)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        print(f"failed: see {log}", file=sys.stderr)
+        return None
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    return time.perf_counter() - started, megabytes
+
+
+def summarized(runs):
+    """The median seconds and the highest peak."""
+    if None in runs:
+        return None
+    seconds, peaks = zip(*runs, strict=True)
     return statistics.median(seconds), max(peaks)
 
 
 def shown(result):
-    return "fails" if result is None else f"{result[0]:.1f} s, {result[1]:,.0f} MB"
+    return (
+        "fails"
+        if result is None
+        else f"{result[0]:.{1 if result[0] >= 10 else 2}f} s, {result[1]:,.0f} MB"
+    )
 
 
 def source_of(name, models, work, ours):
@@ -114,29 +124,40 @@ def source_of(name, models, work, ours):
     return work / name
 
 
-def row(name, models, work, ours):
-    (peer, arguments), source = PEERS[name], source_of(name, models, work, ours)
-    to_paddle = peer == "x2paddle"
+def row(name, ours, args):
+    work, (peer, arguments) = args.work, PEERS[name]
+    source, to_paddle = (
+        source_of(name, args.models or work / "models", work, ours),
+        peer == "x2paddle",
+    )
 
-    def timed(tool, command, repeats):
-        target = work / "results" / tool / ("model" if to_paddle else "model.onnx")
-        target.parent.parent.mkdir(exist_ok=True)
-        return measure(command, repeats, work / f"{name}.{tool}.log", source, target), target
+    def result_of(tool):
+        return work / "results" / tool / ("model" if to_paddle else "model.onnx")
+
+    def timed(tool, command):
+        return measure(command, work / f"{name}.{tool}.log", source, result_of(tool))
 
     flags = ["--to", "paddle"] * to_paddle + ["--trust"] * name.endswith(".pkl")
-    our, our_file = timed("modelport", [ours, *CONVERT, "{source}", "-o", "{target}", *flags], 5)
-    python = python_of(work, environment_of(name))
-    their, their_file = timed(peer, [python, *arguments], 1)
-    cells = {"Model": f"`{name}`", "modelport": shown(our), "Peer": f"{peer}: {shown(their)}"}
+    quick = {"modelport": [ours, *CONVERT, "{source}", "-o", "{target}", *flags]}
     if name in READ_BY_OPENVINO:
-        command = [python_of(work, "openvino"), *script("openvino")]
-        cells["OpenVINO"] = shown(timed("openvino", command, 3)[0])
+        quick["OpenVINO"] = [python_of(work, "openvino"), *script("openvino")]
+    # The two take turns, so that a change in the machine's load meets both.
+    turns = [{tool: timed(tool, quick[tool]) for tool in quick} for _ in range(args.repeats)]
+    found = {tool: summarized([turn[tool] for turn in turns]) for tool in quick}
+    cells = {"Model": f"`{name}`"} | {tool: shown(result) for tool, result in found.items()}
+    our = found["modelport"]
+    if our and found.get("OpenVINO"):
+        cells["Times OpenVINO's"] = f"{our[0] / found['OpenVINO'][0]:.2f}"
+    if args.no_peer:
+        return cells
+    their = timed(peer, [python_of(work, environment_of(name)), *arguments])
+    cells["Peer"] = f"{peer}: {shown(their)}"
     if our and their:
         cells["Times faster"] = f"{their[0] / our[0]:.1f}"
     if our and their and not to_paddle:
-        command = [ours, HERE / "latency.py", our_file, their_file]
+        command = [ours, HERE / "latency.py", result_of("modelport"), result_of(peer)]
         cells |= json.loads(subprocess.check_output(command))
-    return [cells.get(title, "") for title in COLUMNS]
+    return cells
 
 
 def main():
@@ -144,13 +165,18 @@ def main():
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"of {', '.join(PEERS)}")
     parser.add_argument("--work", type=Path, default=HERE.parent / "build" / "benchmarks")
     parser.add_argument("--models", type=Path, help="a folder that has the models, or gets them")
+    parser.add_argument("--no-peer", action="store_true", help="time modelport and OpenVINO alone")
+    parser.add_argument("--repeats", type=int, default=7, help="runs of those two; default: 7")
     args = parser.parse_args()
-    work = args.work.resolve()
-    ours = python_of(work, "modelport", fresh=True)
-    print(f"| {' | '.join(COLUMNS)} |\n{'|---' * len(COLUMNS)}|")
+    if unknown := [name for name in args.names if name not in PEERS]:
+        parser.error(f"there is no model {unknown[0]}")
+    args.work = args.work.resolve()
+    ours = python_of(args.work, "modelport", fresh=True)
+    columns = WITHOUT_PEER if args.no_peer else COLUMNS
+    print(f"| {' | '.join(columns)} |\n{'|---' * len(columns)}|")
     for name in args.names or PEERS:
-        cells = row(name, args.models or work / "models", work, ours)
-        print(f"| {' | '.join(cells)} |", flush=True)
+        cells = row(name, ours, args)
+        print(f"| {' | '.join(cells.get(title, '') for title in columns)} |", flush=True)
 
 
 if __name__ == "__main__":
