@@ -3,15 +3,18 @@
 import textwrap
 from pathlib import Path
 
-from modelport.api.plugins import operators, registries
-from modelport.catalog.entries import sources, targets
+from modelport.api.plugins import operators, records, registries
+from modelport.catalog.records import Target
 
 PAGE = Path(__file__).with_name("operators.md")
 
 
+def title_of(record):
+    return f"To {record.title}" if isinstance(record, Target) else record.title
+
+
 def page():
-    records = targets() | sources()
-    titles = {name: records[name].title for name in registries()}
+    titles = {name: title_of(records()[name]) for name in registries()}
     lines = [
         "# Operators",
         "",

@@ -43,7 +43,11 @@ def _converted(source: Any, request: Request) -> Model:
 
             program = free_batch(program.without_verbatim())
         for form in program.forms:
-            moved = interface.channels_first(form, asked.inputs_as_nchw, asked.outputs_as_nchw)
+            moved = interface.move_channels(
+                form, asked.inputs_as_nchw, asked.outputs_as_nchw, interface.TO_FIRST
+            ) | interface.move_channels(
+                form, asked.inputs_as_nhwc, asked.outputs_as_nhwc, interface.TO_LAST
+            )
             interface.rename(form, asked.rename)
     if opened.source.is_tabular:
         from modelport.tabular import metadata

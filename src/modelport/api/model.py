@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +23,7 @@ from modelport.ir import serialization
 from modelport.ir.description import Port, ports
 from modelport.ir.program import Program
 from modelport.ir.tensors import Deferred, Streamed
+from modelport.passes.interface import Move
 from modelport.verification.results import Verification
 
 if TYPE_CHECKING:
@@ -36,10 +37,10 @@ class Model:
     """
 
     def __init__(
-        self, program: Program, request: Request, opened: Opened, channels_first: frozenset[str]
+        self, program: Program, request: Request, opened: Opened, moves: Mapping[str, Move]
     ) -> None:
         self._program, self._request, self._opened = program, request, opened
-        self._channels_first = channels_first
+        self._moves = moves
         self._by_target: dict[str, Program] = {}
         self._saved: dict[str, Saved] = {}
         self.source_format = opened.source.title
@@ -126,7 +127,7 @@ class Model:
             self._request.target if converted is None else Path(converted),
             graph=self._program,
             write=write,
-            channels_first=self._channels_first,
+            moves=self._moves,
             data=data,
             tolerance=tolerance,
             report=None if report is None else self._checked(report),

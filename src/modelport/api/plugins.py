@@ -22,8 +22,13 @@ _passes: list[tuple[Callable[..., Any], list[str]]] = []
 
 def registries() -> dict[str, str]:
     """The formats that have a table of operators, each with the module that fills it."""
-    records: list[Source | Target] = [*sources().values(), *targets().values()]
-    return {record.name: record.operators for record in records if record.operators}
+    return {name: record.operators for name, record in records().items() if record.operators}
+
+
+def records() -> dict[str, Source | Target]:
+    """Each source and target, under the name of its table of operators."""
+    written = {t.registry or t.name: t for t in targets().values() if t.operators}
+    return {**sources(), **written}
 
 
 def operators(name: str) -> list[str]:

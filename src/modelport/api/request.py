@@ -39,7 +39,24 @@ class Interface:
     outputs_as_nchw: tuple[str, ...] = option(
         "Outputs to make channels-first.", "NAME,...", parse=parse_names, default=()
     )
+    inputs_as_nhwc: tuple[str, ...] = option(
+        "Inputs to make channels-last.", "NAME,...", parse=parse_names, default=()
+    )
+    outputs_as_nhwc: tuple[str, ...] = option(
+        "Outputs to make channels-last.", "NAME,...", parse=parse_names, default=()
+    )
     dynamic_batch: bool = option("Make a fixed batch size dynamic.")
+
+    def __post_init__(self) -> None:
+        first, last = (
+            {name.removesuffix(":0") for name in (*inputs, *outputs)}
+            for inputs, outputs in (
+                (self.inputs_as_nchw, self.outputs_as_nchw),
+                (self.inputs_as_nhwc, self.outputs_as_nhwc),
+            )
+        )
+        if both := sorted(first & last):
+            raise UsageError(f"{listing(both)} cannot be made both channels-first and -last")
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,7 @@ class Target:
     # For a result that cannot be reopened: the names of its inputs, if it states them.
     stated_inputs: Callable[[Path], list[str] | None] | None = None
     operators: str | None = None  # the module whose import fills `registry(name)`
+    registry: str | None = None  # its name there, if a source's registry has the target's name
 
     def is_native(self, node: Node) -> bool:
         return node.node.op_type in self.native

@@ -1,8 +1,9 @@
-"""Reads FlatBuffers tables into dicts, through the flatbuffers library.
+"""FlatBuffers tables as dicts, read and written through the flatbuffers library.
 
 A table's description lists its fields in order, as `NAME TYPE` or `NAME TYPE=DEFAULT`, and `_` for
-one that is not read. A type is a scalar, an enum, a table's name, `text`, `span` or `table` (only
-its position). `[TYPE]` is a vector, and `[TYPE,TYPE]` a vector of packed structs.
+one that is neither read nor written. `_NAME TYPE` is only written. A type is a scalar, an enum, a
+table's name, `text`, `span` or `table` (one of a union, of which only the position is read).
+`[TYPE]` is a vector, and `[TYPE,TYPE]` a vector of packed structs.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from flatbuffers import number_types
+from flatbuffers import Builder, number_types
 from flatbuffers.table import Table
 
 _SCALARS = {
@@ -70,7 +71,7 @@ class Reader:
         values = {
             name: self._value(table, table.Offset(_FIRST_SLOT + 2 * slot), kind, default)
             for slot, (name, kind, default) in enumerate(fields)
-            if name != "_"
+            if not name.startswith("_")
         }
         if strict:
             listing = position - table.Get(number_types.SOffsetTFlags, position)
@@ -120,6 +121,67 @@ class Reader:
         if kind == "text":
             return data.decode("utf-8", "replace")
         return np.frombuffer(data, _element_type(item))
+
+
+class Writer:
+    """A `table` is given as its description and its values.
+
+    A `span` is a vector that the caller puts behind the result, so that it need not be in memory.
+    It is given as the distance of its length field from the result's end.
+    """
+
+    ALIGNMENT = 16  # the result's size is a multiple of it
+
+    def __init__(self, tables: Mapping[str, str], enums: Mapping[str, str] = {}) -> None:
+        self._builder, self._tables = Builder(), tables
+        self._enums = {kind: names.split() for kind, names in enums.items()}
+
+    def root(self, description: str, values: Mapping[str, Any], identifier: bytes) -> bytes:
+        self._builder.Prep(self.ALIGNMENT, 0)
+        self._builder.Finish(self._table(description, values), identifier)
+        return bytes(self._builder.Output())
+
+    def _table(self, description: str, values: Mapping[str, Any]) -> int:
+        builder, fields = self._builder, _fields(description)
+        slots = {name.removeprefix("_"): slot for slot, (name, _, _) in enumerate(fields)}
+        given = {slots[name]: value for name, value in values.items() if value is not None}
+        # What a table points to comes before it.
+        parts = {slot: self._part(fields[slot][1], value) for slot, value in given.items()}
+        builder.StartObject(len(fields))
+        for slot, part in parts.items():
+            _, kind, default = fields[slot]
+            if kind in _SCALARS or kind in self._enums:
+                builder.PrependSlot(
+                    _SCALARS.get(kind, number_types.Uint8Flags), slot, part, default
+                )
+            elif kind == "span":
+                builder.Prep(4, 0)
+                builder.PrependUint32(builder.Offset() + 4 + part)
+                builder.Slot(slot)
+            else:
+                builder.PrependUOffsetTRelativeSlot(slot, part, 0)
+        return int(builder.EndObject())
+
+    def _part(self, kind: str, value: Any) -> Any:
+        """A number as it is stored, or the offset of anything else."""
+        builder, item = self._builder, kind.strip("[]")
+        if kind in _SCALARS or kind == "span":
+            return value
+        if kind in self._enums:
+            return self._enums[kind].index(value)
+        if kind == "text":
+            return builder.CreateString(value, errors="replace")
+        if kind == "table":
+            return self._table(*value)
+        if kind in self._tables:
+            return self._table(self._tables[kind], value)
+        if item not in self._tables:
+            return builder.CreateNumpyVector(np.asarray(value, _element_type(item)).ravel())
+        offsets = [self._table(self._tables[item], entry) for entry in value]
+        builder.StartVector(4, len(offsets), 4)
+        for offset in reversed(offsets):
+            builder.PrependUOffsetTRelative(offset)
+        return builder.EndVector()
 
 
 @cache

@@ -219,6 +219,10 @@ class Node(_Link):
             if value._uses or value._output_of is not None:
                 return True
         return False
+    @property
+    def following(self) -> Node | None:
+        """The next node in its graph's order."""
+        return self._next if isinstance(self._next, Node) else None
 
     def successors(self) -> list[Node]:
         return list(dict.fromkeys([node for value in self.outputs for node, _ in value._uses]))

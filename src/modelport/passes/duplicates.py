@@ -33,19 +33,21 @@ def _operand(value: ir.Value | None) -> Any:
     return tensor.dtype, tensor.shape, tensor.tobytes()
 
 
-def merging() -> Rules:
-    """The rules for one walk over a model."""
+def merging(*own_domains: str) -> Rules:
+    """The rules for one walk over a model, which may hold nodes of a target's own."""
     rules, seen = Rules(), dict[Any, ir.Node]()
 
     @rules.on()
     def merge(b: Builder, view: Node) -> list[Val] | None:
         node = view.node
         is_known = node.domain in ("", composites.DOMAIN)
-        if not is_known or node.op_type in _NEVER_MERGED:
+        is_own = node.domain in own_domains and not traits.has(node.op_type, Trait.RANDOM)
+        if not (is_known or is_own) or node.op_type in _NEVER_MERGED:
             return None
+        results = tuple(y.dtype for y in node.outputs) if is_own else len(node.outputs)
         settings = frozenset(map(_setting, node.attributes.values())) if node.attributes else None
         operands = tuple(map(_operand, node.inputs))
-        key = node.graph, node.domain, node.op_type, operands, settings, len(node.outputs)
+        key = node.graph, node.domain, node.op_type, operands, settings, results
         first = seen.setdefault(key, node)
         if first is node:
             return None

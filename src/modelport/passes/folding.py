@@ -197,7 +197,7 @@ def _padding(b: Builder, node: Node) -> Val | None:
     if node.op_type == "Conv":
         fits = is_zero
     elif node.op_type == "MaxPool":
-        fits = number(fill) == -math.inf or (is_zero and _is_rectified(pad.inputs[0]))
+        fits = number(fill) == -math.inf or (is_zero and is_rectified(pad.inputs[0]))
         fits = fits and set(attrs.get("dilations", [1])) == {1}
     else:
         fits = is_zero and (not own.any() or bool(attrs.get("count_include_pad")))
@@ -228,7 +228,7 @@ def _without_its_extra_axis(b: Builder, node: Node) -> Val | None:
     )
 
 
-def _is_rectified(x: Val) -> bool:
+def is_rectified(x: Val) -> bool:
     """Whether `x` is never negative, so that zeros around it never win a maximum."""
     clip = made_by(x, "Clip")
     return made_by(x, "Relu", "Sigmoid") is not None or (

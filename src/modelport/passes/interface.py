@@ -3,14 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from modelport.core.errors import ModelportError, no_such, quoted
 from modelport.ir import Val
 from modelport.ir import graph as ir
 from modelport.ir.editing import Editor
 from modelport.ir.program import Program
-from modelport.ir.types import shape_text
-from modelport.ops.layout import to_channels_first, to_channels_last
+from modelport.ir.types import Dim, shape_text
+
+
+class Move(NamedTuple):
+    """The axis of the channels in the source, and in the result."""
+
+    source: int
+    target: int
+
+
+TO_FIRST, TO_LAST = Move(-1, 1), Move(1, -1)
 
 
 def find(values: Sequence[ir.Value], name: str, kind: str) -> ir.Value:
@@ -38,27 +48,36 @@ def rename(model: Program, names: Mapping[str, str]) -> None:
         editor.rename(value, new)
 
 
-def channels_first(model: Program, inputs: Sequence[str], outputs: Sequence[str]) -> frozenset[str]:
-    """Make channels-last inputs and outputs channels-first, and give their exact names."""
+def move_channels(
+    model: Program, inputs: Sequence[str], outputs: Sequence[str], move: Move
+) -> dict[str, Move]:
+    """Move the channels of these inputs and outputs, and give the move under each exact name."""
     if not inputs and not outputs:
-        return frozenset()
+        return {}
     b, graph = Editor(model), model.graph
     moved = [find(graph.inputs, name, "input").name for name in inputs]
     moved += [find(graph.outputs, name, "output").name for name in outputs]
     for old in dict.fromkeys(find(graph.outputs, name, "output") for name in outputs):
-        new = to_channels_first(b, _with_channels(Val(b, old))).value
+        new = b.move_axis(_with_channels(Val(b, old)), *move).value
         graph.outputs[graph.outputs.index(old)] = new
         if not old.is_graph_input():
             b.rename(new, old.name or "")
     for old in dict.fromkeys(find(graph.inputs, name, "input") for name in inputs):
-        batch, *space, channels = _with_channels(Val(b, old)).dims
+        dims = moved_dims(_with_channels(Val(b, old)).dims, move)
         name, place = old.name or "", graph.inputs.index(old)
         b.rename(old, "\0")
-        x = b.input(name, old.type, [batch, channels, *space])
+        x = b.input(name, old.type, dims)
         graph.inputs[place] = graph.inputs.pop()
-        with b.at(graph.first_node):
-            old.replace_all_uses_with(to_channels_last(b, x).value, replace_graph_outputs=True)
-    return frozenset(filter(None, moved))
+        with b.at(graph[0]):
+            restored = b.move_axis(x, move.target, move.source)
+            old.replace_all_uses_with(restored.value, replace_graph_outputs=True)
+    return dict.fromkeys(filter(None, moved), move)
+
+
+def moved_dims(dims: Sequence[Dim], move: Move) -> list[Dim]:
+    moved = list(dims)
+    moved.insert(move.target % len(dims), moved.pop(move.source))
+    return moved
 
 
 def _with_channels(x: Val) -> Val:

@@ -9,6 +9,7 @@ as a whole, and only if that leaves no more Transposes than it had.
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Collection
 from typing import Any
 
 from modelport.ir import Builder, Node, Val, traits
@@ -113,7 +114,7 @@ def _regions(b: Builder, graph: ir.Graph) -> list[list[Node]]:
     return list(regions.values())
 
 
-def _best_perm(region: list[Node]) -> list[int] | None:
+def _best_perm(region: list[Node], kernels: Collection[str]) -> list[int] | None:
     """The `perm` such that the region is best computed before a Transpose by it, if any is."""
     members, rank = set(region), max(x.rank for x in _data(region[0]))
     entering = list(
@@ -144,7 +145,7 @@ def _best_perm(region: list[Node]) -> list[int] | None:
             gain += not x.value.is_graph_output() and all(
                 reader in members for reader in x.readers()
             )
-            is_beside_kernel |= made_by(before[x][0].inputs[0], *CHANNELS_FIRST) is not None
+            is_beside_kernel |= made_by(before[x][0].inputs[0], *kernels) is not None
         elif made_by(x, "Conv", "ConvTranspose") and not _moves_data(x, back):
             gain -= 1  # even a Transpose that moves nothing would part a kernel from its bias
         elif x not in before and not _is_weight(x) and _moves_data(x, back):
@@ -157,7 +158,7 @@ def _best_perm(region: list[Node]) -> list[int] | None:
         cancelled = [r for r in outside if result == perm and after.get(r) == back]
         gain += bool(cancelled)
         is_beside_kernel |= any(
-            k.op_type in CHANNELS_FIRST for r in cancelled for k in r.outputs[0].consumers
+            k.op_type in kernels for r in cancelled for k in r.outputs[0].consumers
         )
         is_read = y.value.is_graph_output() or any(r not in after for r in outside)
         gain -= is_read and bool(result) and _moves_data(y, inverse(result))
@@ -238,13 +239,18 @@ def _follows_convolution(x: Val) -> bool:
     return made_by(x, "Conv", "ConvTranspose") is not None
 
 
-def cancel_transposes(editor: Editor, graph: ir.Graph) -> bool:
-    """Move the regions that gain by it, and tell whether any did."""
+def cancel_transposes(
+    editor: Editor, graph: ir.Graph, kernels: Collection[str] = CHANNELS_FIRST
+) -> bool:
+    """Move the regions that gain by it, and tell whether any did.
+
+    A region that neither gains nor loses takes the layout of the `kernels` beside it.
+    """
     chosen: dict[Node, list[int]] = {}
     for known in all_graphs(graph):
         if any(node.op_type == "Transpose" for node in known):
             for region in _regions(editor, known):
-                if perm := _best_perm(region):
+                if perm := _best_perm(region, kernels):
                     chosen.update(dict.fromkeys(region, perm))
     rules = Rules()
     rules.on(*{node.op_type for node in chosen})(

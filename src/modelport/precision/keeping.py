@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import onnx
 
 from modelport.core.errors import no_such
@@ -12,11 +14,16 @@ from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes, captured
 
 
-def kept_in_float32(model: Program, names: tuple[str, ...]) -> set[ir.Node]:
-    return _named_nodes(model, names) | _before_thresholds(model.graph)
+def kept_in_float32(
+    model: Program, names: tuple[str, ...], is_operator: Callable[[str], bool] = onnx.defs.has
+) -> set[ir.Node]:
+    """`is_operator` knows the target's operators, which the model need not have."""
+    return _named_nodes(model, names, is_operator) | _before_thresholds(model.graph)
 
 
-def _named_nodes(model: Program, names: tuple[str, ...]) -> set[ir.Node]:
+def _named_nodes(
+    model: Program, names: tuple[str, ...], is_operator: Callable[[str], bool]
+) -> set[ir.Node]:
     """A name is that of an operator, a node, a tensor, a layer, or a scope that holds layers."""
     known: dict[str, set[ir.Node]] = {}
     for node in all_nodes(model.graph) if names else ():
@@ -26,7 +33,7 @@ def _named_nodes(model: Program, names: tuple[str, ...]) -> set[ir.Node]:
             if name:
                 known.setdefault(name, set()).add(node)
     for name in names:
-        if name not in known and not onnx.defs.has(name):
+        if name not in known and not is_operator(name):
             raise no_such("operator or layer", name, known)
     return {node for name in names for node in known.get(name, ())}
 

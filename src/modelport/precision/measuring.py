@@ -22,6 +22,10 @@ from modelport.ir.types import FLOAT, FLOAT16
 from modelport.precision.deviation import Deviation, without_padding
 from modelport.precision.samples import Feed
 
+TINY = 1e-20  # a range below this counts as zero
+# The noise that a scale may add to a tensor, relative to its values. Convolutions average it out.
+MAX_NOISE, MAX_NOISE_OF_PRODUCTS = 0.15, 0.05
+
 
 @dataclass(frozen=True)
 class Range:
@@ -30,6 +34,20 @@ class Range:
     low: float
     high: float
     rms: float
+
+    @property
+    def grid(self) -> tuple[float, int]:
+        """The scale and the zero point with which uint8 spans it."""
+        scale = (self.high - self.low) / 255 if self.high - self.low > TINY else 1.0
+        return scale, round(-self.low / scale)
+
+    def is_coarse(self, limit: float) -> bool:
+        """Rounding to a step adds noise of that step over the root of 12.
+
+        A tensor that was always 0 has shown no range at all.
+        """
+        width = self.high - self.low
+        return width <= TINY or width / 255 / 12**0.5 > limit * self.rms
 
 
 def runtime(module: str = "onnxruntime") -> Any:

@@ -64,7 +64,7 @@ def compress(
             in_blocks = bits == 4 and node.op_type in ("Gemm", "MatMul") and w.rank == 2
             key = w, axis, in_blocks
             if key not in stored and np.prod(w.dims) >= MIN_SIZE:
-                found = _in_blocks(b, w, 1 - axis) if in_blocks else _by_channel(b, w, axis)
+                found = _in_blocks(b, w, 1 - axis) if in_blocks else by_channel(b, w, axis)
                 stored |= {key: found} if found else {}
             if key in stored:
                 with b.at(source):
@@ -92,14 +92,15 @@ def _usable(scale: Array, dtype: Any) -> Array:
     return np.where(np.abs(rounded) < tiny, tiny, rounded).astype(np.float32)
 
 
-def _by_channel(b: Editor, w: Val, axis: int) -> Stored | None:
+def by_channel(b: Editor, w: Val, axis: int, least_scales: Any = 0) -> Stored | None:
     tensor, others = w.value.const_value, tuple(i for i in range(w.rank) if i != axis)
     assert tensor is not None
     tops = [np.abs(rows).max(others, keepdims=True) for _, rows in chunks(tensor)]
     top = np.max(tops, 0) if axis else np.concatenate(tops)
     if not np.isfinite(top).all():
         return None
-    scales = _usable(top.astype(np.float32) / 127, w.dtype.numpy())
+    steps = np.maximum(top.astype(np.float32).ravel() / 127, least_scales).reshape(top.shape)
+    scales = _usable(steps, w.dtype.numpy())
 
     def codes(place: slice, rows: Array) -> Array:
         return np.asarray(np.clip(np.rint(rows / (scales if axis else scales[place])), -127, 127))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +17,7 @@ from modelport.ir.editing import rewrite
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.passes import decomposition
+from modelport.passes.interface import Move
 from modelport.verification.pairing import Pairing
 from modelport.verification.report import write_report
 from modelport.verification.results import Verification
@@ -31,7 +32,7 @@ def verify_result(
     *,
     graph: Program,
     write: Callable[[Path, Target], tuple[dict[str, int], tuple[str, ...]]],
-    channels_first: frozenset[str],
+    moves: Mapping[str, Move],
     data: Any,
     tolerance: float | None,
     report: Path | None,
@@ -57,7 +58,7 @@ def verify_result(
             graph, reference = map(without_optional_states, (graph, reference))
         result, reference = reopened or _spelled_out(graph.copy()), _spelled_out(reference)
         after = after or operator_counts(result.as_stated)
-        pairing = Pairing(reference, graph, result, channels_first)
+        pairing = Pairing(reference, graph, result, moves)
         sides = Sides(opened, reference, result, path, target.runner, pairing, scratch)
         verification = judge(sides, data, tolerance, with_layers=report is not None)
     if report is not None:

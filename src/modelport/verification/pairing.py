@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from modelport.core.errors import ModelportError, listing
 from modelport.ir import STRING
 from modelport.ir import graph as ir
 from modelport.ir.program import Program
+from modelport.passes.interface import Move, moved_dims
 
 
 def fed(model: Program) -> list[ir.Value]:
@@ -22,12 +23,12 @@ def fed(model: Program) -> list[ir.Value]:
 class Pairing:
     """`inputs` and `outputs` hold the result's value under each of the source's names.
 
-    `renamed` is the source under the names that the options give it. `channels_first` names the
+    `renamed` is the source under the names that the options give it. `moves` names the
     source's inputs and outputs whose channels the options move.
     """
 
     def __init__(
-        self, source: Program, renamed: Program, result: Program, channels_first: frozenset[str]
+        self, source: Program, renamed: Program, result: Program, moves: Mapping[str, Move]
     ) -> None:
         models = (source, renamed, result)
         names = {x.name for x in fed(renamed)}
@@ -38,7 +39,7 @@ class Pairing:
         read = [x for x in fed(result) if x not in self._idle]
         self.inputs = _paired("inputs", fed(source), fed(renamed), read)
         self.outputs = _paired("outputs", *(model.graph.outputs for model in models))
-        self._source, self._result, self._channels_first = source, result, channels_first
+        self._source, self._result, self._moves = source, result, moves
 
     def input_shapes(self) -> list[Sequence[Any] | None]:
         """In the source's layout, with the sizes that either side fixes."""
@@ -46,8 +47,8 @@ class Pairing:
 
     def _shape(self, x: ir.Value) -> Sequence[Any] | None:
         own, other = x.shape, self.inputs[x.name or ""].shape
-        if other and x.name in self._channels_first:
-            other = (other[0], *other[2:], other[1])
+        if other and (move := self._moves.get(x.name or "")):
+            other = tuple(moved_dims(other, Move(move.target, move.source)))
         if own is None:
             return other
         if other is None or len(own) != len(other):
@@ -75,7 +76,7 @@ class Pairing:
 
     def result_feed(self, feed: Arrays) -> Arrays:
         """A feed of the source, for the result and in the order of its inputs."""
-        arrays = {x.name: self._moved(name, feed[name], -1, 1) for name, x in self.inputs.items()}
+        arrays = {x.name: self._moved(name, feed[name]) for name, x in self.inputs.items()}
         for x in self._idle:
             blank = "" if x.dtype == STRING else 0
             rows = len(next(iter(feed.values())))
@@ -83,10 +84,15 @@ class Pairing:
         return {x.name or "": arrays[x.name] for x in fed(self._result)}
 
     def _as_in_source(self, ports: dict[str, ir.Value], arrays: Arrays) -> Arrays:
-        return {name: self._moved(name, arrays[v.name or ""], 1, -1) for name, v in ports.items()}
+        return {
+            name: self._moved(name, arrays[v.name or ""], back=True) for name, v in ports.items()
+        }
 
-    def _moved(self, name: str, x: Any, axis: int, target: int) -> Any:
-        return np.moveaxis(x, axis, target) if name in self._channels_first else x
+    def _moved(self, name: str, x: Any, *, back: bool = False) -> Any:
+        if name not in self._moves:
+            return x
+        source, target = self._moves[name]
+        return np.moveaxis(x, target, source) if back else np.moveaxis(x, source, target)
 
 
 def _paired(

@@ -6,8 +6,8 @@ from ai_edge_litert import schema_py_generated
 from ai_edge_litert.interpreter import OpResolverType
 
 from modelport.api.plugins import operators
+from modelport.formats import tflite as schema
 from modelport.ir.registry import registry
-from modelport.sources.tflite import schema
 from tests.sources.tflite.cases import GRAPHS, IMAGE, TANH, X, cell, weights
 from tests.sources.tflite.models import (
     Graph,

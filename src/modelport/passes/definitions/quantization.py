@@ -34,10 +34,10 @@ def _in_whole_bytes(b: Rewriter, x: Val) -> Val:
     return b.derived(x, Deferred(lambda a: a, [tensor], dtype, tensor.shape), "buffer")
 
 
-def dequantize(b: Rewriter, node: Node) -> Val:
+def dequantize(b: Rewriter, node: Node, *, may_fold: bool = False) -> Val:
     (x, scale), zero, real = node.inputs[:2], node.input(2), node.outputs[0].dtype
     y = b.cast(_in_whole_bytes(b, x), FLOAT)
-    if y.producer is not None:
+    if y.producer is not None and not may_fold:
         y.value.const_value = None  # folding would store the weight as floats again
     if zero is not None and (zero.const is None or zero.const.any()):
         y -= _spread(b, node, b.cast(_in_whole_bytes(b, zero), FLOAT))

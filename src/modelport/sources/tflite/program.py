@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import mmap
 import struct
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,9 +13,9 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import ModelportError, printable, quoted
+from modelport.formats import tflite as schema
 from modelport.formats.flatbuffer import Reader, Span
 from modelport.ir import Array
-from modelport.sources.tflite import schema
 
 MAX_NESTING = 16
 MAX_OPERATORS = 500_000  # with each subgraph counted as often as it is called
@@ -160,6 +161,7 @@ class _Parser:
             for key in ("inputs", "outputs")
         )
         operators = [self.operator(item, tensors) for item in entry["operators"]]
+        _forget_overwritten(operators)
         return Subgraph(entry["name"], tensors, inputs, outputs, operators)
 
     def span(self, inline: Span, offset: int, size: int) -> Span:
@@ -248,6 +250,15 @@ class _Parser:
             {key: v.tolist() if isinstance(v, np.ndarray) else v for key, v in attrs.items()},
             custom,
         )
+
+
+def _forget_overwritten(operators: Sequence[Operator]) -> None:
+    """A cell's state that is set before its one use carries nothing from run to run."""
+    readers = Counter(x for operator in operators for x in operator.cell_states)
+    for operator in operators:
+        readers.subtract(operator.cell_states)
+        for y in operator.outputs:
+            y.is_variable &= readers[y] != 1
 
 
 def _check_calls(program: FlatModel) -> None:

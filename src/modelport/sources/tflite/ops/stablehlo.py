@@ -5,13 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 from modelport.core.errors import Refusal, quoted
+from modelport.formats import tflite as schema
 from modelport.ir import Builder, Val
 from modelport.ir.tensors import to_array
 from modelport.sources.jax import ops  # noqa: F401
 from modelport.sources.jax.interpreter import Interpreter
 from modelport.sources.jax.module import Block, Operation, Value
 from modelport.sources.jax.values import dense
-from modelport.sources.tflite import constants, schema
+from modelport.sources.tflite import constants
 from modelport.sources.tflite.interpreter import Site, op
 from modelport.sources.tflite.program import FlatModel, Operator, Tensor
 

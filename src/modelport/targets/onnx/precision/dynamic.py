@@ -15,10 +15,10 @@ from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.passes import duplicates
 from modelport.precision import weights
+from modelport.precision.measuring import TINY
 from modelport.targets.onnx.precision.quantizer import (
     CONVOLUTIONS,
     PRODUCTS,
-    TINY,
     quantized,
     weighted_layers,
 )

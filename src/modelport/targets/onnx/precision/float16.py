@@ -16,8 +16,9 @@ from modelport.ir.types import is_float
 from modelport.ir.val import operator_name
 from modelport.precision import measuring
 from modelport.precision.chunks import mapped
+from modelport.precision.halves import LARGEST
 from modelport.precision.samples import Feed
-from modelport.targets.onnx.precision.overflow import LARGEST, Analysis, carried
+from modelport.targets.onnx.precision.overflow import Analysis, carried
 
 HEADROOM = 4  # other data may reach this much further than the user's
 

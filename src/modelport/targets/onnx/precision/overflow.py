@@ -11,8 +11,6 @@ from __future__ import annotations
 from collections.abc import Collection
 from enum import IntEnum
 
-import numpy as np
-
 from modelport.ir import graph as ir
 from modelport.ir.annotations import KIND
 from modelport.ir.attributes import subgraphs
@@ -21,10 +19,7 @@ from modelport.ir.tensors import Tensor
 from modelport.ir.traversal import all_nodes
 from modelport.ir.types import BFLOAT16, DOUBLE, FLOAT, is_float
 from modelport.ir.val import operator_name
-from modelport.precision.chunks import chunks
-
-LARGEST = 65504.0
-SMALLEST = 2.0**-18  # below this, float16 keeps fewer than 7 bits
+from modelport.precision.halves import LARGEST, SMALLEST, largest_finite
 
 
 class Reach(IntEnum):
@@ -58,8 +53,7 @@ _CONTROL = ("If", "Loop", "Scan")
 
 
 def _reach_of(tensor: Tensor) -> Reach:
-    sizes = (np.abs(rows) for _, rows in chunks(tensor))
-    top = max((size.max(initial=0, where=size < np.inf) for size in sizes), default=0)
+    top = largest_finite(tensor)
     if top > LARGEST:
         return Reach.TOO_LARGE
     return Reach.DOUBTFUL if 0 < top < SMALLEST else Reach.FITS

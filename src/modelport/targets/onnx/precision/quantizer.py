@@ -24,7 +24,6 @@ from modelport.sources.onnx.reader import read
 
 CONVOLUTIONS = ("Conv", "ConvTranspose")
 PRODUCTS = ("Gemm", "MatMul")
-TINY = 1e-20  # a range below this counts as zero
 
 
 def weighted_layers(b: Builder, nodes: Iterable[ir.Node], op_types: Collection[str]) -> list[Node]:

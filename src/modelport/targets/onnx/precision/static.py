@@ -15,19 +15,17 @@ from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.ir.types import is_float
 from modelport.precision import measuring, weights
+from modelport.precision.measuring import MAX_NOISE, MAX_NOISE_OF_PRODUCTS
 from modelport.precision.samples import Feed
 from modelport.targets.onnx.precision import Scales
 from modelport.targets.onnx.precision.quantizer import (
     CONVOLUTIONS,
     PRODUCTS,
-    TINY,
     quantized,
     weighted_layers,
 )
 
 PER_CHANNEL_SINCE = 13
-# The noise that a scale may add to a tensor, relative to its values. Convolutions average it out.
-MAX_NOISE, MAX_NOISE_OF_PRODUCTS = 0.15, 0.05
 
 _LAYERS = [*CONVOLUTIONS, *PRODUCTS]
 # Between convolutions, these run in int8 too. Those that only move values keep their scale.
@@ -120,7 +118,7 @@ def _calibrated(
     seen = measuring.ranges(model, everything.keys() - given.keys(), feeds)
     limits = {n.inputs[0].name: MAX_NOISE_OF_PRODUCTS for n in layers if n.op_type in PRODUCTS}
     coarse = {
-        name for name, spread in seen.items() if _is_coarse(spread, limits.get(name, MAX_NOISE))
+        name for name, spread in seen.items() if spread.is_coarse(limits.get(name, MAX_NOISE))
     }
     if spared := [node for node in layers if node.inputs[0].name in coarse]:
         places = listing((node.outputs[0].layer for node in spared), 3)
@@ -128,7 +126,7 @@ def _calibrated(
             f"These layers stay in float32, since their inputs have outliers or are 0: {places}."
         )
     layers = [node for node in layers if node not in spared]
-    found = {name: _scale_for(spread) for name, spread in seen.items()} | given
+    found = {name: spread.grid for name, spread in seen.items()} | given
     leaders = _activations(model.graph, layers, kept, coarse)
     return layers, {name: found[leader] for name, leader in leaders.items()} | given
 
@@ -166,17 +164,3 @@ def _activated(y: ir.Value) -> ir.Value:
     readers = y.consumers()
     is_clamped = len(readers) == 1 and readers[0].op_type in ("Clip", "Relu")
     return readers[0].outputs[0] if is_clamped and not y.is_graph_output() else y
-
-
-def _scale_for(spread: measuring.Range) -> tuple[float, int]:
-    scale = (spread.high - spread.low) / 255 if spread.high - spread.low > TINY else 1.0
-    return scale, round(-spread.low / scale)
-
-
-def _is_coarse(spread: measuring.Range, limit: float) -> bool:
-    """Rounding to a step adds noise of that step over the root of 12.
-
-    A tensor that was always 0 has shown no range at all.
-    """
-    width = spread.high - spread.low
-    return width <= TINY or width / 255 / 12**0.5 > limit * spread.rms

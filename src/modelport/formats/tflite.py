@@ -1,19 +1,20 @@
-"""The fields of a TFLite file that are read, and the meaning of its numbers.
+"""The fields of a TFLite file, and the meaning of its numbers.
 
-`readers/flatbuffer.py` explains the notation. Here `_` is a field that cannot change a result, or
-whose content the operator's tensors repeat.
+`flatbuffer.py` explains the notation. A field that is not read cannot change a result, or the
+operator's tensors repeat its content.
 """
 
 from __future__ import annotations
 
 TABLES = {
-    "Model": "version uint, operator_codes [OperatorCode], subgraphs [SubGraph], _, "
-    "buffers [Buffer], _, metadata [Metadata], signatures [Signature]",
-    "Metadata": "name text",
-    "OperatorCode": "short_code byte, custom_code text, _, code int",
+    "Model": "version uint, operator_codes [OperatorCode], subgraphs [SubGraph], "
+    "_description text, buffers [Buffer], _, metadata [Metadata], signatures [Signature]",
+    "Metadata": "name text, _buffer uint",
+    "OperatorCode": "short_code byte, custom_code text, _version int=1, code int",
     "SubGraph": "tensors [Tensor], inputs [int], outputs [int], operators [Operator], name text",
     "Tensor": "shape [int], type type, buffer uint, name text, quantization Quantization, "
-    "is_variable bool, sparsity Sparsity, shape_signature [int], _, _, external_buffer uint",
+    "is_variable bool, sparsity Sparsity, shape_signature [int], _has_rank bool, _, "
+    "external_buffer uint",
     "Quantization": "_, _, scale [float], zero_point [long], details_type ubyte, "
     "details table, axis int",
     "Blockwise": "scales int, zero_points int, block_size int",
@@ -68,16 +69,16 @@ OPTIONS = {
     32: "begin_mask int, end_mask int, ellipsis_mask int, new_axis_mask int, shrink_axis_mask "
     "int, offset bool",
     35: "num_splits int",  # Split
-    37: "_, _",  # Cast
-    40: "_",  # ArgMax
+    37: "_in_data_type type, _out_data_type type",  # Cast
+    40: "_output_type type",  # ArgMax
     # TransposeConv
     49: "padding padding, stride_w int, stride_h int, activation activation, quantized_bias_type "
     "type",
     50: "_",  # SparseToDense
-    55: "_",  # Shape
-    57: "_",  # ArgMin
+    55: "_out_type type",  # Shape
+    57: "_output_type type",  # ArgMin
     58: "min float, max float, num_bits int, narrow_range bool",  # FakeQuant
-    59: "_, axis int",  # Pack
+    59: "_values_count int, axis int",  # Pack
     61: "axis int",  # OneHot
     64: "num int, axis int",  # Unpack
     # BidirectionalSequenceLSTM
@@ -93,7 +94,7 @@ OPTIONS = {
     75: "alpha float",  # LeakyRelu
     77: "mode byte",  # MirrorPad
     79: "num_splits int",  # SplitV
-    80: "_",  # Unique
+    80: "_idx_out_type type=2",  # Unique
     87: "seq_dim int, batch_dim int",  # ReverseSequence
     92: "then_subgraph int, else_subgraph int",  # If
     93: "cond_subgraph int, body_subgraph int",  # While
@@ -106,7 +107,7 @@ OPTIONS = {
     "dilation_d int=1, dilation_w int=1, dilation_h int=1",
     107: "table_id int, _, _",  # Hashtable
     111: "container text, shared_name text",  # VarHandle
-    114: "_, _",  # Random
+    114: "_seed long, _seed2 long",  # Random
     115: "boundaries [float]",  # Bucketize
     116: "approximate bool",  # Gelu
 }

@@ -1,0 +1,43 @@
+"""One function for each operator. Importing this package fills `registry("to-tflite")`."""
+
+from modelport.targets.tflite.ops import (
+    activations,
+    arithmetic,
+    control,
+    convolution,
+    definitions,
+    dense,
+    detection,
+    indexing,
+    integers,
+    normalization,
+    pooling,
+    quantized,
+    random,
+    recurrent,
+    reduction,
+    resizing,
+    shapes,
+    slicing,
+)
+
+__all__ = [
+    "activations",
+    "arithmetic",
+    "control",
+    "convolution",
+    "definitions",
+    "dense",
+    "detection",
+    "indexing",
+    "integers",
+    "normalization",
+    "pooling",
+    "quantized",
+    "random",
+    "recurrent",
+    "reduction",
+    "resizing",
+    "shapes",
+    "slicing",
+]

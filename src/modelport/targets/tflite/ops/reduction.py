@@ -1,0 +1,86 @@
+"""Reductions along axes."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+from modelport.ir import (
+    BOOL,
+    INT32,
+    INT64,
+    Val,
+)
+from modelport.passes.definitions import indexing
+from modelport.targets.tflite.selector import Selector, op
+
+_KERNELS = {
+    "ReduceMax": "REDUCE_MAX",
+    "ReduceMean": "MEAN",
+    "ReduceMin": "REDUCE_MIN",
+    "ReduceProd": "REDUCE_PROD",
+    "ReduceSum": "SUM",
+}
+_LOGICAL = {"ReduceMax": "REDUCE_ANY", "ReduceMin": "REDUCE_ALL"}
+
+
+@op(*_KERNELS)
+def reduction(
+    b: Selector,
+    x: Val,
+    axes: Val | None = None,
+    *,
+    op_type: str,
+    keepdims: int = 1,
+    noop_with_empty_axes: int = 0,
+) -> Val:
+    if axes is None or axes.shape == (0,):
+        if noop_with_empty_axes or x.rank == 0:
+            return x
+        axes = b.vector(range(x.rank))
+    shape: Any = b.result.shape
+    if shape is None and x.shape is not None:
+        shape = [None] * (x.rank if keepdims else x.rank - axes.size(0))
+    if op_type in _LOGICAL and 0 in (x.shape or ()) and x.dtype.is_floating_point():
+        sums = b.ReduceSum(x, axes, keepdims=keepdims)  # the extreme of nothing is infinite
+        return sums + (-math.inf if op_type == "ReduceMax" else math.inf)
+    name = _LOGICAL[op_type] if x.dtype == BOOL else _KERNELS[op_type]
+    return b.builtin(name, x, b.int32(axes), form=(x.dtype, shape), keep_dims=keepdims)
+
+
+@op("ReduceLogSumExp")
+def log_sum_exp(b: Selector, x: Val, axes: Val | None = None, **attrs: int) -> Val:
+    """The largest value is taken out first, unless it is infinite."""
+
+    def largest(keepdims: int) -> Val:
+        top = b.ReduceMax(x, axes, **attrs | {"keepdims": keepdims})
+        return b.Where(b.IsInf(top), 0.0, top)
+
+    total = b.ReduceSum(b.Exp(x - largest(1)), axes, **attrs)
+    return b.Log(total) + largest(attrs.get("keepdims", 1))
+
+
+@op("ArgMax", "ArgMin")
+def place_of_extreme(
+    b: Selector,
+    x: Val,
+    *,
+    op_type: str,
+    axis: int = 0,
+    keepdims: int = 1,
+    select_last_index: int = 0,
+) -> Val:
+    if select_last_index:
+        return indexing.last_extreme(b, b.current)
+    if x.dtype == INT64:  # for which there is no kernel
+        best = (b.ReduceMax if op_type == "ArgMax" else b.ReduceMin)(x, [axis])
+        return b.ArgMax(b.cast(b.Equal(x, best), INT32), axis=axis, keepdims=keepdims)
+    if keepdims:
+        return b.unsqueeze(b.again(b.current, keepdims=0)[0], [axis])
+    name = "ARG_MAX" if op_type == "ArgMax" else "ARG_MIN"
+    return b.builtin(name, x, b.int32(axis), output_type="int64")
+
+
+@op("CumSum")
+def running_sum(b: Selector, x: Val, axis: Val, *, exclusive: int = 0, reverse: int = 0) -> Val:
+    return b.builtin("CUMSUM", x, b.int32(b.scalar(axis)), exclusive=exclusive, reverse=reverse)
