@@ -15,6 +15,10 @@ from modelport.ir.types import is_static
 
 # In an ONNX file, the key of the metadata that holds a state's first value as JSON.
 INITIAL_STATE = "initial_state."
+STATES_ARE_OPTIONAL = (
+    "Each recurrent cell's state is an optional input, and starts from zeros without it. "
+    "To go on from run to run, feed it the output NAME_out."
+)
 
 
 @dataclass(frozen=True, eq=False)

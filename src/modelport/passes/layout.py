@@ -239,6 +239,36 @@ def _follows_convolution(x: Val) -> bool:
     return made_by(x, "Conv", "ConvTranspose") is not None
 
 
+past_unit_axes = Rules()
+
+
+@past_unit_axes.on(*traits.standard(Trait.RESHAPING))
+def _transpose_last(b: Builder, node: Node) -> Val | None:
+    """A Transpose goes behind what only adds or drops axes of size 1, to meet the next one."""
+    y, turn = node.outputs[0], made_by(node.inputs[0], "Transpose")
+    if turn is None or y.is_const or not y.shape or not turn.inputs[0].shape:
+        return None
+    if any(reader.node.domain and not is_movable(reader.op_type) for reader in y.consumers):
+        return None  # a target's own kernel, where it would stay
+    x, perm = turn.inputs[0], perm_of(turn) or []
+    sources = [axis for axis in perm if x.dims[axis] != 1]
+    places = [axis for axis, size in enumerate(y.dims) if size != 1]
+    if [x.dims[axis] for axis in sources] != [y.dims[axis] for axis in places]:
+        return None
+    order = [sorted(sources).index(axis) for axis in sources]
+    plain = list(range(y.rank))
+    for place, index in zip(places, order, strict=True):
+        plain[place] = places[index]
+    # Of the orders that do the same, the usual two are the likeliest to cancel.
+    usual = [0, y.rank - 1, *range(1, y.rank - 1)][: y.rank]
+    for new in (usual, inverse(usual), plain) if order != sorted(order) else (plain,):
+        if [sorted(new[p] for p in places).index(new[p]) for p in places] == order:
+            break
+    bare = b.squeeze(x, [axis for axis in range(x.rank) if axis not in sources])
+    units = [new[axis] for axis in range(y.rank) if axis not in places]
+    return b.transpose(b.unsqueeze(bare, sorted(units)), new)
+
+
 def cancel_transposes(
     editor: Editor, graph: ir.Graph, kernels: Collection[str] = CHANNELS_FIRST
 ) -> bool:

@@ -18,11 +18,11 @@ from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.passes import decomposition
 from modelport.passes.interface import Move
+from modelport.passes.states import lacks_optional_states, without_optional_states
 from modelport.verification.pairing import Pairing
 from modelport.verification.report import write_report
 from modelport.verification.results import Verification
 from modelport.verification.sides import Sides
-from modelport.verification.states import lacks_optional_states, without_optional_states
 from modelport.verification.trial import judge
 
 

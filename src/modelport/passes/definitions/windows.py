@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import reduce
 from typing import Any
 
+from modelport.core.errors import Refusal
 from modelport.ir import (
     Builder,
     Node,
@@ -25,6 +26,17 @@ def global_maximum(b: Builder, x: Val) -> Val:
 
 def global_norm(b: Builder, x: Val, p: int = 2) -> Val:
     return b.Pow(b.ReduceSum(b.Pow(b.Abs(x), p), list(range(2, x.rank))), 1 / p)
+
+
+def require_agreed_mean(attrs: dict[str, Any]) -> None:
+    """Refuse the one AveragePool that has two meanings."""
+    window, _ = window_of(attrs["kernel_shape"], attrs)
+    overhangs = attrs.get("ceil_mode") and max(window.strides) > 1
+    if overhangs and window.is_dilated and attrs.get("count_include_pad"):
+        raise Refusal(
+            "with dilations, ceil_mode and count_include_pad, the standard and ONNX Runtime "
+            "divide the last window by different counts"
+        )
 
 
 def pool_by_slices(b: Builder, node: Node) -> Val:

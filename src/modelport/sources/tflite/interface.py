@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from modelport.core.errors import ModelportError, Refusal, listing, no_such, quoted
 from modelport.core.options import pin
 from modelport.ir import Builder, Val
-from modelport.ir.program import Program
+from modelport.ir.program import STATES_ARE_OPTIONAL, Program
 from modelport.sources.tflite import TFLiteOptions
 from modelport.sources.tflite.constants import dtype_of, real_dtype
 from modelport.sources.tflite.interpreter import Frame, Session, needed_operators
@@ -119,10 +119,7 @@ def _cell_states(
 
 def _state_input(b: Builder, name: str, tensor: Tensor, options: TFLiteOptions) -> Val:
     """A state holds reals also in a quantised model, so that it always starts from zeros."""
-    b.note(
-        "Each recurrent cell's state is an optional input, and starts from zeros without it. "
-        "To go on from run to run, feed it the output NAME_out."
-    )
+    b.note(STATES_ARE_OPTIONAL)
     pinned = options.inputs.get(name)
     shape = pin(name, (None,) * len(tensor.shape), pinned) if pinned else tensor.shape
     return b.input(name, real_dtype(tensor), shape)

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from modelport.catalog.running import BYTES, FULL, Arithmetic, Arrays, Job, Runner
-from modelport.sources.tflite import TFLiteOptions
+from modelport.sources.tflite import TFLiteOptions, program
 
 
 def load(job: Job) -> Runner:
-    if find_spec("ai_edge_litert") and b"Flex" not in job.source.read_bytes():
+    if find_spec("ai_edge_litert") and not _needs_tensorflow(job.source):
         lite, framework = import_module("ai_edge_litert.interpreter"), "LiteRT"
     else:
         lite, framework = import_module("tensorflow").lite, "TensorFlow Lite"
@@ -53,6 +54,11 @@ def load(job: Job) -> Runner:
         return dict(results)
 
     return Runner(framework, run, *_rounding(lite.Interpreter(str(job.source)), job))
+
+
+def _needs_tensorflow(path: Path) -> bool:
+    graphs = program.load(path).subgraphs
+    return any(o.name.startswith("Flex") for graph in graphs for o in graph.operators)
 
 
 def _rounding(interpreter: Any, job: Job) -> tuple[Arithmetic, dict[str, float]]:

@@ -61,6 +61,8 @@ def _bias(b: Selector, node: Node) -> Val | None:
         dense = private(x, *own("FULLY_CONNECTED"))
         if dense is None or dense.input(2) or "activation" in dense.attrs:
             continue
+        if bias.is_const and same_shape(x, node.outputs[0]) and set(bias.dims[:-1]) == {1}:
+            bias = b.stored(b.reshape(bias, -1))
         if is_weight(bias) and bias.shape == x.dims[-1:]:
             return rebuilt(b, dense, *dense.inputs[:2], bias, **node.attrs)
     return None

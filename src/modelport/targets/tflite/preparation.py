@@ -10,10 +10,10 @@ from modelport.ir.editing import Rules
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.ir.val import PIN_HINT
-from modelport.passes import cleanup, duplicates, folding, layout, ml_operators
+from modelport.passes import cleanup, duplicates, folding, layout, ml_operators, sequences
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
-from modelport.targets.tflite import TFLitePrecision, fusion, integers, selection
+from modelport.targets.tflite import TFLitePrecision, fusion, integers, ports, selection
 from modelport.targets.tflite.kernels import own
 from modelport.targets.tflite.precision import halves
 from modelport.targets.tflite.selector import Selector, require_type
@@ -22,7 +22,8 @@ _CHANNELS_LAST = own(
     *("AVERAGE_POOL_2D", "CONV_2D", "CONV_3D", "DEPTHWISE_CONV_2D", "MAX_POOL_2D"),
     *("RESIZE_BILINEAR", "RESIZE_NEAREST_NEIGHBOR", "TRANSPOSE_CONV"),
 )
-_LAYOUT_ROUNDS = 3  # a region that has moved may free its neighbour
+_CHANNELS_LAST += ("Squeeze", "Unsqueeze")  # which stand around those that work on one row
+_LAYOUT_ROUNDS = 4  # a region that has moved may free its neighbour
 
 
 def prepare(source: Program, settings: TFLitePrecision, is_native: IsNative) -> Program:
@@ -31,10 +32,13 @@ def prepare(source: Program, settings: TFLitePrecision, is_native: IsNative) -> 
     if settings.is_reduced:
         from modelport.targets.tflite.precision import reduction
 
-        return reduction.reduce(model, settings)
-    integers.fold(model)
-    if any(w.dtype == FLOAT16 for w in source.as_stated.graph.initializers.values()):
-        halves.store(model)
+        model = reduction.reduce(model, settings)
+    else:
+        integers.fold(model)
+        if any(w.dtype == FLOAT16 for w in source.as_stated.graph.initializers.values()):
+            halves.store(model)
+    ports.allow_empty_outputs(model)
+    ports.keep_states(model)
     return model
 
 
@@ -51,6 +55,7 @@ def _selected(source: Program, settings: TFLitePrecision, is_native: IsNative) -
     progress.stage("Choosing LiteRT's operators")
     b = Selector(model)
     _check_inputs(b)
+    b.apply(sequences.rules)
     b.apply(selection.layers)
     if settings.optimize:
         _choose_layout(b, model)
@@ -79,8 +84,12 @@ def _require_port(x: Val) -> None:
 
 
 def _choose_layout(b: Selector, model: Program) -> None:
+    b.apply(Rules(cleanup.rules, duplicates.merging()))
     for _ in range(_LAYOUT_ROUNDS):
-        b.apply(Rules(cleanup.rules, duplicates.merging()))
-        if not layout.cancel_transposes(b, model.graph, _CHANNELS_LAST):
+        changes = b.changes
+        if layout.cancel_transposes(b, model.graph, _CHANNELS_LAST):
+            b.apply(Rules(cleanup.rules, duplicates.merging()))
+        b.apply(Rules(layout.past_unit_axes, cleanup.rules))
+        if b.changes == changes:
             break
     b.apply(Rules(cleanup.rules, folding.weights, cleanup.last, duplicates.merging()))

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 
 from modelport.catalog.running import Arrays, Job, Runner
+from modelport.sources.tflite import program
 from modelport.sources.tflite import runner as with_all_tensors
 
 
 def load(job: Job) -> Runner:
     lite = import_module("ai_edge_litert.interpreter")
     interpreter = lite.Interpreter(str(job.source))
-    if job.layers or len(interpreter.get_signature_list()) != 1:
+    if job.layers or len(interpreter.get_signature_list()) != 1 or _remembers(job.source):
         return with_all_tensors.load(job)
     signature = interpreter.get_signature_runner()
 
@@ -22,6 +24,12 @@ def load(job: Job) -> Runner:
         return {name: _decoded(y) for name, y in results.items()}
 
     return Runner(f"LiteRT {import_module('ai_edge_litert').__version__}", run)
+
+
+def _remembers(path: Path) -> bool:
+    """Such a model needs a fresh interpreter, for each run to start from its first state."""
+    operators = (o for graph in program.load(path).subgraphs for o in graph.operators)
+    return any(o.cell_states or o.name == "ASSIGN_VARIABLE" for o in operators)
 
 
 def _decoded(y: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import DOUBLE, INT32, STRING, DataType, Node, Val
+from modelport.ir import DOUBLE, INT32, STRING, DataType, Node, Val, attributes
 from modelport.ir import graph as ir
 from modelport.ir.program import Program
 from modelport.ir.registry import F, registry
@@ -90,6 +90,15 @@ class Selector(Rewriter):
     ) -> list[Val]:
         results = self.emit(name, inputs, options, len(forms), DOMAIN)
         return [self.declare(y, *form) for y, form in zip(results, forms, strict=True)]
+
+    def statement(self, name: str, *inputs: Val, **options: Any) -> None:
+        """An operator without results. Any later removal of dead nodes would drop it."""
+        operands = [self._adopt(x.value) for x in inputs]
+        node = ir.Node(DOMAIN, name, operands, attributes.to_ir(None, options), [])
+        if self._cursor is None:
+            self._graph.append(node)
+        else:
+            self._graph.insert_before(self._cursor, node)
 
     def quantize(self, x: Val, grid: Grid, dtype: DataType) -> Val:
         return self.exactly("QUANTIZE", [x], [(dtype, x.shape)], **grid.attributes)[0]

@@ -101,6 +101,8 @@ class _Subgraph:
             "shape_signature": signature if -1 in signature else None,
             "has_rank": shape is not None,
         }
+        if (maker := value.producer()) is not None and maker.op_type == "VAR_HANDLE":
+            tensor["type"] = "resource"  # which the graph has no type for
         if stored is not None and value.producer() is None and stored.size:
             tensor["buffer"] = self._file.buffer(stored)
         if grid := GRID.of(value):
@@ -116,7 +118,7 @@ class _Subgraph:
             inputs.append(-1)  # which needs no newer version
         for place in _STATES.get(name, ()):
             inputs[place] = self._fresh_state(inputs[place])
-        if name in ("IF", "WHILE"):
+        if subgraphs(node):
             read = dict.fromkeys(x for inner in subgraphs(node) for x in captured(inner))
             outer = [x for x in read if not x.is_initializer()]
             for key, inner in options.items():

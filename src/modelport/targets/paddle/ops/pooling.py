@@ -5,8 +5,8 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from modelport.core.errors import Refusal
 from modelport.ir import Val
+from modelport.passes.definitions.windows import require_agreed_mean
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.ops.padding import ATTRIBUTES, Window
 from modelport.targets.paddle.spelling import call, per_axis
@@ -55,11 +55,7 @@ def average_pool(c: Code, x: Operand, *, ceil_mode: int = 0, count_include_pad: 
     window = Window.of(x, c.node.attrs)
     pads = window.pads
     counts_padding = bool(count_include_pad) and (pads is None or any(pads))
-    if count_include_pad and ceil_mode and window.is_dilated and max(window.strides) > 1:
-        raise Refusal(
-            "with dilations, ceil_mode and count_include_pad, the standard and ONNX Runtime "
-            "divide the last window by different counts"
-        )
+    require_agreed_mean(c.node.attrs)
     # Paddle counts as much padding at the end as there is at the start.
     is_even = pads is not None and pads[: window.rank] == pads[window.rank :]
     if not counts_padding or (is_even and not ceil_mode):

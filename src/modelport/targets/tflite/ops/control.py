@@ -11,7 +11,8 @@ from modelport.ir import (
     Val,
 )
 from modelport.ir import graph as ir
-from modelport.ir.traversal import captured
+from modelport.ir.traversal import all_nodes, captured
+from modelport.ir.types import is_static
 from modelport.targets.tflite.selector import Selector, op, require_type
 
 
@@ -31,8 +32,28 @@ def branch(
     b: Selector, condition: Val, *, then_branch: ir.Graph, else_branch: ir.Graph
 ) -> list[Val]:
     forms = [(y.dtype, y.shape) for y in b.current.outputs]
+    for graph in (then_branch, else_branch):
+        _require_tensors(graph)
     graphs = {"then_subgraph": _taken(b, "then_branch"), "else_subgraph": _taken(b, "else_branch")}
+    for graph in graphs.values():
+        _prepare_on_entry(b, graph)
     return b.exactly("IF", [condition], forms, **graphs)
+
+
+def _prepare_on_entry(b: Selector, graph: ir.Graph) -> None:
+    """LiteRT checks both branches against the sizes at hand, though one may be meant for others.
+
+    It stops at a tensor whose shape comes from outside, until that branch is really taken.
+    """
+    nodes = set(all_nodes(graph))
+    for x in (Val(b, value) for value in captured(graph)):
+        if not is_static(x.shape):
+            sizes = b.int32(b.shape(x))
+            uses = [use for use in x.value.uses() if use[0] in nodes]
+            with b.at(graph.first_node):
+                [late] = b.exactly("RESHAPE", [x, sizes], [(x.dtype, x.shape)])
+            for reader, index in uses:
+                reader.replace_input_with(index, late.value)
 
 
 @op("Loop")

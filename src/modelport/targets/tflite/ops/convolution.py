@@ -24,12 +24,12 @@ def convolution(b: Selector, x: Val, kernel: Val, bias: Val | None = None, **att
     groups, rank = attrs.get("group", 1), kernel.rank
     if window.rank > 3:
         raise Refusal("LiteRT convolves at most three axes")
+    x = b.declare(x, shape=[None, kernel.size(1) * groups, *[None] * window.rank])
     if window.rank == 3 and groups > 1:
         parts = [b.split(x, groups, 1), b.split(kernel, groups)]
         parts += [b.split(bias, groups)] if bias else []
         settings = attrs | {"group": None}
         return b.concat([b.Conv(*own, **settings) for own in zip(*parts, strict=True)], 1)
-    x = b.declare(x, shape=[None, kernel.size(1) * groups, *[None] * window.rank])
     mode, pixels = built_in_padding(b, x, window, padding), to_channels_last(b, x)
     if mode is None:
         pixels = b.pad(pixels, *window.amounts(b, x, padding), axes=range(1, rank - 1))

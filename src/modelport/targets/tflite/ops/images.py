@@ -42,7 +42,7 @@ def built_in_padding(b: Selector, x: Val, window: Window, padding: Padding) -> s
     pads = window.fixed_pads(x, padding)
     if pads is None:
         return None
-    sizes, counts = x.dims[2:], b.result.dims[2:]
+    sizes, counts = x.dims[2:], (b.result.shape or [None] * x.rank)[2:]
     is_fixed = all(isinstance(size, int) for size in (*sizes, *counts))
     for name in ("valid", "same"):
         own = window.fixed_pads(x, name)  # type: ignore[arg-type]

@@ -10,6 +10,7 @@ from modelport.ir import (
     INT64,
     Val,
 )
+from modelport.ops.arithmetic import floor_divide
 from modelport.ops.layout import per_channel
 from modelport.passes.definitions import indexing
 from modelport.passes.matching import number
@@ -67,7 +68,8 @@ def scatter_nd(b: Selector, x: Val, indices: Val, updates: Val, *, reduction: st
     combined = reduced(_SEGMENTS[reduction], updates)
     hits = per_channel(b, reduced("SUM", b.full(b.shape(places), 1, INT32)), rows.rank, 0)
     if reduction == "mean":
-        y = (rows + combined) / b.cast(hits + 1, x.dtype)
+        total, terms = rows + combined, b.cast(hits + 1, x.dtype)
+        y = total / terms if x.dtype.is_floating_point() else floor_divide(b, total, terms)
     elif reduction in ("max", "min"):
         y = b.Where(hits > 0, b.node(reduction.title(), rows, combined)[0], rows)
     else:

@@ -80,8 +80,7 @@ def _places_of_maxima(
 @layer("AveragePool")
 def average_pool(b: Selector, x: Val, **attrs: Any) -> Val:
     window, padding = window_of(attrs["kernel_shape"], attrs)
-    if window.is_dilated and attrs.get("ceil_mode") and attrs.get("count_include_pad"):
-        raise Refusal(windows.DISPUTED_MEAN)
+    windows.require_agreed_mean(attrs)
     if window.is_dilated or window.rank > 2:
         return windows.pool_by_slices(b, b.current)
     mode, pixels = built_in_padding(b, x, window, padding), to_channels_last(b, x)

@@ -12,6 +12,7 @@ from modelport.ir import (
     Val,
 )
 from modelport.ir.traversal import is_used
+from modelport.ops.layout import with_rank
 from modelport.ops.recurrence import GATES, CellKind, activations_of, recur_stepwise
 from modelport.passes.matching import made_by, perm_of
 from modelport.targets.tflite.selector import Selector, layer
@@ -34,9 +35,12 @@ def recurrent_layer(
     op_type: CellKind,
     **attrs: Any,
 ) -> Sequence[Val | None]:
+    x = with_rank(b, x, 3)
+    hidden, cell = (state and with_rank(b, state, 3) for state in (hidden, cell))
     functions = [[f.name for f in own] for own in activations_of(op_type, attrs)]
     if lengths is not None or not _is_built_in(b, op_type, x, functions, attrs):
-        return recur_stepwise(b, op_type, b.current.inputs, attrs)
+        inputs = [x, kernel, recurrent, biases, lengths, hidden, cell, peepholes]
+        return recur_stepwise(b, op_type, inputs, attrs)
     sequences, finals, size = [], [], recurrent.size(2)
     for index, names in enumerate(functions):
         is_reversed = index == 1 or attrs.get("direction") == "reverse"

@@ -7,6 +7,7 @@ from typing import Any
 
 from modelport.ir import (
     BOOL,
+    FLOAT,
     INT32,
     INT64,
     Val,
@@ -21,6 +22,7 @@ _KERNELS = {
     "ReduceProd": "REDUCE_PROD",
     "ReduceSum": "SUM",
 }
+MANY_ROWS = 256
 _LOGICAL = {"ReduceMax": "REDUCE_ANY", "ReduceMin": "REDUCE_ALL"}
 
 
@@ -44,8 +46,22 @@ def reduction(
     if op_type in _LOGICAL and 0 in (x.shape or ()) and x.dtype.is_floating_point():
         sums = b.ReduceSum(x, axes, keepdims=keepdims)  # the extreme of nothing is infinite
         return sums + (-math.inf if op_type == "ReduceMax" else math.inf)
+    if op_type == "ReduceSum" and (fours := _in_fours(b, x, axes)):
+        return b.builtin("SUM", fours, b.int32(axes), keep_dims=keepdims)
     name = _LOGICAL[op_type] if x.dtype == BOOL else _KERNELS[op_type]
     return b.builtin(name, x, b.int32(axes), form=(x.dtype, shape), keep_dims=keepdims)
+
+
+def _in_fours(b: Selector, x: Val, axes: Val) -> Val | None:
+    """LiteRT adds rows one by one. Over many, a variance that is a difference of sums suffers."""
+    if x.dtype != FLOAT or x.shape is None or not axes.is_const or axes.shape != (1,):
+        return None
+    axis = axes.ints("")[0] % x.rank
+    rows = x.dims[axis]
+    if axis == x.rank - 1 or not isinstance(rows, int) or rows < MANY_ROWS or rows % 4:
+        return None
+    groups = b.reshape(x, b.shape(x, 0, axis), rows // 4, 4, b.shape(x, axis + 1))
+    return b.ReduceSum(groups, [axis + 1], keepdims=0)
 
 
 @op("ReduceLogSumExp")

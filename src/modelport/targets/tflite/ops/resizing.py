@@ -18,6 +18,7 @@ from modelport.passes.matching import number
 from modelport.targets.tflite.ops.images import on_channels_last
 from modelport.targets.tflite.selector import Selector, layer
 
+_POLICY = "keep_aspect_ratio_policy"
 _CORNERS, _CENTRES = {"align_corners": 1}, {"half_pixel_centers": 1}
 _LINEAR = {"asymmetric": {}, "align_corners": _CORNERS, "half_pixel": _CENTRES}
 
@@ -33,17 +34,26 @@ def resize(b: Selector, x: Val, *settings: Val, **attrs: Any) -> Val:
         return resizing.resize_by_gathering(b, b.current)
     name = "RESIZE_BILINEAR" if is_linear else "RESIZE_NEAREST_NEIGHBOR"
     places = range(2, x.rank) if is_first else (1, 2)
-    targets = [axes[i].target if i in axes else b.dim(x, i) for i in places]
+    targets = [_target(b, x, axes[i]) if i in axes else b.dim(x, i) for i in places]
     size = b.int32(b.vector([1] * (x.rank == 3), targets))
     if is_first:
         return on_channels_last(b, name, to_channels_last(b, x), lambda x: [x, size], **options)
     return b.builtin(name, x, size, **options)
 
 
+def _target(b: Selector, x: Val, axis: Axis) -> Val:
+    """The size of the result, without the way through floats where there is none."""
+    sizes, factor = resizing.resize_inputs(b.current)[3], number(axis.scale)
+    if factor is not None and factor % 1 == 0:
+        return b.dim(x, axis.index) * int(factor)
+    is_stated = sizes is not None and b.current.attrs.keys().isdisjoint({"axes", _POLICY})
+    return sizes[axis.index] if is_stated else axis.target
+
+
 def _is_ratio(b: Selector, axis: Axis, attrs: dict[str, Any]) -> bool:
     """LiteRT works the scale out from the two sizes."""
     if resizing.resize_inputs(b.current)[3] is not None:
-        return bool(attrs.get("keep_aspect_ratio_policy", "stretch") == "stretch")
+        return bool(attrs.get(_POLICY, "stretch") == "stretch")
     scale, size = axis.scale.const, axis.size.const
     return scale is not None and bool((scale if size is None else scale * size) % 1 == 0)
 
