@@ -222,11 +222,11 @@ def without_paddle():
 def test_x2paddle_from_onnx_into_the_sources_own_folder(command):
     with without_paddle():
         printed = command(
-            "x2paddle --framework=onnx --model=onnx_model.onnx --save_dir=. --to_lite=True -d"
+            "x2paddle --framework=onnx --model=onnx_model.onnx --save_dir=. --to_lite=False -d"
             " --input_shape_dict=\"{'a': [2, 4, 4, 3]}\""
         )
     assert "a  float32 [2, 4, 4, 3]" in printed
-    assert "--to_lite has no effect" in printed and "--define_input_shape has no effect" in printed
+    assert "--define_input_shape has no effect" in printed
     assert "inference_model/ was not written" in printed
     assert_same(run_code(".", A, B).numpy(), compute(A, B, W))
 

@@ -90,3 +90,9 @@ def test_to_paddle(cases, tmp_path):
         return predict(net, *map(np.asarray, given))
 
     check_all(cases, results_of, "paddle")
+
+
+def test_to_tflite(cases, tmp_path):
+    from tests.targets.tflite.support import ported
+
+    check_all(cases, lambda model, given: ported(model, tmp_path).predict(*given), "tflite")

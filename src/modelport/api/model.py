@@ -85,7 +85,7 @@ class Model:
             written = target.write(lowered, place, settings)
             files = sorted(place.parent.iterdir(), key=lambda file: (file != place, file.name))
             sizes = {self._checked(folder / file.name): file.stat().st_size for file in files}
-        return summarize(written, sizes, notes, target.runtime(written))
+        return summarize(written, sizes, notes, target)
 
     def save_paddle(self, folder: PathLike, *, inference_model: bool = False) -> Summary:
         """Write a folder with `model.py` and the weights, for PaddlePaddle 3."""

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from modelport.catalog.records import Target
 from modelport.ir.description import Port, operator_counts, ports
 from modelport.ir.program import Program
 
@@ -25,7 +26,7 @@ class Summary:
 
 
 def summarize(
-    program: Program, sizes: Mapping[Path, int], notes: Sequence[str], runtime: str | None
+    program: Program, sizes: Mapping[Path, int], notes: Sequence[str], target: Target
 ) -> Summary:
     return Summary(
         files=tuple(sizes),
@@ -33,7 +34,9 @@ def summarize(
         opset=program.opset_imports.get("", 0),
         inputs=ports(program.graph.inputs),
         outputs=ports(program.graph.outputs),
-        operators=operator_counts(program),
+        operators={
+            k.removeprefix(f"{target.name}::"): n for k, n in operator_counts(program).items()
+        },
         notes=(*program.notes, *notes),
-        runtime=runtime,
+        runtime=target.runtime(program),
     )

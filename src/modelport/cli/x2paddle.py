@@ -13,14 +13,13 @@ from modelport.core.errors import ModelportError
 if TYPE_CHECKING:
     from modelport.cli.drop_in import Parser
 
-_LITE = "nothing is written for Paddle Lite. Run its opt tool on inference_model/"
+_LITE = "it goes with --to_lite"
 _PROJECT = "it goes with --convert_torch_project"
 _IGNORED = {
     "--define_input_shape -d": "unknown sizes stay dynamic, and --input_shape_dict pins them",
     "--enable_optim -eo VALUE": "the graph is always simplified",
     "--enable_onnx_checker -oc VALUE": "the model is always checked",
     "--disable_feedback -df VALUE": "modelport never sends anything",
-    "--to_lite -tl VALUE": _LITE,
     "--lite_valid_places -vp VALUE": _LITE,
     "--lite_model_type -mt VALUE": _LITE,
     "--enable_code_optim -co VALUE": "the code always follows the model's modules",
@@ -44,6 +43,7 @@ def _parser() -> Parser:
     add(
         "--convert_torch_project", "-tp", action="store_true", help="Refused: it edits Python code."
     )
+    add("--to_lite", "-tl", metavar="VALUE", help="Refused: use modelport convert --to tflite.")
     add("--version", "-v", action="version", version=f"modelport {__version__}")
     parser.ignore(_IGNORED)
     return parser
@@ -62,6 +62,11 @@ def x2paddle(arguments: Sequence[str]) -> None:
             raise ModelportError(
                 "modelport converts models, and does not rewrite a project's Python code. Save the "
                 "model with torch.export.save, and pass --framework pytorch --model model.pt2."
+            )
+    if (given.to_lite or "").lower() not in ("", "false", "0"):
+        with display.working(given.json):
+            raise ModelportError(
+                f"--to_lite is not done, so nothing was written. {folder.TO_PHONES}."
             )
     if given.framework not in folder.CLASSES:
         parser.error(f"--framework must be one of: {', '.join(folder.CLASSES)}")

@@ -88,3 +88,19 @@ def const_axes(node: Node, position: int, rank: int) -> list[int] | None:
 
 def same_shape(x: Val, y: Val) -> bool:
     return x.shape is not None and x.shape == y.shape
+
+
+def may_lose_nan(extreme: Node) -> bool:
+    """Whether it would show if a ReduceMax or ReduceMin skipped a NaN, as runtimes do."""
+    x, y = extreme.inputs[0], extreme.outputs[0]
+    if x.value.dtype is None or not x.dtype.is_floating_point():
+        return False
+    if x.is_const or made_by(x, "DequantizeLinear"):
+        return False
+    return y.value.is_graph_output() or not all(_only_shifts(r, x) for r in y.consumers)
+
+
+def _only_shifts(reader: Node, x: Val) -> bool:
+    """Whether it is the `x - max(x)` before an exponential, where the NaN is still in `x`."""
+    is_shift = reader.op_type == "Sub" and reader.inputs[0] == x
+    return is_shift and all(user.op_type == "Exp" for user in reader.outputs[0].consumers)

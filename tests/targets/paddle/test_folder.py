@@ -22,7 +22,8 @@ from modelport.targets.paddle import helpers, naming
 from modelport.targets.paddle.spelling import literal
 from modelport.targets.paddle.statements import wrapped
 from tests.support import assert_same, floats
-from tests.targets.paddle.support import case, imported, kinds, paddle, ported, predict, text_of
+from tests.targets.paddle.support import imported, kinds, paddle, ported, predict, text_of
+from tests.targets.single_nodes import case
 
 EXAMPLES = Path(__file__).parents[3] / "examples"
 NAMES = [

@@ -6,7 +6,7 @@ import pytest
 
 import modelport
 from tests.support import floats
-from tests.targets.paddle.cases import CASES
+from tests.targets.cases import CASES
 from tests.targets.paddle.gradients import check_gradients
 
 # Floating-point inputs that only configure an operator, by their place among the model's inputs.

@@ -8,10 +8,10 @@ import pytest
 
 import modelport
 from tests.support import assert_same, floats, run
-from tests.targets.paddle.cases import AWKWARD, CASES, IMAGE, X, ints, recurrent
+from tests.targets.cases import AWKWARD, CASES, IMAGE, X, ints, recurrent
 from tests.targets.paddle.serving import exported_results, served
-from tests.targets.paddle.support import case
 from tests.targets.paddle.test_folder import EXAMPLES
+from tests.targets.single_nodes import case
 
 
 def network(height="H"):

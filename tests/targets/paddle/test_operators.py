@@ -12,19 +12,10 @@ from hypothesis import strategies as st
 import modelport
 from modelport.api.plugins import operators
 from tests.support import assert_same, floats
-from tests.targets.paddle import test_control
-from tests.targets.paddle.cases import CASES
-from tests.targets.paddle.support import Stored, case, paddle, ported, predict, text_of
-
-RANDOM = [
-    (case("RandomUniform", shape=[4000], low=2.0, high=4.0), 3, 3**-0.5),
-    (case("RandomUniformLike", floats(4000), dtype=11), 0.5, 12**-0.5),
-    (case("RandomNormal", shape=[4000], mean=1.0, scale=2.0), 1, 2),
-    (case("RandomNormalLike", floats(4000)), 0, 1),
-    (case("Bernoulli", np.full(4000, 0.2, np.float32)), 0.2, 0.4),
-    (case("Multinomial", np.log(np.float32([[1, 4]])), sample_size=4000), 0.8, 0.4),
-    (case("Dropout", np.ones(4000, np.float32), 0.5, True), 1, 1),
-]
+from tests.targets import control_cases
+from tests.targets.cases import CASES, RANDOM
+from tests.targets.paddle.support import paddle, ported, predict, text_of
+from tests.targets.single_nodes import Stored, case
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +69,7 @@ def test_random_numbers_have_their_distribution(row, mean, spread, folder):
 def test_every_operator_has_a_case():
     rows = [*CASES, *(row for row, *_ in RANDOM)]
     tested = {f"{row.domain}::{row.op_type}".removeprefix("::") for row in rows}
-    tested |= test_control.operators_used()
+    tested |= control_cases.operators_used()
     assert set(operators("paddle")) - tested == set()
 
 

@@ -5,7 +5,7 @@ import pytest
 
 import modelport
 from tests.support import assert_same, floats
-from tests.targets.paddle.cases import recurrent
+from tests.targets.cases import recurrent
 from tests.targets.paddle.support import kinds, paddle, ported, predict, text_of, trainable
 
 

@@ -23,7 +23,7 @@ def _check_lite(
     enable_onnx_checker: bool = True,
 ) -> None:
     """The last arguments of each function. Nothing is ever sent, and a model is always checked."""
-    reject(f"Run Paddle Lite's opt tool on {folder.EXPORT}/", convert_to_lite=convert_to_lite)
+    reject(folder.TO_PHONES, convert_to_lite=convert_to_lite)
 
 
 def _write(model: Model, save_dir: PathLike, class_name: str) -> None:

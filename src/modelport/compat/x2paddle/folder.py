@@ -34,6 +34,10 @@ _model = module_from_spec(_spec)
 _spec.loader.exec_module(_model)
 
 {name} = _model.Model
+TO_PHONES = (
+    "modelport writes nothing for Paddle Lite. For a phone, convert to LiteRT with "
+    "`modelport convert MODEL --to tflite`"
+)
 
 
 def main(*inputs, **named_inputs):

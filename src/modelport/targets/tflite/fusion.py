@@ -6,7 +6,7 @@ CAST to int64 -> CAST to int32   becomes        nothing
 
 from __future__ import annotations
 
-from modelport.ir import FLOAT, Node, Val
+from modelport.ir import FLOAT, INT32, INT64, Node, Val
 from modelport.ir.editing import Rules
 from modelport.ir.program import Program
 from modelport.ir.widening import WIDER
@@ -83,6 +83,14 @@ def _casts(b: Selector, node: Node) -> Val | None:
     if source.dtype == y.dtype:
         return source
     return rebuilt(b, node, source) if x.dtype.is_integer() == source.dtype.is_integer() else None
+
+
+@rules.on(*own("GATHER"))
+def _narrow_indices(b: Selector, node: Node) -> Val | None:
+    widened = made_by(node.inputs[1], *own("CAST"))
+    if widened is None or widened.inputs[0].dtype != INT32 or node.inputs[1].dtype != INT64:
+        return None
+    return rebuilt(b, node, node.inputs[0], widened.inputs[0])
 
 
 @rules.on(*RESHAPING)

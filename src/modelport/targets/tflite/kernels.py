@@ -98,6 +98,7 @@ MAX_RANK = {
     "BROADCAST_TO": 8,
 }
 USUAL_RANK = 4
+XNNPACK_RANK = 6  # above it, XNNPACK fails on some operators, where it should leave them alone
 
 
 def own(*names: str) -> tuple[str, ...]:

@@ -6,14 +6,15 @@ from modelport.ir import INT32, Node, Val
 from modelport.ir import graph as ir
 from modelport.ir.program import STATES_ARE_OPTIONAL, Program
 from modelport.ir.types import is_anonymous
+from modelport.passes.matching import made_by
 from modelport.targets.tflite.integers import data_of
-from modelport.targets.tflite.kernels import KERNELS, MAX_RANK
+from modelport.targets.tflite.kernels import KERNELS, MAX_RANK, own
 from modelport.targets.tflite.selector import Selector
 
 _COUNTING = {"IF", "NON_MAX_SUPPRESSION_V4", "UNIQUE", "WHERE", "WHILE"}
 # The size of their results is among their inputs.
 _SIZED = {"BROADCAST_TO", "FILL", "PAD", "PADV2", "RANGE", "RESHAPE", "SPLIT_V", "STRIDED_SLICE"}
-_SIZED |= {"TILE", "TOPK_V2"}
+_SIZED |= {"MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM", "TILE", "TOPK_V2"}
 
 
 def allow_empty_outputs(model: Program) -> None:
@@ -22,9 +23,10 @@ def allow_empty_outputs(model: Program) -> None:
     varying = _sized_by_values(b, graph)
     for place, y in enumerate([Val(b, value) for value in graph.outputs]):
         dims = y.shape or ()
-        if y.producer and (0 in dims or (y in varying and any(map(is_anonymous, dims)))):
-            if y.dtype not in KERNELS["SELECT_V2"].types or len(dims) > MAX_RANK["SELECT_V2"]:
-                continue
+        is_late = y in varying or made_by(y, *own("STRIDED_SLICE"))
+        may_be_empty = 0 in dims or (is_late and any(map(is_anonymous, dims)))
+        fits = y.dtype in KERNELS["SELECT_V2"].types and len(dims) <= MAX_RANK["SELECT_V2"]
+        if y.producer and may_be_empty and fits:
             [copy] = b.exactly("SELECT_V2", [b.const(True), y, y], [(y.dtype, dims)])
             graph.outputs[place] = copy.value
             b.rename(copy.value, y.name)

@@ -39,6 +39,7 @@ def prepare(source: Program, settings: TFLitePrecision, is_native: IsNative) -> 
             halves.store(model)
     ports.allow_empty_outputs(model)
     ports.keep_states(model)
+    model.opset_imports.clear()
     return model
 
 

@@ -15,7 +15,6 @@ from modelport.formats.flatbuffer import Writer
 from modelport.ir import STRING
 from modelport.ir.program import Program
 from modelport.ir.tensors import Tensor, raw_pieces, require_proportionate
-from modelport.ir.traversal import all_nodes
 from modelport.passes.states import without_optional_states
 from modelport.sources.tflite import TFLiteOptions
 from modelport.sources.tflite.reader import read, tensor_names
@@ -29,11 +28,7 @@ _SPARE = 16  # XNNPACK reads this far beyond the end of a tensor
 
 def write(program: Program, path: Path, options: TFLitePrecision) -> Program:
     save(program, path)
-    described = program.copy()
-    described.opset_imports.clear()
-    for node in all_nodes(described.graph):
-        node.domain = ""
-    return described
+    return program
 
 
 def save(program: Program, path: Path) -> None:

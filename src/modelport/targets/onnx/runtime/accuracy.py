@@ -9,7 +9,7 @@ from modelport.ir.editing import Rules
 from modelport.ops import special
 from modelport.ops.arithmetic import is_float
 from modelport.ops.axes import fixed_count
-from modelport.passes.matching import const_axes, made_by
+from modelport.passes.matching import const_axes, may_lose_nan
 
 rules = Rules()
 
@@ -30,19 +30,10 @@ def _small_probabilities(b: Builder, node: Node) -> Val | None:
 @rules.on("ReduceMax", "ReduceMin")
 def _extreme_of_nan(b: Builder, node: Node) -> Val | None:
     """The kernel skips most NaNs. A sum of magnitudes is NaN just where one of them is."""
-    x, y = node.inputs[0], node.outputs[0]
-    if x.value.dtype is None or not is_float(x) or x.is_const or made_by(x, "DequantizeLinear"):
-        return None
-    if not y.value.is_graph_output() and all(_only_shifts(r, x) for r in y.consumers):
+    if not may_lose_nan(node):
         return None
     [extreme], [total] = (b.emit(op, node.inputs, node.attrs) for op in (node.op_type, "ReduceL1"))
     return b.Where(b.IsNaN(total), total, extreme)
-
-
-def _only_shifts(reader: Node, x: Val) -> bool:
-    """Whether it is the `x - max(x)` before an exponential, where the NaN is still in `x`."""
-    is_shift = reader.op_type == "Sub" and reader.inputs[0] == x
-    return is_shift and all(user.op_type == "Exp" for user in reader.outputs[0].consumers)
 
 
 @rules.on("ScatterElements", "ScatterND")

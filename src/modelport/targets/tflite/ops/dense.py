@@ -7,7 +7,7 @@ from modelport.ir import (
 )
 from modelport.ops.arithmetic import affine
 from modelport.passes.matching import made_by, perm_of, private
-from modelport.targets.tflite.kernels import MAX_RANK
+from modelport.targets.tflite.kernels import MAX_RANK, XNNPACK_RANK
 from modelport.targets.tflite.selector import Selector, layer, op
 
 
@@ -42,6 +42,8 @@ def matmul(b: Selector, x: Val, y: Val) -> Val:
         return b.squeeze(x @ y[:, None], [-1])
     if x.dtype.is_integer() or x.dims[-1] == 0:
         return b.ReduceSum(x[..., None] * y[..., None, :, :], [-2], keepdims=0)
+    if x.rank > XNNPACK_RANK and y.rank == 2:
+        return b.reshape(b.Flatten(x, axis=-1) @ y, b.shape(x, 0, -1), b.dim(y, 1))
     if y.rank == 2 and is_weight(y):
         return b.builtin("FULLY_CONNECTED", x, b.arranged(y, [1, 0]), keep_num_dims=x.rank > 2)
     if max(x.rank, y.rank) > MAX_RANK["BATCH_MATMUL"]:

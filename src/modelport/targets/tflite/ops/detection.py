@@ -13,6 +13,8 @@ from modelport.ir import (
 )
 from modelport.targets.tflite.selector import Selector, op
 
+FAR = 1e30
+
 
 @op("NonMaxSuppression")
 def suppression(
@@ -32,6 +34,7 @@ def suppression(
     limit = b.int32(b.Max(b.Min(b.scalar(most), count), 0) if most else 0)
     # LiteRT also drops a box whose overlap equals the threshold, so it gets the next float.
     threshold = b.scalar(overlap) if overlap else b.const(0.0)
+    boxes = _set_apart(b, boxes, threshold >= 1.0)
     threshold = b.Min(threshold * (1 + 2.0**-23) + float(np.finfo(np.float32).tiny), 1.0)
     least = least_score and b.scalar(least_score)
 
@@ -50,6 +53,19 @@ def suppression(
 
     # LiteRT passes no empty tensor into a loop, so it starts with a row to drop.
     return b.loop(step, [np.zeros((1, 3), np.int64)], trips=images * classes)[0][1:]
+
+
+def _set_apart(b: Selector, boxes: Val, all_of_them: Val) -> Val:
+    """LiteRT picks a box again unless it overlaps itself, which one without an area does not.
+
+    Such a box suppresses no other, and neither does the unit box far away that stands for it.
+    """
+    sides = b.Abs(boxes[..., 2:] - boxes[..., :2])
+    is_flat = (b.ReduceProd(sides, [-1]) <= 0.0) | all_of_them
+    far = b.ReduceMax(b.Where(b.Abs(boxes) < FAR, b.Abs(boxes), 0.0), [1, 2]) * 2.0 + 1.0
+    places = b.cast(b.arange(b.dim(boxes, 1)), FLOAT)[:, None]
+    spare = far * [1.0, 0.0, 2.0, 0.0] + places * [0.0, 1.0, 0.0, 1.0] + [0.0, 0.0, 0.0, 1.0]
+    return b.Where(is_flat, spare, boxes)
 
 
 def _kept(

@@ -34,7 +34,7 @@ def gather(b: Selector, x: Val, indices: Val, *, axis: int = 0) -> Val:
     size = x.dims[axis] if x.shape else None
     if index is not None and x.dtype == FLOAT and isinstance(size, int) and -size <= index < size:
         start = int(index) % size  # XNNPACK takes a slice, and no GATHER
-        return b.squeeze(b.slice(x, start, start + 1, axis), [axis])
+        return b.squeeze(b.slice(x, start, start + 1, axis) if size > 1 else x, [axis])
     return b.builtin("GATHER", x, _from_start(b, indices, b.scalar(b.dim(x, axis))), axis=axis)
 
 

@@ -13,6 +13,9 @@ from modelport.ir import (
     Val,
 )
 from modelport.passes.definitions import indexing
+from modelport.passes.matching import may_lose_nan
+from modelport.targets.tflite.kernels import XNNPACK_RANK
+from modelport.targets.tflite.ops.shapes import folded, unfolded
 from modelport.targets.tflite.selector import Selector, op
 
 _KERNELS = {
@@ -40,6 +43,8 @@ def reduction(
         if noop_with_empty_axes or x.rank == 0:
             return x
         axes = b.vector(range(x.rank))
+    if len(x.shape or ()) > XNNPACK_RANK:
+        return _axis_by_axis(b, op_type, x, axes.ints("above six axes, its axes"), keepdims)
     shape: Any = b.result.shape
     if shape is None and x.shape is not None:
         shape = [None] * (x.rank if keepdims else x.rank - axes.size(0))
@@ -49,7 +54,17 @@ def reduction(
     if op_type == "ReduceSum" and (fours := _in_fours(b, x, axes)):
         return b.builtin("SUM", fours, b.int32(axes), keep_dims=keepdims)
     name = _LOGICAL[op_type] if x.dtype == BOOL else _KERNELS[op_type]
-    return b.builtin(name, x, b.int32(axes), form=(x.dtype, shape), keep_dims=keepdims)
+    y = b.builtin(name, x, b.int32(axes), form=(x.dtype, shape), keep_dims=keepdims)
+    if op_type in _LOGICAL and may_lose_nan(b.current):
+        # The kernel skips most NaNs. This term is NaN where one of them is, and otherwise 0.
+        y += b.Tanh(b.ReduceL1(x, axes, keepdims=keepdims)) * 0.0
+    return y
+
+
+def _axis_by_axis(b: Selector, op_type: str, x: Val, axes: list[int], keepdims: int) -> Val:
+    for axis in axes:
+        x = unfolded(b, b.node(op_type, folded(b, x, axis), [1])[0], x, axis)
+    return x if keepdims else b.squeeze(x, axes)
 
 
 def _in_fours(b: Selector, x: Val, axes: Val) -> Val | None:

@@ -16,7 +16,7 @@ from modelport.ir import (
 )
 from modelport.passes.definitions.shapes import equal_parts
 from modelport.passes.matching import is_all, perm_of
-from modelport.targets.tflite.kernels import MAX_RANK
+from modelport.targets.tflite.kernels import MAX_RANK, XNNPACK_RANK
 from modelport.targets.tflite.selector import Selector, op
 
 
@@ -136,20 +136,39 @@ def transpose(b: Selector, x: Val) -> Val:
     return x
 
 
+def folded(b: Selector, x: Val, axis: int) -> Val:
+    """For a tensor of too many axes: those before `axis` as one, and those after it as another."""
+    before, after = b.shape(x, 0, axis % x.rank), b.shape(x, axis % x.rank + 1)
+    outer, inner = (b.ReduceProd(b.vector(part, 1)) for part in (before, after))
+    return b.reshape(x, outer, b.dim(x, axis), inner)
+
+
+def unfolded(b: Selector, y: Val, like: Val, axis: int) -> Val:
+    axis %= like.rank
+    return b.reshape(y, b.shape(like, 0, axis), b.dim(y, 1), b.shape(like, axis + 1))
+
+
 @op("Concat")
 def concatenate(b: Selector, *parts: Val, axis: int) -> Val:
     parts = tuple(x for x in parts if x.shape is None or x.dims[axis] != 0) or parts[:1]
+    if len(parts[0].shape or ()) > XNNPACK_RANK:
+        return unfolded(b, b.concat([folded(b, x, axis) for x in parts], 1), parts[0], axis)
     return parts[0] if len(parts) == 1 else b.builtin("CONCATENATION", *parts, axis=axis)
 
 
 @op("Split", harmless=["num_outputs"])
 def split(b: Selector, x: Val, sizes: Val | None = None, *, axis: int = 0) -> list[Val]:
     results = b.current.outputs
-    forms, count = [(y.dtype, y.shape) for y in results], len(results)
+    count = len(results)
     if count == 1:
         return [x]
-    lengths = {y.dims[axis] for y in results}
-    if len(lengths) == 1 and isinstance(min(lengths), int):
+    if x.rank > XNNPACK_RANK:
+        return [
+            unfolded(b, y, x, axis) for y in b.again(b.current, folded(b, x, axis), sizes, axis=1)
+        ]
+    forms = [(y.dtype, y.shape or [None] * x.rank) for y in results]
+    lengths = {y.shape and y.dims[axis] for y in results}
+    if len(lengths) == 1 and isinstance(lengths.pop(), int):
         return b.builtins("SPLIT", [b.int32(axis % x.rank), x], forms, num_splits=count)
     inputs = [x, b.int32(sizes or equal_parts(b, x, axis, count)), b.int32(axis % x.rank)]
     return b.builtins("SPLIT_V", inputs, forms, num_splits=count)

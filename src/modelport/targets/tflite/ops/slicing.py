@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from modelport.ir import (
 from modelport.passes.definitions.shapes import padded_axis
 from modelport.passes.matching import is_all
 from modelport.targets.tflite.kernels import MAX_RANK, USUAL_RANK
-from modelport.targets.tflite.ops.shapes import chosen_axes
+from modelport.targets.tflite.ops.shapes import chosen_axes, folded, unfolded
 from modelport.targets.tflite.selector import Selector, op
 
 _FAR = 2**31 - 1  # a bound that stands for the end of an axis
@@ -37,14 +36,6 @@ def _for_each_axis(b: Selector, values: Val, axes: Val | None, rank: int, usual:
     return spread + (1 - b.ReduceSum(marks, [0], keepdims=0)) * usual
 
 
-def _along_one_axis(b: Selector, x: Val, axis: int, change: Callable[[Val], Val]) -> Val:
-    """Apply a change of axis 1 to a tensor of more axes than a kernel takes."""
-    before, after = b.shape(x, 0, axis), b.shape(x, axis + 1)
-    outer, inner = (b.ReduceProd(b.vector(part, 1)) for part in (before, after))
-    y = change(b.reshape(x, outer, b.dim(x, axis), inner))
-    return b.reshape(y, before, b.dim(y, 1), after)
-
-
 @op("Slice")
 def slice_(
     b: Selector, x: Val, starts: Val, ends: Val, axes: Val | None = None, steps: Val | None = None
@@ -54,7 +45,7 @@ def slice_(
         chosen = range(starts.size(0)) if axes is None else axes.ints("above five axes, its axes")
         for i, axis in enumerate(chosen):
             cut = partial(b.slice, starts=starts[i], ends=ends[i], axes=1, steps=steps and steps[i])
-            x = _along_one_axis(b, x, axis % rank, cut)
+            x = unfolded(b, cut(folded(b, x, axis)), x, axis)
         return x
     first = _for_each_axis(b, _bounded(b, starts), axes, rank, 0)
     last = _for_each_axis(b, _bounded(b, ends), axes, rank, _FAR)
@@ -70,7 +61,7 @@ def slice_(
         z == _FAR and isinstance(s, int) and s > 0 for z, s in zip(end, stride, strict=True)
     ]
     if first.is_const and last.is_const and strides.is_const:
-        first, last = _counted_from_start(b, x, begin, end, stride)
+        first, last, strides = _for_delegates(b, x, begin, end, stride)
     return b.builtin(
         "STRIDED_SLICE",
         *(x, b.int32(first), b.int32(last), b.int32(strides)),
@@ -84,15 +75,16 @@ def _bounded(b: Selector, bounds: Val) -> Val:
     return bounds if fits else b.Min(b.Max(bounds, -_FAR), _FAR)
 
 
-def _counted_from_start(b: Selector, x: Val, *bounds: Any) -> tuple[Val, Val]:
-    """Bounds that lie within each fixed axis, as delegates want them."""
-    first, last = [], []
+def _for_delegates(b: Selector, x: Val, *bounds: Any) -> list[Val]:
+    """Bounds that lie within each fixed axis."""
+    rows = []
     for size, start, stop, step in zip(x.dims, *bounds, strict=True):
         if isinstance(size, int) and step > 0:
             start, stop, _ = slice(start, stop).indices(size)
-        first.append(start)
-        last.append(0 if stop == _FAR and step > 0 else stop)  # which the mask replaces
-    return b.vector(first), b.vector(last)
+        if stop == 0 and step == 1:
+            step = 2  # XNNPACK takes an end of 0 for the whole axis, but leaves this alone
+        rows.append((start, 0 if stop == _FAR and step > 0 else stop, step))  # the mask says that
+    return [b.vector(column) for column in zip(*rows, strict=True)]
 
 
 @op("Pad")

@@ -1,10 +1,10 @@
-"""A row for each operator, and more for the places where Paddle differs from ONNX."""
+"""A row for each operator, and more for the places where a target differs from ONNX."""
 
 import numpy as np
 from onnx import TensorProto, numpy_helper
 
 from tests.support import floats
-from tests.targets.paddle.support import Stored, case
+from tests.targets.single_nodes import Stored, case
 
 
 def ints(values, dtype=np.int64):
@@ -366,4 +366,15 @@ RECURRENT = [
 CASES = [
     *(*ELEMENTWISE, *SHAPES, *INDEXING, *REDUCTIONS, *LAYERS),
     *(*SAMPLING, *SIGNALS, *QUANTIZED, *RECURRENT),
+]
+
+# Each with the mean and the deviation of its numbers.
+RANDOM = [
+    (case("RandomUniform", shape=[4000], low=2.0, high=4.0), 3, 3**-0.5),
+    (case("RandomUniformLike", floats(4000), dtype=11), 0.5, 12**-0.5),
+    (case("RandomNormal", shape=[4000], mean=1.0, scale=2.0), 1, 2),
+    (case("RandomNormalLike", floats(4000)), 0, 1),
+    (case("Bernoulli", np.full(4000, 0.2, np.float32)), 0.2, 0.4),
+    (case("Multinomial", np.log(np.float32([[1, 4]])), sample_size=4000), 0.8, 0.4),
+    (case("Dropout", np.ones(4000, np.float32), 0.5, True), 1, 1),
 ]

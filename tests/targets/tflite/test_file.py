@@ -1,0 +1,101 @@
+"""The file itself, and the commands that write, run and verify it."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import modelport
+from modelport.cli import main
+from modelport.formats.flatbuffer import Reader, Writer
+from modelport.targets.tflite import writer
+from tests.support import assert_same, run
+from tests.targets.tflite.networks import IMAGES, mobile
+from tests.targets.tflite.support import ported
+
+WITHOUT_RUNTIMES = """
+import sys
+sys.modules.update(dict.fromkeys(["tensorflow", "ai_edge_litert", "tflite_runtime"]))
+from modelport.cli import main
+main(["convert", "net.onnx", "--to", "tflite", "--int8", "static", "--data", "images.npy"])
+"""
+
+
+@pytest.fixture
+def source(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.save("images.npy", IMAGES)
+    modelport.convert(mobile()).save("net.onnx")
+    return tmp_path / "net.onnx"
+
+
+def test_neither_tensorflow_nor_litert_is_needed_to_write(source):
+    done = subprocess.run([sys.executable, "-c", WITHOUT_RUNTIMES], capture_output=True, text=True)
+    assert "net.tflite (TFLite)" in done.stdout and "4 CONV_2D" in done.stdout, done.stderr
+    assert modelport.verify(source, "net.tflite", data=IMAGES)
+
+
+def test_verify_runs_litert_in_any_layout(source):
+    result = modelport.convert(source, to="tflite", inputs_as_nhwc="image").verify()
+    assert result.status == "passed"
+
+
+def test_verify_names_the_first_layer_that_differs(source, tmp_path):
+    net = ported(source, tmp_path)
+    [graph] = net.file.subgraphs
+    [kernel] = [t for t in graph.tensors if list(t.shape) == [1, 3, 3, 64]]
+    stored = net.file.buffers[kernel.buffer].data.view(np.float32)
+    net.path.write_bytes(net.path.read_bytes().replace(stored.tobytes(), (stored * 2).tobytes()))
+    result = modelport.verify(source, net.path)
+    assert result.status == "failed" and result.first_difference.name.startswith("depthwise")
+
+
+def test_weights_are_aligned(tmp_path):
+    net = ported(mobile(), tmp_path)
+    content = net.path.read_bytes()
+    large = [b.data.tobytes() for b in net.file.buffers if b.data is not None and b.data.size > 999]
+    assert large and all(content.index(data) % 16 == 0 for data in large)
+
+
+def test_weights_beyond_the_limit_of_a_flatbuffer_go_behind_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(writer, "MAX_FLATBUFFER", 20_000)
+    net = ported(mobile(), tmp_path)
+    assert all(buffer.data is None and buffer.offset for buffer in net.file.buffers[1:])
+    assert_same(net.predict(IMAGES), run(mobile(), IMAGES))
+    assert_same(run(modelport.convert(net.path), IMAGES), run(mobile(), IMAGES))
+
+
+def test_ops_lists_what_the_target_takes(capsys):
+    assert not main(["ops", "to-tflite"])
+    assert {"Conv", "LSTM", "Loop"} <= set(capsys.readouterr().out.split())
+
+
+def test_x2paddle_does_not_pretend_to_write_for_phones(source, capsys):
+    assert main(["x2paddle", "-f", "onnx", "-m", "net.onnx", "-s", "out", "--to_lite", "True"])
+    assert "--to tflite" in capsys.readouterr().err
+    assert not (source.parent / "out").exists()
+
+
+TABLES = {"Item": "name text, _, count int=1, sizes [long]"}
+ITEMS = st.fixed_dictionaries(
+    {
+        "name": st.text(),
+        "count": st.integers(-(2**31), 2**31 - 1),
+        "sizes": st.lists(st.integers(-(2**63), 2**63 - 1), max_size=4),
+    }
+)
+
+
+@settings(max_examples=50, deadline=None, derandomize=True)
+@given(st.lists(ITEMS, max_size=3), st.binary(max_size=40), st.integers(0, 9))
+def test_any_tables_are_read_as_they_were_written(items, data, gap):
+    head = Writer(TABLES).root(
+        "items [Item], data span", {"items": items, "data": 4 * gap}, b"TEST"
+    )
+    reader = Reader(head + bytes(4 * gap) + len(data).to_bytes(4, "little") + data, TABLES)
+    found = reader.root("items [Item], data span")
+    assert [item | {"sizes": item["sizes"].tolist()} for item in found["items"]] == items
+    assert reader.read(found["data"]) == data and len(head) % Writer.ALIGNMENT == 0

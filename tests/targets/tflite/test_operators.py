@@ -1,0 +1,167 @@
+"""Each operator computes in LiteRT what it does in ONNX Runtime."""
+
+import re
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+import modelport
+from modelport.api.plugins import operators
+from tests.support import assert_same, floats
+from tests.targets import cases as common
+from tests.targets import control_cases
+from tests.targets.single_nodes import Stored, case
+from tests.targets.tflite import cases as own
+from tests.targets.tflite.support import ported
+
+CASES = [*common.CASES, *own.CASES]
+LACKING = {"DeformConv", "MaxRoiPool", "MelWeightMatrix", "RoiAlign"}
+QUICK = settings(max_examples=60, deadline=None, derandomize=True)
+
+
+def expected_refusal(row):
+    types = {x.dtype.name for x in row.feed}
+    if "float64" in types:
+        return "float64"
+    if row.op_type in LACKING:
+        return "no such operator"
+    if row.op_type == "Unique" and "axis" in row.attrs:
+        return "no distinct slices"
+    if row.op_type == "GridSample" and row.attrs.get("mode") == "cubic":
+        return "cubic"
+    is_fractional = row.op_type == "Pow" and [x.dtype.kind for x in row.feed] == ["i", "f"]
+    return "fractional" if is_fractional else None
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("operators")
+
+
+def is_moderate(arrays):
+    return all(x.dtype.kind != "f" or (np.abs(x.astype(float)) < 1e20).all() for x in arrays)
+
+
+def check(row, folder, open_axes):
+    """With fixed and with open sizes. The second run has no passes, so it meets the bare node."""
+    want = row.expected()
+    tolerance = 2e-3 if want[0].dtype == np.float16 else 1e-4
+    for axes, optimize in ((), True), (open_axes, False):
+        net = ported(row.model(axes), folder, optimize=optimize)
+        for _ in range(2):  # nothing is left over from the first run
+            assert_same(net.predict(*row.feed), want, rtol=tolerance)
+        if is_moderate([*row.feed, *want]):  # without XNNPACK, LiteRT keeps no infinity
+            assert_same(net.predict(*row.feed, xnnpack=False), want, rtol=tolerance)
+
+
+@pytest.mark.parametrize("row", CASES, ids=lambda row: row.op_type)
+def test_operator(row, folder):
+    if reason := expected_refusal(row):
+        with pytest.raises(modelport.UnsupportedError, match=reason):
+            ported(row.model(), folder)
+    else:
+        check(row, folder, (0,) if row.op_type in ("DFT", "STFT") else row.usual_open_axes)
+
+
+@pytest.mark.parametrize(
+    "row", [row for row in CASES if not expected_refusal(row)], ids=lambda row: row.op_type
+)
+def test_operator_is_right_or_refused_without_sizes(row, folder):
+    try:
+        net = ported(row.vague_model("sizes"), folder)
+    except modelport.UnsupportedError as refusal:
+        assert re.search("rank|size|shape", str(refusal))
+    else:
+        want = row.expected()
+        assert_same(net.predict(*row.feed), want, rtol=2e-3 if want[0].dtype == "f2" else 1e-4)
+
+
+def test_every_operator_has_a_case():
+    rows = [*CASES, *(row for row, *_ in common.RANDOM)]
+    tried = {row.op_type for row in rows} | control_cases.operators_used()
+    assert set(operators("to-tflite")) <= tried
+
+
+@pytest.mark.parametrize(
+    ("row", "mean", "spread"), common.RANDOM, ids=lambda x: getattr(x, "op_type", "")
+)
+def test_random_numbers_have_their_distribution(row, mean, spread, folder):
+    net = ported(row.model(), folder)
+    [got], [want] = net.predict(*row.feed), row.expected()
+    assert (got.shape, got.dtype) == (want.shape, want.dtype)
+    np.testing.assert_allclose([got.mean(), got.std()], [mean, spread], atol=0.1 * spread)
+    assert not np.array_equal(got, net.predict(*row.feed)[0])
+
+
+@st.composite
+def windows(draw, dilates=True):
+    rank = draw(st.integers(1, 2))
+
+    def each(low, high):
+        return draw(st.lists(st.integers(low, high), min_size=rank, max_size=rank))
+
+    attrs = {"kernel_shape": each(1, 4), "strides": each(1, 3)}
+    if mode := draw(st.sampled_from([None, None, "SAME_UPPER", "SAME_LOWER"])):
+        assume(all(k >= s for k, s in zip(*attrs.values(), strict=True)))
+        return floats(2, 2, *each(5, 9)), attrs | {"auto_pad": mode}
+    pads = [draw(st.integers(0, size - 1)) for size in attrs["kernel_shape"] * 2]
+    attrs |= {"pads": pads} | ({"dilations": each(1, 2)} if dilates else {})
+    return floats(2, 2, *each(7, 10)), attrs
+
+
+@QUICK
+@given(windows(), st.sampled_from(["Conv", "ConvTranspose"]), st.sampled_from([1, 2]))
+def test_any_convolution(folder, window, op_type, groups):
+    x, attrs = window
+    kernel = Stored(floats(2, 2 // groups, *attrs["kernel_shape"]))
+    check(case(op_type, x, kernel, Stored(floats(2)), group=groups, **attrs), folder, (0, 2, 3))
+
+
+@QUICK
+@given(windows(dilates=False), st.sampled_from([None, 0, 1]), st.booleans())
+def test_any_pooling(folder, window, counts_padding, ceil_mode):
+    x, attrs = window
+    attrs["ceil_mode"] = int(ceil_mode and "pads" in attrs)
+    if counts_padding is None:
+        row = case("MaxPool", x, opset=22, **attrs)
+    else:
+        row = case("AveragePool", x, count_include_pad=counts_padding, opset=22, **attrs)
+    check(row, folder, (0, 2, 3))
+
+
+@QUICK
+@given(
+    st.tuples(st.integers(1, 12), st.integers(1, 25)),
+    st.sampled_from(["asymmetric", "half_pixel", "align_corners", "pytorch_half_pixel"]),
+    st.sampled_from(["linear", "floor", "ceil", "round_prefer_floor", "round_prefer_ceil"]),
+    st.booleans(),
+)
+def test_any_resize(folder, sizes, coordinates, mode, by_scale):
+    x = floats(1, 2, 3, sizes[0])
+    attrs = {"mode": mode} if mode == "linear" else {"nearest_mode": mode}
+    target = [[1.0, 1.0, 2.0, float(sizes[1] % 5 + 1)]] if by_scale else [None, [1, 2, 6, sizes[1]]]
+    row = case("Resize", x, None, *target, coordinate_transformation_mode=coordinates, **attrs)
+    check(row, folder, (2, 3))
+
+
+BOUNDS = st.one_of(st.integers(-7, 7), st.sampled_from([2**63 - 1, -(2**63), 2**31]))
+
+
+@QUICK
+@given(BOUNDS, BOUNDS, st.sampled_from([-3, -1, 1, 2]), st.booleans())
+def test_any_slice(folder, start, stop, step, at_run_time):
+    assume(step > 0 or stop < 2**31 - 1)  # which ONNX Runtime takes for the other end
+    spelled = np.array if at_run_time else list
+    bounds = [spelled([bound]) for bound in (start, stop)]
+    check(case("Slice", floats(2, 5), *bounds, [1], spelled([step])), folder, (0, 1))
+
+
+@QUICK
+@given(st.lists(st.tuples(*[st.integers(-(2**63) + 1, 2**63 - 1)] * 2), min_size=20, max_size=20))
+def test_any_quotient_of_int64(folder, pairs):
+    x, y = np.array(pairs).T
+    y = np.where(y, y, 1)
+    row = case("Div", x.copy(), y)
+    assert_same(ported(row.model(), folder).predict(x, y), row.expected())
