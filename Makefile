@@ -46,6 +46,8 @@ benchmark: .venv/.dev
 	$(PYTHON) benchmarks/run.py
 	build/benchmarks/modelport/bin/python benchmarks/growth.py
 	$(BIN)/python -m benchmarks.precision
+	command -v $(NEWER_PYTHON) >/dev/null || $(MAKE) $(NEWER_PYTHON)
+	$(BIN)/python -m benchmarks.to_tflite --python $(NEWER_PYTHON)
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv

@@ -68,7 +68,7 @@ def move_channels(
         b.rename(old, "\0")
         x = b.input(name, old.type, dims)
         graph.inputs[place] = graph.inputs.pop()
-        with b.at(graph[0]):
+        with b.at(graph.first_node):
             restored = b.move_axis(x, move.target, move.source)
             old.replace_all_uses_with(restored.value, replace_graph_outputs=True)
     return dict.fromkeys(filter(None, moved), move)

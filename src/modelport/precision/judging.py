@@ -14,10 +14,15 @@ LOST = 0.5  # the relative error that is refused even without a tolerance
 
 
 def require_close(
-    original: Program, model: Program, feeds: Sequence[Feed], tolerance: float | None
+    original: Program,
+    model: Program,
+    feeds: Sequence[Feed],
+    tolerance: float | None,
+    *,
+    in_floats: bool = False,
 ) -> None:
     """Note in `model` how far each output has moved on the data, or refuse it."""
-    for deviation in measuring.deviations(original, model, feeds):
+    for deviation in measuring.deviations(original, model, feeds, in_floats):
         if fault := _fault(deviation, tolerance):
             raise ModelportError(f"on the data, {deviation}{fault}")
         model.note(f"On the data, {deviation}.")

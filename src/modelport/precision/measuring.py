@@ -57,10 +57,13 @@ def runtime(module: str = "onnxruntime") -> Any:
         raise missing_package("onnxruntime") from error
 
 
-def _results(model: Program, feeds: Sequence[Feed], task: str) -> Iterator[list[Any]]:
+def _results(
+    model: Program, feeds: Sequence[Feed], task: str, in_floats: bool = False
+) -> Iterator[list[Any]]:
     onnxruntime = runtime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
+    options.add_session_config_entry("session.disable_quant_qdq", str(int(in_floats)))
     halves = {value.name for value in model.graph.inputs if value.dtype == FLOAT16}
     with tempfile.TemporaryDirectory(prefix="modelport-") as folder:
         serialization.save(model, path := Path(folder, "model.onnx"))
@@ -100,11 +103,14 @@ def ranges(source: Program, names: Collection[str], feeds: Sequence[Feed]) -> di
     }
 
 
-def deviations(original: Program, changed: Program, feeds: Sequence[Feed]) -> list[Deviation]:
+def deviations(
+    original: Program, changed: Program, feeds: Sequence[Feed], in_floats: bool = False
+) -> list[Deviation]:
+    """`in_floats` keeps ONNX Runtime's integer kernels out, for a model of another runtime."""
     original.ir_version = versions_for(original.opset_imports[""])[0]
     found = [Deviation(value.name or "") for value in original.graph.outputs]
-    wanted = list(_results(original, feeds, "Running the original"))
-    results = _results(changed, feeds, "Measuring the error")
+    wanted = list(_results(original, feeds, "Running the original", in_floats))
+    results = _results(changed, feeds, "Measuring the error", in_floats)
     for feed, got, want in zip(feeds, results, wanted, strict=True):
         for deviation, port, one, other in zip(
             found, original.graph.outputs, got, want, strict=True

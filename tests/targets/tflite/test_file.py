@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import modelport
-from modelport.cli import main
+from modelport import cli
 from modelport.formats.flatbuffer import Reader, Writer
 from modelport.targets.tflite import writer
 from tests.support import assert_same, run
@@ -19,8 +19,8 @@ from tests.targets.tflite.support import ported
 WITHOUT_RUNTIMES = """
 import sys
 sys.modules.update(dict.fromkeys(["tensorflow", "ai_edge_litert", "tflite_runtime"]))
-from modelport.cli import main
-main(["convert", "net.onnx", "--to", "tflite", "--int8", "static", "--data", "images.npy"])
+from modelport.cli import run
+run(["convert", "net.onnx", "--to", "tflite", "--int8", "static", "--data", "images.npy"])
 """
 
 
@@ -69,12 +69,13 @@ def test_weights_beyond_the_limit_of_a_flatbuffer_go_behind_it(tmp_path, monkeyp
 
 
 def test_ops_lists_what_the_target_takes(capsys):
-    assert not main(["ops", "to-tflite"])
+    assert not cli.run(["ops", "to-tflite"])
     assert {"Conv", "LSTM", "Loop"} <= set(capsys.readouterr().out.split())
 
 
 def test_x2paddle_does_not_pretend_to_write_for_phones(source, capsys):
-    assert main(["x2paddle", "-f", "onnx", "-m", "net.onnx", "-s", "out", "--to_lite", "True"])
+    with pytest.raises(SystemExit, match="1"):
+        cli.run(["x2paddle", "-f", "onnx", "-m", "net.onnx", "-s", "out", "--to_lite", "True"])
     assert "--to tflite" in capsys.readouterr().err
     assert not (source.parent / "out").exists()
 

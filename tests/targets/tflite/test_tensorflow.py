@@ -18,8 +18,8 @@ def network():
     keras.utils.set_random_seed(0)
     x = keras.Input((12, 12, 4), name="image")
     y = layers.Conv2D(8, 3, strides=2, padding="same", activation="relu6")(x)
-    y = layers.Add()([y, layers.DepthwiseConv2D(3, padding="same", dilation_rate=2)(y)])
-    y = layers.MaxPooling2D()(layers.Conv2D(8, 1, groups=1, activation="swish")(y))
+    y = layers.Add()([y, layers.DepthwiseConv2D(3, padding="same")(y)])
+    y = layers.MaxPooling2D()(layers.Conv2D(8, 1, activation="swish")(y))
     y = layers.Dense(5, activation="softmax")(layers.GlobalAveragePooling2D()(y))
     model = keras.Model(x, y)
     model.set_weights([floats(*w.shape, seed=i) / 3 for i, w in enumerate(model.get_weights())])
@@ -56,6 +56,14 @@ def test_a_keras_model_needs_no_more_operators_than_tensorflow_gives_it(network,
     ours = ported(network, tmp_path)
     assert ours.operators == Ported(by_tensorflow(network, tmp_path / "t.tflite"), None).operators
     assert_same(ours.predict(IMAGES)[0], np.asarray(network(IMAGES)))
+
+
+def test_a_dilation_that_the_converter_spelled_out_is_one_operator_again(tmp_path):
+    model = keras.Sequential([keras.Input((12, 12, 4)), keras.layers.Conv2D(3, 3, dilation_rate=2)])
+    source = by_tensorflow(model, tmp_path / "source.tflite")
+    ours = ported(source, tmp_path)
+    assert ours.operators == {"CONV_2D": 1}
+    assert_same(ours.predict(IMAGES)[0], np.asarray(model(IMAGES)))
 
 
 def test_a_cell_that_the_interpreter_remembers_is_still_remembered(tmp_path):

@@ -22,6 +22,10 @@ CLASSES = {
     "caffe": "CaffeModel",
     "pytorch": "PyTorchModel",
 }
+TO_PHONES = (
+    "modelport writes nothing for Paddle Lite. For a phone, convert to LiteRT with "
+    "`modelport convert MODEL --to tflite`"
+)
 
 _CODE = '''\
 """The model of model.py, under the names that X2Paddle gives it."""
@@ -34,10 +38,6 @@ _model = module_from_spec(_spec)
 _spec.loader.exec_module(_model)
 
 {name} = _model.Model
-TO_PHONES = (
-    "modelport writes nothing for Paddle Lite. For a phone, convert to LiteRT with "
-    "`modelport convert MODEL --to tflite`"
-)
 
 
 def main(*inputs, **named_inputs):

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from modelport import __version__
 from modelport.formats import tflite as schema
 from modelport.ir import BOOL, attributes
 from modelport.ir import graph as ir
@@ -43,7 +42,7 @@ class Tables:
         )
         self.model: Table = {
             "version": 3,
-            "description": f"modelport {__version__}",
+            "description": "modelport",
             "operator_codes": [
                 {"short_code": min(_CODES[name], _LAST_SHORT_CODE), "code": _CODES[name]}
                 | {"version": version}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 from modelport.ir import INT32, Builder, Val
 from modelport.ops import blocks, ranges, rearranging, shapes, slicing
+from modelport.ops.dilation import BATCH_TO_SPACE, SPACE_TO_BATCH
 from modelport.ops.fourier import Complex
 from modelport.ops.padding import pad_symmetric
 from modelport.sources.tflite.interpreter import Site, op
@@ -150,5 +151,5 @@ def shuffle(b: Builder, x: Val, *, op_type: str, block_size: int) -> Val:
 
 @op("SPACE_TO_BATCH_ND", "BATCH_TO_SPACE_ND")
 def rebatch(b: Builder, x: Val, block: Val, margins: Val, *, op_type: str) -> Val:
-    move = blocks.space_to_batch if op_type == "SPACE_TO_BATCH_ND" else blocks.batch_to_space
-    return move(b, x, block.ints("its block"), margins)
+    move = SPACE_TO_BATCH if op_type == "SPACE_TO_BATCH_ND" else BATCH_TO_SPACE
+    return move(b, x, block, margins)

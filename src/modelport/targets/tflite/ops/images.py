@@ -45,7 +45,7 @@ def built_in_padding(b: Selector, x: Val, window: Window, padding: Padding) -> s
     sizes, counts = x.dims[2:], (b.result.shape or [None] * x.rank)[2:]
     is_fixed = all(isinstance(size, int) for size in (*sizes, *counts))
     for name in ("valid", "same"):
-        own = window.fixed_pads(x, name)  # type: ignore[arg-type]
+        own = window.fixed_pads(x, name)
         if own is None:
             continue
         if not is_fixed:

@@ -26,8 +26,10 @@ from modelport.targets.tflite.selector import Selector, layer
 
 def _pooled(b: Selector, name: str, pixels: Val, window: Window, mode: str) -> Val:
     height, width = (1, *window.kernel)[-2:]
-    options = spatial("stride", window.strides) | {"filter_height": height, "filter_width": width}
-    return on_channels_last(b, name, pixels, padding=mode, **options)
+    options = spatial("stride", window.strides)
+    return on_channels_last(
+        b, name, pixels, padding=mode, filter_height=height, filter_width=width, **options
+    )
 
 
 def _beyond(b: Selector, window: Window, after: Any, attrs: dict[str, Any]) -> Val:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from modelport.ops.arithmetic import affine
 from modelport.targets.tflite.selector import Selector, op
 
 
-def _seeds(seed: float | None) -> dict[str, int]:
+def _seeds(seed: float | None) -> dict[str, Any]:
     """LiteRT takes two zeros for no seed."""
     return {} if seed is None else {"seed": int(np.float32(seed).view(np.int32)), "seed2": 1}
 

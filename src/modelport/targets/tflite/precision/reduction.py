@@ -43,7 +43,7 @@ def reduce(original: Program, precision: TFLitePrecision) -> Program:
             plain = _read_back(original, folder / "original.tflite")
             changed = _read_back(model, folder / "changed.tflite", hybrid)
             changed.notes = model.notes
-            require_close(plain, changed, feeds, precision.tolerance)
+            require_close(plain, changed, feeds, precision.tolerance, in_floats=True)
             model.notes = changed.notes
     return model
 
