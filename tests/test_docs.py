@@ -29,6 +29,7 @@ def python(code, cwd):
         "docs/jax.md",
         "docs/pytorch.md",
         "docs/reference.md",
+        "docs/to-tflite.md",
         "docs/verifying.md",
     ],
 )

@@ -219,6 +219,7 @@ class Node(_Link):
             if value._uses or value._output_of is not None:
                 return True
         return False
+
     @property
     def following(self) -> Node | None:
         """The next node in its graph's order."""

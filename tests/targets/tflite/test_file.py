@@ -73,10 +73,9 @@ def test_ops_lists_what_the_target_takes(capsys):
     assert {"Conv", "LSTM", "Loop"} <= set(capsys.readouterr().out.split())
 
 
-def test_x2paddle_does_not_pretend_to_write_for_phones(source, capsys):
-    with pytest.raises(SystemExit, match="1"):
+def test_x2paddle_does_not_pretend_to_write_for_phones(source):
+    with pytest.raises(modelport.ModelportError, match=r"not done.*--to tflite"):
         cli.run(["x2paddle", "-f", "onnx", "-m", "net.onnx", "-s", "out", "--to_lite", "True"])
-    assert "--to tflite" in capsys.readouterr().err
     assert not (source.parent / "out").exists()
 
 
