@@ -37,6 +37,14 @@ def test_floats(name, dtype, target, tmp_path):
     assert not wrong.any(), np.c_[*arrays, got, want][wrong][:8]
 
 
+@pytest.mark.parametrize("target", ["onnx", "paddle"])
+def test_the_sign_of_zero_reaches_the_infinity_of_rsqrt(target, tmp_path):
+    zeros = np.array([0.0, -0.0] * 16, np.float32)  # enough for the kernels that take vectors
+    assert (
+        results(target, ON_FLOATS["rsqrt"][0], [zeros], tmp_path).tolist() == [np.inf, -np.inf] * 16
+    )
+
+
 @pytest.mark.parametrize("name", ON_FLOATS)
 def test_an_empty_axis(name):
     arrays = [np.zeros(0, np.float32)] * (1 if name in edges.UNARY else 2)

@@ -74,6 +74,8 @@ FRAGILE = [
     case("GridSample", IMAGE, floats(2, 3, 5, 2), mode="cubic"),
     case("Clip", AWKWARD, 0.0, 6.0),
     case("Add", X, -2.0),
+    case("Where", X > 0, 0.0, -np.inf),
+    case("Sqrt", AWKWARD),
 ]
 # Some rows of these cannot be exported, or not run on empty tensors. Paddle says so with an error.
 LIMITED = {

@@ -30,8 +30,8 @@ def exp(x: paddle.Tensor) -> paddle.Tensor:
 
 
 def sqrt(x: paddle.Tensor) -> paddle.Tensor:
-    """Unlike `paddle.sqrt`, this takes infinity."""
-    return paddle.where(x >= math.inf, x, x.sqrt())
+    """Unlike `paddle.sqrt`, this takes infinity and keeps the sign of zero."""
+    return x.astype("float64").sqrt().astype(x.dtype)
 
 
 def argmax(x: paddle.Tensor, axis: int, keepdim: bool = False) -> paddle.Tensor:

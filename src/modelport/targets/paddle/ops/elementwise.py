@@ -12,6 +12,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import DataType, Val
 from modelport.ir.types import type_name
 from modelport.ops.powers import integer_power
+from modelport.passes.matching import number as literal_number
 from modelport.targets.paddle.code import Code, Operand, op
 from modelport.targets.paddle.layers import mended_sublayer
 from modelport.targets.paddle.members import Weight
@@ -109,6 +110,8 @@ def power(c: Code, x: Operand, y: Operand) -> str | Val:
     if not x.is_float and not y.is_float:  # Paddle would take them through floats
         return integer_power(c.b, x, y)
     number = as_number(y, x) if x.held == "float32" else None
+    if number and y.require_const("it").item() % 2 == 1:
+        number = None  # with a Python number, Paddle drops the sign of -inf and of -0
     if number or (x.held == y.held and x.is_float):
         return f"{x} ** {number or y}"
     if x.is_float:
@@ -146,6 +149,8 @@ def clip(c: Code, x: Operand, low: Operand | None = None, high: Operand | None =
 
 @op("Where")
 def where(c: Code, condition: Operand, x: Operand, y: Operand) -> str:
+    if x.shape == y.shape == () and (literal_number(x), literal_number(y)) == (0, -math.inf):
+        return f"{condition.astype(x.held)}.log()"  # a mask to be added to scores
     return f"paddle.where({condition}, {x}, {y})"
 
 
