@@ -6,9 +6,8 @@ import paddle
 def tracked(*tensors: Any) -> list[Any]:
     """All get a gradient if one needs it. Some kernels go wrong otherwise."""
     results = list(tensors)
-    if paddle.in_dynamic_mode() and any(
-        x is not None and not x.stop_gradient for x in tensors
-    ):
+    given = [x for x in tensors if x is not None]
+    if paddle.in_dynamic_mode() and any(not x.stop_gradient for x in given):
         for i, x in enumerate(tensors):
             if x is not None and x.stop_gradient:
                 results[i] = x.detach()
