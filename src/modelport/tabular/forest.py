@@ -11,10 +11,12 @@ import numpy as np
 from modelport.core.errors import ModelportError, Refusal
 from modelport.ir import INT64, Array, Builder, Val
 from modelport.tabular.ensemble import Ensemble, Split
+from modelport.tabular.numerics import before_widening
 
 __all__ = ["Forest", "Split", "set_bits"]
 
 MAX_DEPTH = 10_000  # ONNX Runtime loads a tree by recursion
+_WHOLE_FLOATS = 2**24  # float32 holds every whole number up to here
 
 
 @dataclass(frozen=True)
@@ -138,14 +140,15 @@ class Forest:
 
     def leaves(self, b: Builder, x: Val) -> Val:
         """The leaf that each row reaches in each tree, `[N, trees]`. Leaves count through all."""
-        # Counted within their tree, the numbers stay exact in float32.
-        found = self.leaf_numbers(b, x)
-        first: Array = (np.cumsum(self.left < 0) - (self.left < 0))[self.roots]
-        return found + first if first.any() else found
+        before: Array = np.cumsum(self.left < 0) - (self.left < 0)
+        if before[-1] < _WHOLE_FLOATS:
+            return self.numbered(b, x, before)
+        return self.leaf_numbers(b, x) + before[self.roots]
 
     def numbered(self, b: Builder, x: Val, numbers: Array) -> Val:
         """The number of the node at which each row ends in each tree, `[N, trees]`."""
         trees = self.for_nodes(np.arange(len(self.sizes)))
+        x = before_widening(x)  # half the size, and the thresholds are rounded to match
         weights = numbers.astype(x.dtype.numpy())
         return b.cast(
             self._ensemble(b, x, self._reachable(), weights, trees, len(self.sizes)), INT64

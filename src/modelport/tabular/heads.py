@@ -15,6 +15,7 @@ from modelport.ir import FLOAT, INT64, Array, Builder, Val
 from modelport.ir.annotations import Annotation
 from modelport.ir.schemas import ML
 from modelport.tabular.encoders import is_text
+from modelport.tabular.marks import IS_PAIR, marked
 from modelport.tabular.numerics import argmax
 
 Further = Mapping[str, Callable[[], Val]]  # outputs by name, each built only if it is asked for
@@ -77,7 +78,7 @@ def as_columns(b: Builder, y: Val) -> Val:
 def both_classes(b: Builder, positive: Val) -> Val:
     """`[1 - p, p]` from the probability of the second class."""
     positive = as_columns(b, positive)
-    return b.concat([1 - positive, positive], 1)
+    return marked(IS_PAIR, b.concat([1 - positive, positive], 1))
 
 
 def classify(

@@ -9,6 +9,7 @@ import numpy as np
 
 from modelport.core.errors import Refusal
 from modelport.ir import Builder, Val
+from modelport.tabular.marks import IS_LINEAR, marked
 
 
 @dataclass(frozen=True)
@@ -23,9 +24,10 @@ class Linear:
         if weights.shape[1] != x.size(1):
             raise Refusal(f"it has weights for {weights.shape[1]} features, not {x.size(1)}")
         bias = np.broadcast_to(np.asarray(self.bias, dtype).ravel(), len(weights)).copy()
-        return b.Gemm(
+        y = b.Gemm(
             x,
             b.parameter(b.scoped("weight"), np.ascontiguousarray(weights)),
             b.parameter(b.scoped("bias"), bias),
             transB=1,
         )
+        return marked(IS_LINEAR, y)

@@ -6,18 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from modelport.ir import INT64, Array, Builder, Val
-from modelport.ir.annotations import Annotation
+from modelport.ir import DOUBLE, FLOAT, INT64, Array, Builder, Val
 from modelport.ops.searching import Side, searchsorted
-
-MOSTLY_ZERO = Annotation("mostly_zero", False)  # of a node whose matrix `passes.sparsity` follows
-_IS_CHECK = Annotation("is_check", False)  # of the node with which `fail_where` adds 0
+from modelport.tabular.marks import IS_CHECK, MOSTLY_ZERO, marked
 
 
 def mostly_zero(y: Val) -> Val:
-    if (node := y.value.producer()) is not None and y.rank == 2:
-        MOSTLY_ZERO.set(node, True)
-    return y
+    return marked(MOSTLY_ZERO, y) if len(y.shape or ()) == 2 else y
+
+
+def before_widening(x: Val) -> Val:
+    """The float32 values that `x` was cast from, or else `x`."""
+    cast = x.producer
+    is_widened = cast is not None and cast.op_type == "Cast" and cast.inputs[0].dtype == FLOAT
+    return cast.inputs[0] if cast and is_widened and x.dtype == DOUBLE else x
 
 
 def scattered(b: Builder, places: Val, values: Val, width: int, *, add: bool = True) -> Val:
@@ -98,13 +100,10 @@ def fail_where(b: Builder, y: Val, bad: Val, why: str) -> Val:
     """
     with b.layer(b.scoped(why)):
         zero = b.Gather(b.const([0], y.dtype), b.cast(bad, INT64))
-    checked = y + zero
-    if (node := checked.value.producer()) is not None:
-        _IS_CHECK.set(node, True)
-    return checked
+    return marked(IS_CHECK, y + zero)
 
 
 def unchecked(y: Val) -> Val:
     """What `fail_where` was given, if it made `y`."""
     node = y.producer
-    return unchecked(node.inputs[0]) if node and _IS_CHECK.of(node.node) else y
+    return unchecked(node.inputs[0]) if node and IS_CHECK.of(node.node) else y

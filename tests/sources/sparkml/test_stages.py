@@ -1,6 +1,7 @@
 """Every stage against Spark: as recorded, and under `make test-jvm` as it runs now."""
 
 import json
+import re
 import tarfile
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 
 import modelport
 from modelport.api.plugins import operators
+from modelport.passes.sparsity import blocks
 from modelport.sources.sparkml.saved import stages_of
 from tests.sources.recordings import feed
 from tests.support import assert_same, run, session_of
@@ -47,6 +49,12 @@ def check(recording, name):
 def test_columns_are_as_in_spark(recording, name):
     if name.startswith("target-encoder") and name not in recording.answers:
         pytest.skip("Spark 3 has no TargetEncoder")
+    check(recording, name)
+
+
+@pytest.mark.parametrize("name", [n for n in NAMES if re.search("count|hash|idf|text|hot", n)])
+def test_vectors_that_are_kept_sparse(recording, name, monkeypatch):
+    monkeypatch.setattr(blocks, "WIDE", 0)
     check(recording, name)
 
 

@@ -13,7 +13,7 @@ from modelport.ir.editing import Editor
 from modelport.ir.program import Program
 from modelport.passes.sparsity import origins, steps
 from modelport.passes.sparsity.blocks import Matrix
-from modelport.tabular.numerics import MOSTLY_ZERO
+from modelport.tabular.marks import MOSTLY_ZERO
 
 
 def keep_sparse(model: Program) -> None:

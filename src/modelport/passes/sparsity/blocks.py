@@ -25,10 +25,8 @@ class Entries:
     values: Val  # [N, L], or one constant for all
     background: Array  # [width]; a step that moves 0, such as a scaler, moves this
     is_wide: bool  # it was made from more than `WIDE` columns
-
-    @staticmethod
-    def among_zeros(columns: Val, values: Val, width: int) -> Entries:
-        return Entries(columns, values, np.zeros(width, values.dtype.numpy()), width > WIDE)
+    # While the values are plain counts: `[N, M]`, with each column as often as it occurs.
+    occurrences: Val | None = None
 
     def at_columns(self, b: Builder, by_column: Array) -> Val:
         """For each entry, its column's element of a vector."""
@@ -48,7 +46,7 @@ class Entries:
         places = np.full(len(self.background) + 1, PADDING)
         places[chosen] = np.arange(len(chosen))
         columns = b.Gather(b.const(places), self.columns)
-        return replace(self, columns=columns, background=self.background[chosen])
+        return Entries(columns, self.values, self.background[chosen], self.is_wide)
 
     def dense(self, b: Builder) -> Val:
         shape = b.vector(b.dim(self.columns, 0), len(self.background) + 1)

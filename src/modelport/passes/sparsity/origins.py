@@ -16,7 +16,7 @@ from modelport.tabular.numerics import unchecked
 
 
 def entries_of(b: Builder, node: Node) -> Matrix | None:
-    y = node.outputs[0]
+    y, occurrences = node.outputs[0], None
     if node.op_type == "Equal":
         columns = _hot_column(b, node.inputs[0], node.inputs[1].require_const("the codes"))
         if columns is None:
@@ -25,13 +25,15 @@ def entries_of(b: Builder, node: Node) -> Matrix | None:
     elif y.size(1) <= blocks.WIDE:
         return None
     elif node.op_type == "TfIdfVectorizer":
-        columns, counts = _merged(b, _term_columns(b, node.inputs[0], node.attrs))
+        occurrences = _term_columns(b, node.inputs[0], node.attrs)
+        columns, counts = _merged(b, occurrences)
         values = b.cast(counts, y.dtype)
     elif node.attrs.get("reduction") == "add":
         columns, values = _merged(b, *node.inputs[1:])
     else:
         columns, values = node.inputs[1:]
-    return Matrix([Entries.among_zeros(columns, values, y.size(1))])
+    zeros = np.zeros(y.size(1), y.dtype.numpy())
+    return Matrix([Entries(columns, values, zeros, len(zeros) > blocks.WIDE, occurrences)])
 
 
 def mapped(b: Builder, x: Val, table: dict[Any, int], default: int) -> Val:

@@ -11,6 +11,7 @@ from modelport.ir import Array, Builder, Val
 from modelport.passes.matching import number
 from modelport.passes.sparsity.blocks import PADDING, Entries, Matrix
 from modelport.passes.sparsity.origins import mapped
+from modelport.tabular.linear import Linear
 from modelport.tabular.numerics import row_sum
 
 MAX_OUTPUTS_AT_ONCE = 8  # with more, the gathered weights would outgrow the tokens
@@ -28,19 +29,20 @@ def product(b: Builder, x: Matrix, weights: Array, bias: Array | None) -> Val:
         if (moved := np.flatnonzero(block.background)).size:
             offsets += block.background[moved] @ weights[span][moved]
         parts.append(_gathered(b, block, weights[span]))
-    total: Val = reduce(b.Add, parts)
+    at_once = len(parts) > 2 and len(offsets) <= MAX_OUTPUTS_AT_ONCE
+    total: Val = b.Sum(*parts) if at_once else reduce(b.Add, parts)
     if total.rank == 3:
         total = b.squeeze(total, [1])
     if not dense:
         return total + b.parameter(b.scoped("bias"), offsets) if offsets.any() else total
     columns, rows = zip(*dense, strict=True)
-    weight = b.parameter(b.scoped("weight"), np.concatenate(rows).T.copy())
-    own = b.Gemm(b.concat(columns, 1), weight, b.parameter(b.scoped("bias"), offsets), transB=1)
-    return own + total
+    return Linear(np.concatenate(rows).T, offsets).scores(b, b.concat(columns, 1)) + total
 
 
 def _gathered(b: Builder, block: Entries, weights: Array) -> Val:
     """The block's share, as `[N, 1, outputs]`, or as `[N, 1]` for one output."""
+    if block.occurrences:  # adding a weight once for each spares the counting
+        block = replace(block, columns=block.occurrences, values=b.const(1, block.values.dtype))
     outputs, is_single = weights.shape[1], block.columns.dims[1] == 1
     is_plain = is_single and number(block.values) == 1 and not block.background.any()
     columns, factors = block.columns, block.values if is_plain else block.excess(b)

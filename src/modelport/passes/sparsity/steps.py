@@ -69,7 +69,9 @@ def _elementwise(b: Builder, node: Node, inputs: Sequence[Any]) -> Matrix | None
                 return None
             background = np.broadcast_to(computed, background.shape)
         values = apply([_by_entry(b, block, x) for x in own])
-        blocks.append(replace(block, values=values, background=background))
+        keeps_counts = node.op_type == "Cast" and values.dtype.bitwidth >= 32
+        occurrences = block.occurrences if keeps_counts else None
+        blocks.append(Entries(block.columns, values, background, block.is_wide, occurrences))
     return Matrix(blocks)
 
 

@@ -18,6 +18,7 @@ from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
 from modelport.tabular.inputs import Features
 from modelport.tabular.linear import Linear
+from modelport.tabular.numerics import argmax
 from modelport.tabular.predictor import output_count
 from modelport.tabular.table import Table
 
@@ -172,6 +173,5 @@ class Booster:
         if width > 1:
             return Prediction(b.cast(value > 0.5, INT64), value, margins, classes=(0, 1))
         probabilities = None if link == "hinge" and not role else heads.both_classes(b, value)
-        return heads.classify(
-            b, classes, probabilities=probabilities, scores=margins, index=value > 0.5
-        )
+        index = value > 0.5 if probabilities is None else argmax(b, probabilities)
+        return heads.classify(b, classes, probabilities=probabilities, scores=margins, index=index)

@@ -14,7 +14,7 @@ from modelport.ir.types import to_ir_shape
 from modelport.passes import decomposition
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
-from modelport.tabular.numerics import MOSTLY_ZERO
+from modelport.tabular.marks import IS_LINEAR, IS_PAIR, MOSTLY_ZERO, has_marks
 from modelport.targets.onnx import OnnxOptions, native, runtime
 from modelport.targets.onnx.runtime import attention
 
@@ -74,10 +74,8 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
         runtime.adapt_layers(model)
     if settings.optimize:
         progress.stage("Optimising")
-        if opset >= SPARSE_SINCE and any(map(MOSTLY_ZERO.of, model.graph)):
-            from modelport.passes import sparsity
-
-            sparsity.keep_sparse(model)
+        if origin is None:
+            _shorten_tabular(model, opset)
         optimize_for_inference(model, is_native, attention.rules)
     else:
         rewrite(model, decomposition.rules(is_native))
@@ -109,6 +107,19 @@ def _spell_out_ml_operators(model: Program) -> None:
     from modelport.passes import ml_operators
 
     ml_operators.spell_out(model)
+
+
+def _shorten_tabular(model: Program, opset: int) -> None:
+    if opset >= SPARSE_SINCE and has_marks(model.graph, MOSTLY_ZERO):
+        from modelport.passes import sparsity
+
+        sparsity.keep_sparse(model)
+    if uses_domain(model.graph, ML) or has_marks(model.graph, IS_LINEAR, IS_PAIR):
+        from modelport.passes import predictors
+
+        predictors.shorten(model)
+        if opset >= OPSET:  # older ones would round twice
+            rewrite(model, predictors.averaging)
 
 
 def _at_opset(source: Program, opset: int, ml_opset: int) -> Program:

@@ -14,11 +14,14 @@ from modelport.sources.sklearn.steps import dense, detected, indicators, op
 from modelport.tabular import heads
 from modelport.tabular.heads import Prediction
 from modelport.tabular.linear import Linear
-from modelport.tabular.numerics import row_sum
+from modelport.tabular.numerics import before_widening, row_sum
 
 
 def _scores(b: Builder, model: Any, x: Val) -> Val:
-    return Linear(dense(model.coef_), model.intercept_).scores(b, x)
+    """scikit-learn multiplies in float32 if both the rows and the weights are of that type."""
+    weights = dense(model.coef_)
+    rows = before_widening(x) if weights.dtype == np.float32 else x
+    return b.cast(Linear(weights, model.intercept_).scores(b, rows), x.dtype)
 
 
 def logistic(b: Builder, scores: Val) -> Val:
