@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 
 from tests.support import assert_same, operators, proto_of, run
@@ -29,6 +30,17 @@ def test_the_summary_and_the_default_name(tmp_path):
     assert "image  float32 [N, 12, 12, 1]" in result.stdout
     assert "probabilities  float32 [N, 3]" in result.stdout
     assert f"nodes       {operators(tmp_path / 'stripes.onnx').total()} (2 Conv" in result.stdout
+
+
+def test_the_summary_of_an_onnx_source_tells_what_it_was(tmp_path):
+    model = onnx.parser.parse_model("""<ir_version: 10, opset_import: ["": 21]>
+        sum (float[2] x) => (float[4000, 2] y) { same = Identity(x) y = Add(same, weight) }""")
+    weight = onnx.numpy_helper.from_array(np.ones((4000, 2), np.float32), "weight")
+    model.graph.initializer.append(weight)
+    onnx.save(model, tmp_path / "old.onnx", save_as_external_data=True, location="weights")
+    result = modelport("convert", "old.onnx", "-o", "new.onnx", cwd=tmp_path)
+    assert "nodes       1 (1 Add)" in result.stdout
+    assert "before      2 nodes, 32.2 kB" in result.stdout
 
 
 def test_progress_shows_on_a_terminal(tmp_path):

@@ -27,7 +27,7 @@ def frame_of(values):
 
 
 def ports_of(model):
-    return list(load(model.to_onnx()).graph.inputs)
+    return list(load(model.to_onnx())[0].graph.inputs)
 
 
 def answer(model, frame):

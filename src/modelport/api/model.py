@@ -8,6 +8,7 @@ import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -85,7 +86,10 @@ class Model:
             written = target.write(lowered, place, settings)
             files = sorted(place.parent.iterdir(), key=lambda file: (file != place, file.name))
             sizes = {self._checked(folder / file.name): file.stat().st_size for file in files}
-        return summarize(written, sizes, notes, target)
+        summary = summarize(written, sizes, notes, target)
+        if (origin := self._program.origin) is None:
+            return summary
+        return replace(summary, source_nodes=origin.nodes, source_size=origin.size)
 
     def save_paddle(self, folder: PathLike, *, inference_model: bool = False) -> Summary:
         """Write a folder with `model.py` and the weights, for PaddlePaddle 3."""

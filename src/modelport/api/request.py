@@ -13,6 +13,7 @@ from modelport.catalog.records import Target
 from modelport.core.errors import ModelportError, UsageError, listing, quoted
 from modelport.core.options import (
     Option,
+    Options,
     TargetOptions,
     flag_of,
     option,
@@ -136,6 +137,8 @@ class Request:
         is_measured = self._lossy and (self.evidence.data is not None or not self.verifies)
         own = {field.name for field in fields(target.options)}
         evidence = {k: v for k, v in vars(self.evidence).items() if is_measured and k in own}
+        if "extra_opset" in own:  # it allows operators to the reader and to the writer
+            evidence["extra_opset"] = parse_options(Options, self.reading).extra_opset
         return parse_options(target.options, self.writing | more, **evidence)
 
 

@@ -23,6 +23,9 @@ class Summary:
     operators: dict[str, int]
     notes: tuple[str, ...]
     runtime: str | None  # the oldest that loads it, where that is known
+    # Of an ONNX source, to compare with: its nodes, and the bytes of its files.
+    source_nodes: int | None = None
+    source_size: int | None = None
 
 
 def summarize(

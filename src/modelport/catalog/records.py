@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 # Groups of the fields of `Options`.
 CUTS = frozenset({"inputs", "outputs"})
-EMBEDS_TENSORFLOW = CUTS | {"custom_ops", "extra_opset", "drop_asserts"}
+EMBEDS_TENSORFLOW = CUTS | {"custom_ops", "drop_asserts"}
 TABULAR = frozenset({"sample", "zipmap", "raw_scores", "float32", "outputs"})
 
 Note = Callable[[str], None]
@@ -40,7 +40,7 @@ class Source:
 
     def takes(self, option: str) -> bool:
         is_own = option in options_of(self.options) and option not in options_of(Options)
-        return is_own or option in self.honours or option == "trust"
+        return is_own or option in self.honours or option in ("trust", "extra_opset")
 
 
 def _one_file(path: Path, note: Note) -> AbstractContextManager[Path]:

@@ -137,6 +137,8 @@ def show_summary(summary: Summary, heading: str) -> None:
     show_row("nodes", counts_text(summary.operators, MAX_OPERATORS))
     count = len(summary.files)
     show_row("size", size_text(summary.size) + f" in {count} files" * (count > 1))
+    if summary.source_nodes is not None and summary.source_size is not None:
+        show_row("before", f"{summary.source_nodes} nodes, {size_text(summary.source_size)}")
     if summary.runtime:
         show_row("needs", summary.runtime)
     for note in summary.notes:

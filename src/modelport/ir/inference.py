@@ -87,6 +87,8 @@ def infer(
     if schema.domain or schema.opset < 18:
         return facts
     has_rule = op_type in symbolic.SHAPE_RULES
+    if op_type == "Add":  # it is frequent, and ONNX seldom leaves one of its sizes open
+        has_rule = None in (facts[0].shape or ())
     may_be_sizes = facts[0].type in _SIZE_TYPES
     folds = is_constant and op_type in EVALUATORS
     if has_rule or may_be_sizes or folds:

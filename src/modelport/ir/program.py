@@ -42,6 +42,8 @@ class Origin:
     """What a program that was read from ONNX remembers of its source."""
 
     opsets: dict[str, int]
+    nodes: int
+    size: int  # in bytes, with its external data
     has_retired_operators: bool = False
     # Why the source has no form at opset 21 or later. The program then is the verbatim one.
     obstacle: UnsupportedError | None = None

@@ -45,6 +45,11 @@ class Tensors:
         self._folder = folder
         self._files: dict[str, Path] = {}
 
+    @property
+    def external_size(self) -> int:
+        """The bytes of the files that tensors have named so far."""
+        return sum(path.stat().st_size for path in set(self._files.values()))
+
     def dense(self, proto: onnx.TensorProto) -> Tensor:
         name, shape = quoted(proto.name), tuple(proto.dims[:])
         if not 0 < proto.data_type < len(DataType) or min(shape, default=0) < 0:

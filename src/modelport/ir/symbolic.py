@@ -76,6 +76,37 @@ class Product(str):
         return product
 
 
+class _Capped(str):
+    """The anonymous symbol for the smaller of a symbol and a number above 1."""
+
+    symbol: str
+
+    @classmethod
+    def of(cls, symbol: str, cap: int) -> _Capped:
+        capped = cls(f"?min({symbol!r}, {cap})")
+        capped.symbol = symbol
+        return capped
+
+
+def _larger(x: Dim | None, y: Dim | None) -> Dim | None:
+    """A symbol broadcasts with its capped form only where the two are equal."""
+    pairs = ((x, y), (y, x))
+    return next((a for a, z in pairs if isinstance(z, _Capped) and z.symbol == a), None)
+
+
+def _sum(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
+    """The sizes of a sum such as `tokens + positions[:length]` that ONNX leaves open."""
+    shapes = [x.shape for x in inputs]
+    if len(shapes) != 2 or None in shapes:
+        return None
+    return tuple(map(_larger, *_aligned(*shapes)))
+
+
+def _aligned(*shapes: Sequence[Dim | None]) -> list[list[Dim | None]]:
+    rank = max(map(len, shapes))
+    return [[*[1] * (rank - len(dims)), *dims] for dims in shapes]
+
+
 def _factored(dims: Sequence[Any]) -> tuple[int, Counter[str]]:
     factor = math.prod(d if isinstance(d, int) else getattr(d, "factor", 1) for d in dims)
     return factor, Counter(
@@ -134,6 +165,8 @@ def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list
             return None
         product = np.array([quotient(factors.tolist(), ())], object)
         return [product if attrs.get("keepdims", 1) else product.reshape(())]
+    if op_type == "Where":
+        return _chosen(*inputs)
     if op_type not in MOVEMENT and op_type not in ("Cast", "Add", "Sub", "Mul", "Div"):
         return None
     data = len(inputs) if op_type == "Concat" or op_type not in MOVEMENT else 1
@@ -148,6 +181,23 @@ def output_elements(op_type: str, inputs: Inputs, attrs: dict[str, Any]) -> list
     else:
         result = np.frompyfunc(lambda x, y: _term_arithmetic(op_type, x, y), 2, 1)(*known)
     return [np.array(part, object) for part in (result if op_type == "Split" else [result])]
+
+
+def _chosen(condition: Val, x: Val, y: Val) -> list[Array] | None:
+    """As where PyTorch's `expand` turns each -1 among its sizes into 1."""
+    test = condition.producer
+    if test is None or test.op_type != "Equal":
+        return None
+    known = [elements(operand) for operand in (*test.inputs, x, y)]
+    if any(own is None for own in known):
+        return None
+
+    def choose(left: Dim | None, right: Dim | None, yes: Any, no: Any) -> Any:
+        if isinstance(left, int) and isinstance(right, int):
+            return yes if left == right else no
+        return no if isinstance(left, str) and isinstance(right, int) and right < 0 else None
+
+    return [np.array(np.frompyfunc(choose, 4, 1)(*known), object)]
 
 
 def quotient(whole: Sequence[Dim | None], part: Sequence[Dim | None]) -> Dim | None:
@@ -192,15 +242,13 @@ def _expand(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
     source, target = inputs[0].shape, _vector(inputs[1])
     if source is None or target is None:
         return None
-    rank = max(len(source), len(target))
 
     def broadcast(x: Dim | None, y: Dim | None) -> Dim | None:
         if x == 1 or (isinstance(y, int) and y != 1):
             return y
-        return x if y in (1, x) or isinstance(x, int) else None
+        return x if y in (1, x) or isinstance(x, int) else _larger(x, y)
 
-    pairs = ([1] * (rank - len(dims)) + list(dims) for dims in (source, target))
-    return tuple(map(broadcast, *pairs))
+    return tuple(map(broadcast, *_aligned(source, target)))
 
 
 def _filled(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
@@ -237,12 +285,18 @@ def _changed_axes(source: Shape, axes: Val | None, count: int) -> list[int] | No
 
 
 def _slice(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
-    x, starts, _, axes = _padded(inputs)
+    x, starts, ends, axes = _padded(inputs)
     if x.shape is None:
         return None
     first = _vector(starts)
     changed = _changed_axes(x.shape, axes, len(x.shape) if first is None else len(first))
-    return tuple(None if changed is None or i in changed else d for i, d in enumerate(x.shape))
+    dims = [None if changed is None or i in changed else d for i, d in enumerate(x.shape)]
+    is_forward = len(inputs) < 5 or inputs[4] is None or _vector(inputs[4]) == [1]
+    if changed and first == [0] and is_forward:
+        [end], size = _vector(ends) or [None], x.shape[changed[0]]
+        if isinstance(end, str) and isinstance(size, int) and size > 1:
+            dims[changed[0]] = _Capped.of(end, size)
+    return tuple(dims)
 
 
 def _pad(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
@@ -295,6 +349,7 @@ def _pool(inputs: Inputs, attrs: dict[str, Any]) -> Partial | None:
 
 
 SHAPE_RULES: dict[str, Callable[[Inputs, dict[str, Any]], Partial | None]] = {
+    "Add": _sum,
     "AveragePool": _pool,
     "ConstantOfShape": _filled,
     "Expand": _expand,

@@ -1,4 +1,4 @@
-"""Scaled dot-product attention, on tensors of `[batch, heads, steps, size]`."""
+"""Attention and rotary embeddings, on tensors of `[batch, heads, steps, size]`."""
 
 from __future__ import annotations
 
@@ -7,11 +7,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelport.ir import BOOL, Builder, Val
+from modelport.ir.annotations import Annotation
 from modelport.ir.composites import composite
 from modelport.ir.types import Dim
 from modelport.ops.arithmetic import not_equal
 from modelport.ops.einsum import matmul
 from modelport.ops.reduction import any_
+
+HAS_OPEN_ROWS = Annotation("has_open_rows", False)  # of a mask that leaves each query some key
 
 
 def distances(b: Builder, queries: Val, keys: Val) -> Val:
@@ -65,6 +68,8 @@ def scaled_dot_product_attention(
             mask = mask | ~sees_any if mask.dtype == BOOL else b.Where(sees_any, mask, 0)
     if mask is not None and mask.dtype == BOOL:
         mask = b.Where(mask, b.const(0, query.dtype), -math.inf)
+    if mask is not None and sees_any is not None:
+        HAS_OPEN_ROWS.set(mask.value, True)
     is_plain = all(len(x.shape or ()) == 4 for x in (query, key, value))
     build = ATTENTION if is_plain else _attention
     y = build(b, query, key, value, mask, scale=scale, is_causal=is_causal, dropout=float(dropout))
@@ -108,3 +113,17 @@ def _result_shape(inputs: Sequence[Any]) -> list[Dim | None]:
 
 
 ATTENTION = composite("Attention", shape=_result_shape)(_attention)
+
+
+def _rotated(b: Builder, x: Val, cos: Val, sin: Val, *, interleaved: int) -> Val:
+    """Turns each pair of a head by its angle. `cos` and `sin` are `[batch, steps, size / 2]`.
+
+    The two of a pair lie side by side if `interleaved`, and else in the two halves of the head.
+    """
+    first, second = (x[..., 0::2], x[..., 1::2]) if interleaved else b.split(x, 2, 3)
+    cos, sin = b.unsqueeze(cos, [1]), b.unsqueeze(sin, [1])
+    turned = [first * cos - second * sin, second * cos + first * sin]
+    return b.reshape(b.stack(turned, 4), b.shape(x)) if interleaved else b.concat(turned, 3)
+
+
+ROTARY_EMBEDDING = composite("RotaryEmbedding")(_rotated)

@@ -7,16 +7,17 @@ Mul(x, 1), Cast to the same type becomes        x
 
 from __future__ import annotations
 
-from itertools import groupby, islice
+from itertools import islice
 
 from modelport.ir import INT32, INT64, Builder, Node, Val, symbolic, traits
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.traits import Trait
 from modelport.ir.traversal import is_used, remove_dead
 from modelport.ir.widening import WIDER
-from modelport.passes import indexing
+from modelport.passes import indexing, sizes
 from modelport.passes.matching import (
     const_axes,
+    has_one_reader,
     is_all,
     made_by,
     number,
@@ -25,7 +26,8 @@ from modelport.passes.matching import (
     same_shape,
 )
 
-rules, for_inference, last = Rules(indexing.rules), Rules(), Rules()
+rules, for_inference, last = Rules(indexing.rules), Rules(sizes.rules), Rules()
+transposes = Rules()  # what is still safe once a graph has been lowered
 
 _RESHAPES = traits.standard(Trait.RESHAPING)
 
@@ -71,7 +73,7 @@ def _cast(b: Editor, node: Node) -> Val | None:
             and x.dtype.is_integer() == source.dtype.is_integer()
         ):
             return b.cast(source, target)
-    return _from_input_shapes(b, x) if (x.value.dtype, target) == (INT32, INT64) else None
+    return sizes.from_input_shapes(b, x) if (x.value.dtype, target) == (INT32, INT64) else None
 
 
 @rules.on("Shape")
@@ -80,31 +82,11 @@ def _shape(b: Editor, node: Node) -> Val | None:
     x = node.inputs[0]
     readers = islice(x.readers(), 8)
     is_only_measured = x.producer is not None and all(r.op_type == "Shape" for r in readers)
-    return _from_input_shapes(b, node.outputs[0]) if is_only_measured else None
-
-
-def _from_input_shapes(b: Editor, x: Val) -> Val | None:
-    """Sizes, read straight from the model's inputs."""
-    known = symbolic.elements(x)
-    if known is None or known.ndim > 1:
-        return None
-    places, dims = b.input_axes, known.ravel().tolist()
-    if not all(isinstance(dim, int) or dim in places for dim in dims):
-        return None
-    parts: list[list[int] | Val] = []
-    for key, run in groupby(
-        enumerate(dims), lambda e: e[1] in places and (places[e[1]][0], places[e[1]][1] - e[0])
-    ):
-        members = [dim for _, dim in run]
-        if key:
-            source, first = places[members[0]]
-            parts.append(b.shape(source, first, first + len(members)))
-        else:
-            parts.append(members)
-    return b.vector(*parts) if known.ndim else b.scalar(b.vector(*parts))
+    return sizes.from_input_shapes(b, node.outputs[0]) if is_only_measured else None
 
 
 @rules.on("Transpose")
+@transposes.on("Transpose")
 def _transposes(b: Builder, node: Node) -> Val | None:
     x, perm = node.inputs[0], perm_of(node)
     before = made_by(x, "Transpose")
@@ -243,6 +225,43 @@ def _product_of_many_rows(b: Builder, node: Node) -> Val | None:
     )
 
 
+@for_inference.on("Reshape")
+def _dense_layer_of_many_rows(b: Builder, node: Node) -> Val | None:
+    """The same for a Gemm, as GPT-2 and TFLite have it."""
+    product, y = private(node.inputs[0], "Gemm"), node.outputs[0]
+    merge = made_by(product.inputs[0], "Reshape", "Flatten") if product else None
+    if not product or not merge or not y.shape or not private(product.inputs[0], merge.op_type):
+        return None
+    x, weight, bias, attrs = merge.inputs[0], product.inputs[1], product.input(2), product.attrs
+    if attrs.get("transA") or not attrs.get("alpha", 1) == attrs.get("beta", 1) == 1:
+        return None
+    is_turned = bool(attrs.get("transB"))
+    if (
+        not weight.is_const
+        or (is_turned and not has_one_reader(weight))
+        or (bias and bias.rank > 1)
+    ):
+        return None
+    if (x.shape or ())[: y.rank - 1] != y.dims[:-1] or y.dims[-1] != weight.dims[not is_turned]:
+        return None
+    x = b.reshape(x, b.shape(x, 0, y.rank - 1), weight.dims[is_turned])
+    rows = x @ (b.transpose(weight, [1, 0]) if is_turned else weight)
+    return b.const(rows if bias is None else rows + bias)
+
+
+@rules.on("Reshape")
+def _transpose_of_many_matrices(b: Builder, node: Node) -> Val | None:
+    """Nor need they be merged to swap the last two axes."""
+    turn, y = private(node.inputs[0], "Transpose"), node.outputs[0]
+    merge = made_by(turn.inputs[0], "Reshape") if turn and perm_of(turn) == [0, 2, 1] else None
+    if not merge or len(y.shape or ()) < 4 or merge.outputs[0].shape is None:
+        return None
+    x, swapped = merge.inputs[0], (y.dims[-1], y.dims[-2])
+    if x.shape != (*y.dims[:-2], *swapped) or merge.outputs[0].dims[1:] != swapped:
+        return None
+    return b.transpose(x, [*range(y.rank - 2), -1, -2])
+
+
 @rules.on("Pad")
 def _no_padding(b: Builder, node: Node) -> Val | None:
     return node.inputs[0] if is_all(node.inputs[1], 0) else None
@@ -277,13 +296,13 @@ def _where(b: Builder, node: Node) -> Val | None:
 @rules.on("Where")
 def _sizes_that_are_kept(b: Builder, node: Node) -> Val | None:
     """PyTorch's `expand` turns each -1 among its sizes into 1. A tensor's size is never -1."""
-    test, ones, sizes = made_by(node.inputs[0], "Equal"), *node.inputs[1:]
-    if test is None or test.inputs[0] != sizes or not same_shape(sizes, node.outputs[0]):
+    test, ones, wanted = made_by(node.inputs[0], "Equal"), *node.inputs[1:]
+    if test is None or test.inputs[0] != wanted or not same_shape(wanted, node.outputs[0]):
         return None
-    known = symbolic.elements(sizes)
+    known = symbolic.elements(wanted)
     if known is None or None in known or not is_all(test.inputs[1], -1) or not is_all(ones, 1):
         return None
-    return b.Add(sizes, b.const(2 * (known == -1), sizes.dtype))
+    return b.Add(wanted, b.const(2 * (known == -1), wanted.dtype))
 
 
 @rules.on("Max", "Min")

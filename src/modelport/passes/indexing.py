@@ -2,6 +2,7 @@
 
 Gather(Concat(Unsqueeze(a), Unsqueeze(b)), 1)    becomes        b
 Gather(x, Range(0, len(x), 1))                   becomes        x
+Slice(Slice(x)), along other axes                becomes        Slice
 ArgMax(Where(p > -inf, p, -inf)), p a Softmax    becomes        ArgMax(p)
 """
 
@@ -11,7 +12,7 @@ import math
 
 from modelport.ir import Builder, Node, Val, symbolic
 from modelport.ir.editing import Rules
-from modelport.passes.matching import made_by, number, same_shape
+from modelport.passes.matching import const_axes, made_by, number, private, same_shape
 
 rules = Rules()
 
@@ -32,6 +33,24 @@ def _packed_scalar(b: Builder, node: Node) -> Val | None:
 def _every_row(b: Builder, node: Node) -> Val | None:
     x, indices = node.inputs
     return x if symbolic.counts_through(indices, x, node.attrs.get("axis", 0)) else None
+
+
+@rules.on("Slice")
+def _slices_of_other_axes(b: Builder, node: Node) -> Val | None:
+    inner = private(node.inputs[0], "Slice")
+    if inner is None or inner.outputs[0].is_const or not inner.inputs[0].shape:
+        return None
+    bounds: list[list[int]] = [[], [], [], []]
+    starts, ends, axes, steps = bounds
+    for part in (inner, node):
+        own = const_axes(part, 3, inner.inputs[0].rank)
+        if not own or set(own) & set(axes) or not all(x and x.is_const for x in part.inputs[1:]):
+            return None
+        starts += part.inputs[1].ints("a start")
+        ends += part.inputs[2].ints("an end")
+        axes += own
+        steps += stride.ints("a step") if (stride := part.input(4)) else [1] * len(own)
+    return b.slice(inner.inputs[0], *bounds)
 
 
 @rules.on("ArgMax")

@@ -2,18 +2,34 @@
 
 (x - mean) / Sqrt(variance + epsilon) * scale + bias      becomes       LayerNormalization
 x * inverse + (bias - mean * inverse)                     becomes       LayerNormalization
+x / Sqrt(mean(x * x) + epsilon) * scale                   becomes       RMSNormalization
 BatchNormalization without weights -> Mul -> Add          becomes       BatchNormalization
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
 
 from modelport.ir import FLOAT, FLOAT16, Builder, Node, Val
 from modelport.ir.editing import Rules
-from modelport.passes.matching import const_axes, either_way, is_all, made_by, number, private
+from modelport.ops.axes import fixed_count
+from modelport.ops.normalization import RMS_NORMALIZATION, rms_norm
+from modelport.passes.matching import (
+    const_axes,
+    either_way,
+    is_all,
+    made_by,
+    number,
+    perm_of,
+    private,
+)
 
-rules = Rules()
+rules, without_mean = Rules(), Rules()
+
+Measure = Callable[[Val], tuple[Val, tuple[int, ...]] | None]  # what `y` is the spread of
 
 
 @dataclass(frozen=True)
@@ -25,10 +41,12 @@ class _Moments:
 
 def _mean_of(y: Val) -> tuple[Val, tuple[int, ...]] | None:
     node = made_by(y, "ReduceMean")
-    if node is None or not node.attrs.get("keepdims", 1) or not node.inputs[0].shape:
+    if node is None or not node.inputs[0].shape:
         return None
-    axes = const_axes(node, 1, node.inputs[0].rank)
-    return (node.inputs[0], tuple(sorted(axes))) if axes else None
+    axes = tuple(sorted(const_axes(node, 1, node.inputs[0].rank) or ()))
+    # Without its leading axes, a mean broadcasts as it does with them.
+    broadcasts_back = node.attrs.get("keepdims", 1) or axes == tuple(range(len(axes)))
+    return (node.inputs[0], axes) if axes and broadcasts_back else None
 
 
 def _centred(y: Val) -> tuple[Val, tuple[int, ...]] | None:
@@ -55,7 +73,8 @@ def _mean_square(y: Val) -> tuple[Val, tuple[int, ...]] | None:
 
 def _variance(y: Val) -> tuple[Val, tuple[int, ...]] | None:
     """The mean square of deviations, or the mean square less the square of the mean."""
-    if (floor := made_by(y, "Max")) and len(floor.inputs) == 2 and number(floor.inputs[1]) == 0:
+    floor = made_by(y, "Max", "Relu")
+    if floor and list(map(number, floor.inputs[1:])) in ([], [0]):
         y = floor.inputs[0]
     difference = made_by(y, "Sub")
     square = _mean_square(difference.inputs[0] if difference else y)
@@ -67,29 +86,29 @@ def _variance(y: Val) -> tuple[Val, tuple[int, ...]] | None:
     return centred or square if mean and _mean_of(mean) == square else None
 
 
-def _spread(y: Val) -> _Moments | None:
+def _spread(y: Val, measure: Measure) -> _Moments | None:
     """The moments, if `y` is variance + epsilon."""
     for variance, constant in either_way(made_by(y, "Add")):
-        if (epsilon := number(constant)) is not None and (found := _variance(variance)):
+        if (epsilon := number(constant)) is not None and (found := measure(variance)):
             return _Moments(*found, epsilon)
     return None
 
 
-def _deviation(y: Val) -> _Moments | None:
+def _deviation(y: Val, measure: Measure = _variance) -> _Moments | None:
     node = made_by(y, "Sqrt")
-    return _spread(node.inputs[0]) if node else None
+    return _spread(node.inputs[0], measure) if node else None
 
 
-def _inverse(y: Val) -> tuple[_Moments, Val | None] | None:
+def _inverse(y: Val, measure: Measure = _variance) -> tuple[_Moments, Val | None] | None:
     """The moments and the scale, if `y` is scale / deviation."""
     for factor, scale in [(y, None), *either_way(made_by(y, "Mul"))]:
         node, moments = made_by(factor, "Reciprocal", "Div", "Pow"), None
         if node is None or (scale is not None and not scale.is_const):
             continue
         if node.op_type == "Pow":
-            moments = _spread(node.inputs[0]) if number(node.inputs[1]) == -0.5 else None
+            moments = _spread(node.inputs[0], measure) if number(node.inputs[1]) == -0.5 else None
         elif node.op_type == "Reciprocal" or number(node.inputs[0]) == 1:
-            moments = _deviation(node.inputs[-1])
+            moments = _deviation(node.inputs[-1], measure)
         if moments:
             return moments, scale
     return None
@@ -149,6 +168,57 @@ def _scaled_and_shifted(b: Builder, node: Node) -> Val | None:
             for term, bias, negated in forms:
                 if _is_scaled_mean(term, inverse, moments, negated):
                     return _normalized(b, moments, scale, bias)
+    return None
+
+
+@rules.on("Add")
+def _as_a_batch_norm(b: Builder, node: Node) -> Val | None:
+    """Keras 2 makes a channel of each row, and TFLite spells out a batch norm without weights."""
+    for scaled, shift in either_way(node):
+        for x, inverse in either_way(made_by(scaled, "Mul")):
+            turn, difference = made_by(x, "Transpose"), made_by(shift, "Sub", "Neg")
+            if not turn or perm_of(turn) != [0, 2, 3, 1] or not difference:
+                continue
+            moments, scale = _inverse(inverse) or (None, None)
+            if moments is None or (moments.x, moments.axes) != (x, (0, 1, 2)) or x.dims[0] != 1:
+                continue
+            *zeros, term = difference.inputs
+            is_plain = _holds_only(scale, 1) and all(_holds_only(zero, 0) for zero in zeros)
+            if is_plain and _is_scaled_mean(term, inverse, moments, negated=False):
+                y = _normalized(b, _Moments(turn.inputs[0], (2, 3), moments.epsilon), None, None)
+                return y and b.Transpose(y, **turn.attrs)
+    return None
+
+
+def _holds_only(x: Val | None, value: float) -> bool:
+    """A constant for each row is no weight, though TFLite cannot say so."""
+    return x is None or is_all(x, value) or (x.is_const and bool(np.all(x.const == value)))
+
+
+@without_mean.on("Div", "Mul")
+def _by_root_mean_square(b: Builder, node: Node) -> Val | None:
+    for x, other in list(either_way(node))[: 2 if node.op_type == "Mul" else 1]:
+        if node.op_type == "Div":
+            moments, scale = _deviation(other, _mean_square), None
+        else:
+            moments, scale = _inverse(other, _mean_square) or (None, None)
+        if moments is None or moments.x != x or x.value.dtype != FLOAT:
+            continue
+        first = x.rank - len(moments.axes)
+        if moments.axes == tuple(range(first, x.rank)) and fixed_count(x.dims[first:]):
+            y = rms_norm(b, x, moments.axes, None, moments.epsilon)
+            return y if scale is None else y * scale
+    return None
+
+
+@without_mean.on("Mul")
+def _scale_of_root_mean_square(b: Builder, node: Node) -> Val | None:
+    for y, weight in either_way(node):
+        norm = private(y, RMS_NORMALIZATION.op_type)
+        if norm and weight.is_const and weight.rank <= y.rank and is_all(norm.inputs[1], 1):
+            wanted = norm.inputs[1].dims
+            if weight.dims == (1,) * (weight.rank - len(wanted)) + wanted:
+                return RMS_NORMALIZATION(b, norm.inputs[0], b.reshape(weight, wanted), **norm.attrs)
     return None
 
 

@@ -28,6 +28,11 @@ from modelport.passes import (
 from modelport.passes.decomposition import IsNative
 
 _RECURRENT = {"GRU", "LSTM", "Loop", "RNN"}
+_TRANSFORMER_LAYERS = (
+    *({"Attention"}, {"MatMul", "Softmax"}),
+    *({"ReduceMean", "Pow"}, {"ReduceMean", "Sqrt"}),
+    *({"Concat", "Mul", "Neg"}, {"Concat", "Mul", "Sub"}),
+)
 
 
 def optimize_for_inference(model: Program, is_native: IsNative, own: Rules = Rules()) -> None:
@@ -35,7 +40,7 @@ def optimize_for_inference(model: Program, is_native: IsNative, own: Rules = Rul
 
     Those may round differently, like the folding of weights.
     """
-    editor = _restructured(model, Rules(cleanup.rules, cleanup.for_inference), is_native)
+    editor = _restructured(model, is_native, for_training=False)
     # A tree tells apart what differs in the last bit, so the arithmetic before one stays as it is.
     has_trees = uses_domain(model.graph, ML)
     rounding = Rules() if has_trees else Rules(folding.weights, own)
@@ -45,12 +50,13 @@ def optimize_for_inference(model: Program, is_native: IsNative, own: Rules = Rul
 
 def optimize_for_training(model: Program, is_native: IsNative) -> None:
     """Only what keeps every parameter, BatchNorm and Dropout of the source."""
-    editor = _restructured(model, cleanup.rules, is_native)
+    editor = _restructured(model, is_native, for_training=True)
     editor.apply(Rules(cleanup.rules, folding.structure))
     _finish(editor, constants.for_training)
 
 
-def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
+def _restructured(model: Program, is_native: IsNative, *, for_training: bool) -> Editor:
+    first = cleanup.rules if for_training else Rules(cleanup.rules, cleanup.for_inference)
     dilation.fuse(model)
     editor = Editor(model)
     if model.is_spelled_out:
@@ -63,6 +69,10 @@ def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
     editor.apply(
         Rules(cleanup.rules, activations.rules, normalization.rules, layout.beside_convolutions)
     )
+    if _may_be_transformer(model):
+        from modelport.passes import raising
+
+        editor.apply(raising.transformer_layers(is_native, for_training=for_training))
     if uses_domain(model.graph, composites.DOMAIN):
         editor.apply(Rules(decomposition.rules(is_native), first))
     if any(node.op_type in _RECURRENT for node in all_nodes(model.graph)):
@@ -72,6 +82,11 @@ def _restructured(model: Program, first: Rules, is_native: IsNative) -> Editor:
     if layout.cancel_transposes(editor, model.graph):
         editor.apply(Rules(cleanup.rules, duplicates.merging()))
     return editor
+
+
+def _may_be_transformer(model: Program) -> bool:
+    present = {node.op_type for node in all_nodes(model.graph)}
+    return any(signs <= present for signs in _TRANSFORMER_LAYERS)
 
 
 def _finish(editor: Editor, constant_rules: Rules) -> None:

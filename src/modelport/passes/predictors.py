@@ -17,7 +17,6 @@ from modelport.ir.schemas import ML
 from modelport.passes.matching import has_one_reader, made_by, number, private
 from modelport.tabular.linear import Linear
 from modelport.tabular.marks import IS_LINEAR, IS_PAIR
-from modelport.tabular.numerics import before_widening
 
 MAX_SHIFT = 1e4  # folding a larger one would cancel more than 4 of a double's 16 digits
 _AVERAGE, _SUM = 0, 1
@@ -117,16 +116,6 @@ def _of_floats(b: Builder, node: Node) -> Val | None:
     return _with_earlier_steps(b, x) if is_widened else None
 
 
-@_folding.on("Softmax")
-def _before_widening(b: Builder, node: Node) -> Val | None:
-    """A model that multiplies in float32 takes its probabilities in float32 too."""
-    [x], [y] = node.inputs, node.outputs
-    scores = before_widening(x)
-    if scores == x or not _linear(scores) or not y.value.is_graph_output():
-        return None
-    return b.cast(b.Softmax(scores, **node.attrs), x.dtype)
-
-
 @np.errstate(all="ignore")
 def _with_earlier_steps(b: Builder, y: Val) -> Val | None:
     """A linear model in doubles, with the linear steps before it in its weights.
@@ -178,4 +167,4 @@ def _mean_of_trees(b: Builder, node: Node) -> Val | None:
     if number(count) != len(attributes["tree_roots"].value):
         return None
     attributes.add(ir.Attr("aggregate_function", ir.AttributeType.INT, _AVERAGE))
-    return total
+    return trees.outputs[0]

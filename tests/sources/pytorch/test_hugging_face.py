@@ -12,7 +12,7 @@ import modelport
 from modelport import ModelportError
 from tests.sources.pytorch.generation import generate
 from tests.sources.pytorch.harness import arrays, perturbed, randn
-from tests.support import assert_same, run, session_of
+from tests.support import assert_same, operators, run, session_of
 
 SMALL = {
     "hidden_size": 16,
@@ -100,6 +100,26 @@ def test_a_decoder_generates_with_its_cache(name, settings, tmp_path):
     for prompt in (TEXT, {name: x[:1, -1:] for name, x in TEXT.items()}):
         want = net.generate(**prompt, max_new_tokens=6, do_sample=False, eos_token_id=None)
         assert_same(generate(step, model.inputs, *arrays(prompt), 6), want[:, -6:].numpy())
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("LlamaForCausalLM", SMALL | {"num_key_value_heads": 1}),
+        slow("Qwen3ForCausalLM", SMALL | {"num_key_value_heads": 1, "head_dim": 8}),
+        slow("GPTNeoXForCausalLM", SMALL),
+        slow("CohereForCausalLM", SMALL),
+    ],
+)
+def test_a_decoders_layers_are_whole_nodes(name, settings, tmp_path):
+    net = built(name, tmp_path, **settings, **TOKENS, initializer_range=0.5)
+    want = net.generate(**TEXT, max_new_tokens=4, do_sample=False, eos_token_id=None)
+    for options in ({"opset": 23}, {"extra_opset": "com.microsoft"}):
+        model = modelport.convert(tmp_path, **options)
+        found = operators(model)
+        assert (found["RotaryEmbedding"], found["Softmax"]) == (2, 0)
+        step = functools.partial(run, session_of(model))
+        assert_same(generate(step, model.inputs, *arrays(TEXT), 4), want[:, -4:].numpy())
 
 
 @pytest.mark.slow

@@ -221,3 +221,16 @@ def test_each_operator_of_a_quantized_transformer_block(tmp_path):
         computed.add(output)
         model = converted(content, tmp_path, inputs=dict.fromkeys(fed), outputs=[names[output]])
         assert_close(run(model, **fed), [interpreter.get_tensor(output)], 1)
+
+
+@pytest.mark.parametrize("package", [keras, tf_keras], ids=["keras3", "keras2"])
+def test_the_layers_of_a_transformer_are_found_again(package, tmp_path):
+    layers, x = package.layers, package.Input((5, 8))
+    y = layers.LayerNormalization()(x)
+    y = y + layers.MultiHeadAttention(2, 4)(y, y, use_causal_mask=True)
+    network = shaken(package.Model(x, layers.LayerNormalization(epsilon=1e-6)(y)))
+    (tmp_path / "model.tflite").write_bytes(from_keras(network))
+    model, data = modelport.convert(tmp_path / "model.tflite", opset=23), floats(3, 5, 8)
+    assert_same(run(model, data), [network(data)])
+    found = operators(model)
+    assert (found["LayerNormalization"], found["Attention"], found["Transpose"]) == (2, 1, 0)

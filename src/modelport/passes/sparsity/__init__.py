@@ -18,8 +18,6 @@ from modelport.tabular.marks import MOSTLY_ZERO
 
 def keep_sparse(model: Program) -> None:
     """Edit the model in place."""
-    if not any(MOSTLY_ZERO.of(node) for node in model.graph):
-        return
     editor = Editor(model)
     forms: dict[Val, Matrix] = {}
     followed = set()

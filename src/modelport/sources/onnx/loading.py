@@ -25,7 +25,8 @@ MAX_CALL_DEPTH = 32
 MAX_INLINED = 2_000_000  # nodes
 
 
-def load(source: Any) -> Program:
+def load(source: Any) -> tuple[Program, int]:
+    """The file's own nodes, and its size in bytes."""
     if isinstance(source, Path):
         proto, folder = parse_binary(onnx.ModelProto, source, "ONNX model"), source.parent
     elif isinstance(source, onnx.ModelProto):
@@ -34,7 +35,8 @@ def load(source: Any) -> Program:
         raise ModelportError(f"give a whole ModelProto, not a {type(source).__name__}")
     if not proto.graph.output or not proto.opset_import:
         raise damaged(f"it has no {'opset' if proto.graph.output else 'outputs'}, or is cut short")
-    loader = Loader(Tensors(folder))
+    size = source.stat().st_size if isinstance(source, Path) else proto.ByteSize()
+    loader = Loader(tensors := Tensors(folder))
     proto = _at_least_oldest(proto)
     graph = loader.graph(proto.graph, ChainMap(), is_main=True)
     graph.opset_imports.update(opsets_of(proto))
@@ -51,7 +53,7 @@ def load(source: Any) -> Program:
         setattr(model, field, checked_text(getattr(proto, field)))
     _check_calls(model)
     modules.recognize(model, _all_nodes(proto.graph))
-    return model
+    return model, size + tensors.external_size
 
 
 def _at_least_oldest(proto: onnx.ModelProto) -> onnx.ModelProto:

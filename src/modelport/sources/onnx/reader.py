@@ -9,6 +9,7 @@ import onnx
 from modelport.core.errors import UnsupportedError
 from modelport.core.options import Options
 from modelport.ir.program import Origin, Program
+from modelport.ir.traversal import all_nodes
 from modelport.ir.types import Shape
 from modelport.sources.onnx import cutting, states
 from modelport.sources.onnx.loading import load
@@ -16,7 +17,8 @@ from modelport.sources.onnx.rebuilding import Rebuilder
 
 
 def read(source: Path | onnx.ModelProto, options: Options) -> Program:
-    verbatim = load(source)
+    verbatim, size = load(source)
+    nodes = sum(1 for _ in all_nodes(verbatim.graph))
     cutting.cut(verbatim, options)
     states.recognize(verbatim)
     unpinned = [value.shape for value in verbatim.graph.inputs]
@@ -31,7 +33,7 @@ def read(source: Path | onnx.ModelProto, options: Options) -> Program:
             raise
         model, obstacle = verbatim, error
     model.origin = verbatim.origin = Origin(
-        dict(verbatim.opset_imports), rebuilder.met_retired, obstacle
+        dict(verbatim.opset_imports), nodes, size, rebuilder.met_retired, obstacle
     )
     model.verbatim = verbatim
     return model

@@ -19,6 +19,7 @@ class OnnxOptions(OnnxPrecision):
         "The ONNX opset. Default: 21, or an ONNX source's own.", "N", from_text=int
     )
     ml_ops: bool = option("Write trees and lookups without ai.onnx.ml.", default=True)
+    extra_opset: tuple[str, ...] = ()  # as the source was read
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -39,7 +40,7 @@ TARGET = Target(
     write=Lazy("modelport.targets.onnx.writer", "write"),
     runner=Lazy("modelport.sources.onnx.runner", "load"),
     options=OnnxOptions,
-    native=("Attention", "CumProd", "RMSNormalization"),  # at the opsets that have them
+    native=("Attention", "CumProd", "RMSNormalization", "RotaryEmbedding"),  # at some opsets
     stage=Lazy("modelport.targets.onnx.writer", "stage"),
     sidecars=(".data",),
     reopen=Lazy("modelport.targets.onnx.writer", "reopen"),

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 from modelport.ir import DOUBLE, FLOAT, FLOAT16, Builder, Node, Val
 from modelport.ir.editing import Rules
-from modelport.ops.attention import ATTENTION
+from modelport.ops.attention import ATTENTION, ROTARY_EMBEDDING
 from modelport.ops.cumulative import CUMPROD
 from modelport.ops.normalization import RMS_NORMALIZATION
+from modelport.targets.onnx.transformers import flat_attention, flat_rotary
 
 SINCE = 23
 
@@ -21,6 +22,8 @@ def is_native(node: Node, opset: int) -> bool:
         return opset >= 26 and node.inputs[0].dtype in (FLOAT, DOUBLE)
     if node.op_type == RMS_NORMALIZATION.op_type:
         return node.inputs[0].dtype in (FLOAT16, FLOAT, DOUBLE)
+    if node.op_type in (flat_attention.op_type, flat_rotary.op_type, ROTARY_EMBEDDING.op_type):
+        return True
     if node.op_type != ATTENTION.op_type or node.inputs[0].dtype not in (FLOAT16, FLOAT):
         return False
     query, key, value = (x.dims for x in node.inputs[:3])
@@ -43,11 +46,12 @@ def _rms_normalization(b: Builder, node: Node) -> Val:
     return b.RMSNormalization(*node.inputs, stash_type=stash_type, **node.attrs)
 
 
-@rules.on(ATTENTION.op_type)
+@rules.on(ATTENTION.op_type, flat_attention.op_type)
 def _attention(b: Builder, node: Node) -> Val:
-    (query, key, value), bias = node.inputs[:3], node.input(3)
-    if bias is not None and bias.dims[-2:] != (query.dims[2], key.dims[2]):
-        # ONNX Runtime does not broadcast these two axes.
-        bias = b.Expand(bias, b.vector(b.dim(query, 2), b.dim(key, 2)))
-    attrs = {"scale": node.attrs.get("scale"), "is_causal": node.attrs.get("is_causal") or None}
-    return b.declare(b.Attention(query, key, value, bias, **attrs), shape=node.outputs[0].shape)
+    attrs = {name: value for name, value in node.attrs.items() if name != "dropout"}
+    return b.declare(b.Attention(*node.inputs, **attrs), shape=node.outputs[0].shape)
+
+
+@rules.on(ROTARY_EMBEDDING.op_type, flat_rotary.op_type)
+def _rotary_embedding(b: Builder, node: Node) -> Val:
+    return b.RotaryEmbedding(*node.inputs, **node.attrs)

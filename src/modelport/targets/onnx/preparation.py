@@ -2,23 +2,26 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from modelport.core import progress
 from modelport.core.errors import ModelportError, UnsupportedError, quoted
 from modelport.ir import Node, composites
 from modelport.ir import graph as ir
-from modelport.ir.editing import rewrite
+from modelport.ir.editing import Editor, Rules, rewrite
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML, ML_OPSET, OPSET, versions_for
 from modelport.ir.traversal import uses_domain
 from modelport.ir.types import to_ir_shape
-from modelport.passes import decomposition
+from modelport.passes import cleanup, constants, decomposition, duplicates, layout
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
 from modelport.tabular.marks import IS_LINEAR, IS_PAIR, MOSTLY_ZERO, has_marks
-from modelport.targets.onnx import OnnxOptions, native, runtime
-from modelport.targets.onnx.runtime import attention
+from modelport.targets.onnx import OnnxOptions, native, runtime, transformers
+from modelport.targets.onnx.runtime import attention, own_nodes
 
 SPARSE_SINCE = 11  # the opset that sorts integers, and gathers by negative indices
+LAST_QUANTIZING = 27
 
 
 def prepare(source: Program, settings: OnnxOptions, may_be_native: IsNative) -> Program:
@@ -67,8 +70,12 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
     own = OPSET if origin is None else origin.opsets[""]
     opset = settings.opset or max(own, precision.least_opset)
 
+    has_own_nodes = own_nodes.DOMAIN in settings.extra_opset
+    is_standard = partial(native.is_native, opset=opset)
+
     def is_native(node: Node) -> bool:
-        return may_be_native(node) and native.is_native(node, opset)
+        is_own = has_own_nodes and own_nodes.is_native(node)
+        return may_be_native(node) and (is_own or is_standard(node))
 
     if origin is None:
         runtime.adapt_layers(model)
@@ -79,6 +86,10 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
         optimize_for_inference(model, is_native, attention.rules)
     else:
         rewrite(model, decomposition.rules(is_native))
+    if has_own_nodes:
+        _fit_layers(model, own_nodes.rules, settings)
+    if opset >= native.SINCE:
+        _fit_layers(model, transformers.rules, settings)
     if not settings.ml_ops and uses_domain(model.graph, ML):
         if precision.is_reduced:
             raise ModelportError(
@@ -86,10 +97,11 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
                 "change. Leave out one of the two options."
             )
         _spell_out_ml_operators(model)
-    runtime.adapt(model, is_native, is_own_format=origin is not None, fold=settings.optimize)
+    runtime.adapt(model, is_standard, is_own_format=origin is not None, fold=settings.optimize)
     ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
     if uses_domain(model.graph, composites.DOMAIN):
-        model = _at_opset(model, opset, ML_OPSET)  # which has nodes for them
+        # It has nodes for them. Calibration runs the model, so it needs kernels that quantise.
+        model = _at_opset(model, min(opset, LAST_QUANTIZING) if settings.int8 else opset, ML_OPSET)
     if not precision.is_reduced:
         model = _at_opset(model, opset, ml_opset)
         if not settings.ml_ops:
@@ -120,6 +132,18 @@ def _shorten_tabular(model: Program, opset: int) -> None:
         predictors.shorten(model)
         if opset >= OPSET:  # older ones would round twice
             rewrite(model, predictors.averaging)
+
+
+def _fit_layers(model: Program, rules: Rules, settings: OnnxOptions) -> None:
+    """Give whole layers the form that their nodes take, and clear away what that leaves."""
+    editor = Editor(model)
+    editor.apply(rules, again=False)
+    if editor.changes and settings.optimize:
+        editor.apply(Rules(cleanup.rules, duplicates.merging()))
+        layout.cancel_transposes(editor, model.graph)
+        last = Rules(constants.for_inference, cleanup.rules, cleanup.for_inference, cleanup.last)
+        editor.apply(Rules(transformers.tidying, last, duplicates.merging()))
+    editor.finish()
 
 
 def _at_opset(source: Program, opset: int, ml_opset: int) -> Program:

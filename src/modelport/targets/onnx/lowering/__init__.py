@@ -19,7 +19,7 @@ from modelport.ir.program import Program
 from modelport.ir.schemas import ML, OPSET, find_schema, versions_for
 from modelport.ir.traversal import all_nodes, is_used, remove_dead
 from modelport.ir.types import type_name
-from modelport.passes import constants, decomposition
+from modelport.passes import cleanup, constants, decomposition
 from modelport.targets.onnx import NEWEST_OPSET, native
 from modelport.targets.onnx.lowering import (  # noqa: F401  (they fill the table)
     arithmetic,
@@ -62,7 +62,7 @@ def lowered(source: Program, opset: int, ml_opset: int) -> Program:
     b.apply(Rules(_rules, decomposition.rules(is_native)))
     _check_ports(b, model)
     b.finish()
-    rewrite(model, constants.for_inference)
+    rewrite(model, Rules(constants.for_inference, cleanup.transposes))
     b = Lowerer(model, targets)
     # All forms are found first, while every node still has the meaning of the model's opset.
     changed = [node for node in all_nodes(model.graph) if _has_changed(b, node)]

@@ -13,6 +13,7 @@ _BY_OPSET = {20: 17, 21: 18, 22: 21, 23: 23, 24: 24, 25: 24, 26: 25, 27: 32, 28:
 _BY_ML_OPSET = {4: 17, 5: 18}
 _BY_IR_VERSION = {10: 18, 11: 23, 12: 24, 13: 24, 14: 32}
 _BY_OPERATOR = {"Gelu": 18, "QLinearMatMul": 20, "TreeEnsemble": 21, "DeformConv": 25}
+_BY_OPERATOR["MultiHeadAttention"] = 21  # 1.20 misreads a mask that all heads share
 # Kernels that came later than their operator: the release, the operators and their data's types.
 _BY_TYPE = (
     (18, "IsInf IsNaN", "bfloat16"),
