@@ -48,6 +48,9 @@ benchmark: .venv/.dev
 	$(BIN)/python -m benchmarks.precision
 	command -v $(NEWER_PYTHON) >/dev/null || $(MAKE) $(NEWER_PYTHON)
 	$(BIN)/python -m benchmarks.to_tflite --python $(NEWER_PYTHON)
+	$(BIN)/pip install -q --group peers
+	$(BIN)/python -m benchmarks.tabular
+	$(BIN)/python -m benchmarks.optimizers
 
 .venv/.pip:
 	$(PYTHON) -m venv .venv
