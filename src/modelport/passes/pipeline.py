@@ -6,6 +6,7 @@ Passes that few models need are imported when one does.
 from __future__ import annotations
 
 from modelport.ir import composites
+from modelport.ir import graph as ir
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML
@@ -85,8 +86,13 @@ def _restructured(model: Program, is_native: IsNative, *, for_training: bool) ->
 
 
 def _may_be_transformer(model: Program) -> bool:
-    present = {node.op_type for node in all_nodes(model.graph)}
+    # A classifier's Softmax is its last node.
+    present = {node.op_type for node in all_nodes(model.graph) if _is_inner(node)}
     return any(signs <= present for signs in _TRANSFORMER_LAYERS)
+
+
+def _is_inner(node: ir.Node) -> bool:
+    return node.op_type != "Softmax" or bool(node.outputs[0].uses())
 
 
 def _finish(editor: Editor, constant_rules: Rules) -> None:

@@ -7,7 +7,7 @@ but for the layers of a transformer, which few formats have whole.
 from __future__ import annotations
 
 from modelport.ir.editing import Editor, Rules
-from modelport.passes import activations, duplicates, normalization
+from modelport.passes import activations, duplicates, normalization, views
 from modelport.passes.decomposition import IsNative
 from modelport.passes.raising import (
     attention,
@@ -16,7 +16,6 @@ from modelport.passes.raising import (
     reductions,
     rotary,
     special,
-    views,
 )
 
 

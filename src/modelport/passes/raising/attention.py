@@ -17,7 +17,7 @@ from modelport.ops.attention import ATTENTION
 from modelport.passes.decomposition import IsNative
 from modelport.passes.matching import either_way, has_one_reader, is_all, made_by, number
 from modelport.passes.raising.masked_nan import harmless_query
-from modelport.passes.raising.views import traced, view
+from modelport.passes.views import traced, view
 
 Letters = Sequence[str | None]
 # Adding this to a float32 score gives the same as putting it in the score's place.

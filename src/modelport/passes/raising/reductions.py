@@ -14,7 +14,7 @@ from modelport.ir.editing import Rules
 from modelport.ops.arithmetic import is_float
 from modelport.ops.axes import fixed_count
 from modelport.passes.matching import const_axes, is_all, made_by, number, perm_of
-from modelport.passes.raising.views import traced
+from modelport.passes.views import traced
 
 rules = Rules()
 

@@ -19,7 +19,7 @@ from modelport.ops.attention import ROTARY_EMBEDDING
 from modelport.ops.axes import fixed_count
 from modelport.passes.decomposition import IsNative
 from modelport.passes.matching import const_axes, either_way, made_by, number, perm_of, same_shape
-from modelport.passes.raising.views import view
+from modelport.passes.views import view
 
 _RESHAPES = ("Flatten", "Reshape", "Squeeze", "Unsqueeze")
 

@@ -20,7 +20,7 @@ from modelport.ir.types import Dim
 from modelport.ops.attention import ATTENTION, HAS_OPEN_ROWS, ROTARY_EMBEDDING, causal_penalty
 from modelport.ops.reduction import any_
 from modelport.passes.matching import either_way, made_by, private
-from modelport.passes.raising.views import traced, view
+from modelport.passes.views import traced, view
 
 STEPS_FIRST = [0, 2, 1, 3]
 
