@@ -86,13 +86,13 @@ def _restructured(model: Program, is_native: IsNative, *, for_training: bool) ->
 
 
 def _may_be_transformer(model: Program) -> bool:
-    # A classifier's Softmax is its last node.
     present = {node.op_type for node in all_nodes(model.graph) if _is_inner(node)}
     return any(signs <= present for signs in _TRANSFORMER_LAYERS)
 
 
 def _is_inner(node: ir.Node) -> bool:
-    return node.op_type != "Softmax" or bool(node.outputs[0].uses())
+    """Not a classifier's last Softmax, nor the arithmetic on a BatchNorm's statistics."""
+    return any(y.uses() or node.op_type != "Softmax" for y in node.outputs if y.const_value is None)
 
 
 def _finish(editor: Editor, constant_rules: Rules) -> None:
