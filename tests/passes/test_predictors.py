@@ -22,8 +22,17 @@ def test_a_linear_pipeline_is_one_product(dtype, count):
     x = (X * [1, 10, 0.1, 5, 2] + 7).astype(dtype)
     pipeline = make_pipeline(MinMaxScaler(), StandardScaler(), PCA(4), LogisticRegression())
     found = operators(assert_faithful(pipeline.fit(x, classes(Y, count)), x))
-    assert found.pop("Cast", 0) <= 1
-    assert found == {"Gemm": 1, "Softmax": 1, "ArgMax": 1}
+    assert found["Gemm"] == 1
+    assert found.total() <= (5 if count == 2 else 4)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_score_that_overflows_is_a_certainty(dtype):
+    model = LogisticRegression().fit(X.astype(dtype), TWO)
+    x = np.nan_to_num(np.array([[np.inf, 0, 0, 0, 0], [-np.inf, 0, 0, 0, 0]], dtype))
+    assert np.isinf(model.decision_function(x)).all()
+    assert_faithful(model, x)
 
 
 def test_a_mean_far_beyond_the_spread_is_subtracted_first():

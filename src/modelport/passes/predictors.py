@@ -1,7 +1,7 @@
 """Shortens tabular predictors. On one row, each node costs about as much as a small model's sums.
 
 Sub -> Div -> Gemm -> Gemm                         becomes        Gemm
-[1 - expit(s), expit(s)], and the label s > 0      become         Softmax and ArgMax of [0, s]
+[1 - expit(s), expit(s)], and the label s > 0      become         Softmax([0, s]) or expit([-s, s])
 TreeEnsemble / trees                               becomes        TreeEnsemble that averages
 """
 
@@ -14,11 +14,14 @@ from modelport.ir import graph as ir
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML
+from modelport.ir.tensors import to_array
 from modelport.passes.matching import has_one_reader, made_by, number, private
 from modelport.tabular.linear import Linear
 from modelport.tabular.marks import IS_LINEAR, IS_PAIR
+from modelport.tabular.numerics import before_widening
 
 MAX_SHIFT = 1e4  # folding a larger one would cancel more than 4 of a double's 16 digits
+_MODERATE = 1e30
 _AVERAGE, _SUM = 0, 1
 
 _folding, averaging = Rules(), Rules()
@@ -27,11 +30,11 @@ _folding, averaging = Rules(), Rules()
 def shorten(model: Program) -> None:
     """Edit the model in place."""
     editor = Editor(model)
-    for node in [node for node in model.graph if IS_PAIR.of(node)]:
-        _as_softmax(editor, Node(editor, node))
     # A tree tells apart what differs in the last bit.
     if not any(node.op_type == "TreeEnsemble" for node in model.graph):
         editor.apply(_folding, again=False)
+    for node in [node for node in model.graph if IS_PAIR.of(node)]:
+        _both_at_once(editor, Node(editor, node))
     editor.finish()
 
 
@@ -54,7 +57,7 @@ def _logit(p: Val) -> Val | None:
     return p
 
 
-def _as_softmax(b: Editor, pair: Node) -> None:
+def _both_at_once(b: Editor, pair: Node) -> None:
     """Only an output changes: the first probability gets digits that later steps would notice."""
     [y], positive = pair.outputs, pair.inputs[1]
     score = _logit(positive)
@@ -64,20 +67,35 @@ def _as_softmax(b: Editor, pair: Node) -> None:
     winners = y.consumers
     if any(reader.op_type != "ArgMax" for reader in winners) or (winners and tests):
         return
-    # Up to this score, the source's probability rounds to one half.
-    limit = 0.75 * float(np.finfo(score.dtype.numpy()).eps) if winners else 0.0
     labels = {label: test.op_type for test in tests for label in _labels(test.outputs[0])}
     readers = {pair.node, *(label.node for label in labels)}
     with b.at(next(node for node in b.open_graph if node in readers)):
-        logits = _beside(b, limit, score)
-    for winner in winners:
-        winner.node.replace_input_with(0, logits.value)
+        if is_finite := _is_finite(score):  # a Softmax makes NaN of an infinity
+            # Up to this score, the source's probability rounds to one half.
+            limit = 0.75 * float(np.finfo(score.dtype.numpy()).eps) if winners else 0.0
+            logits = _columns(b, score, [0, 1], [limit, 0])
+            for winner in winners:
+                winner.node.replace_input_with(0, logits.value)
+        else:
+            logits = _columns(b, score, [1, -1], [0, 0])
     with b.at(pair.node):
-        b.replace(pair.node, [b.Softmax(logits, axis=1)])
+        both = b.Softmax(logits, axis=1) if is_finite else b.Reciprocal(b.Exp(logits) + 1)
+        b.replace(pair.node, [b.cast(both, y.dtype)])
     for label, test in labels.items():
         with b.at(label.node):
             ties = {"select_last_index": 1} if test == "GreaterOrEqual" else {}
-            b.replace(label.node, [b.ArgMax(logits, axis=1, keepdims=0, **ties)])
+            best = b.ArgMax if is_finite else b.ArgMin
+            b.replace(label.node, [best(logits, axis=1, keepdims=0, **ties)])
+
+
+def _is_finite(score: Val) -> bool:
+    """Whether no finite input makes it overflow."""
+    if trees := made_by(score, f"{ML}::TreeEnsemble"):
+        return bool(np.abs(to_array(trees.node.attributes["leaf_weights"].value)).max() < _MODERATE)
+    found = _linear(score)
+    if found is None or before_widening(found[0]) == found[0]:
+        return False
+    return all(np.abs(part).max() < _MODERATE for part in found[1:])
 
 
 def _squeezed(x: Val) -> list[Val]:
@@ -95,12 +113,10 @@ def _labels(is_positive: Val) -> list[Node]:
     return [r for r in readers if r.op_type == "Cast" and r.outputs[0].dtype == INT64]
 
 
-def _beside(b: Builder, first: float, score: Val) -> Val:
-    """Rows of `[first, score]`."""
-    cast = made_by(score, "Cast")
-    x, weights, bias = _linear(cast.inputs[0] if cast else score) or (score, np.ones((1, 1)), [0])
-    both = Linear(np.pad(weights, [(1, 0), (0, 0)]), [first, *bias])
-    return b.cast(both.scores(b, x), score.dtype)
+def _columns(b: Builder, score: Val, factors: list[float], offsets: list[float]) -> Val:
+    """`score * factors + offsets`, in the type in which the score was computed."""
+    x, weights, bias = _linear(before_widening(score)) or (score, np.ones(1), np.zeros(1))
+    return Linear(np.outer(factors, weights), np.multiply(factors, bias) + offsets).scores(b, x)
 
 
 @_folding.on("Gemm")
