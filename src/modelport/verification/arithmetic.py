@@ -33,12 +33,28 @@ def is_integer_layer(node: ir.Node) -> bool:
     return node.op_type != "DynamicQuantizeLinear" and any(w in node.op_type for w in words)
 
 
+def _is_decoded_weight(product: ir.Node) -> bool:
+    """Stored int8 codes times their scales."""
+    levels, scales = product.inputs
+    cast = levels and levels.producer()
+    codes = cast.inputs[0] if cast and cast.op_type == "Cast" else None
+    is_stored = all(x is not None and x.const_value is not None for x in (codes, scales))
+    return (
+        is_stored
+        and codes is not None
+        and codes.dtype == DataType.INT8
+        and len(codes.shape or ()) > 1
+    )
+
+
 def _of_node(node: ir.Node) -> Arithmetic:
     if node.op_type == "MatMulNBits":
         return NIBBLES if node.attributes.get_int("bits", 4) < 8 else BYTES
     if node.op_type == "DequantizeLinear" and (codes := node.inputs[0]) and codes.dtype:
         return NIBBLES if codes.dtype.bitwidth < 8 else BYTES
     if node.op_type.endswith("QuantizeLinear") or is_integer_layer(node):
+        return BYTES
+    if node.op_type == "Mul" and _is_decoded_weight(node):
         return BYTES
     types = (v.dtype for v in (*node.inputs, *node.outputs) if v is not None)
     return max((SHORT_FLOATS[t] for t in types if t in SHORT_FLOATS), default=FULL)

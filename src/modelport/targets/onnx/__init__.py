@@ -19,6 +19,9 @@ class OnnxOptions(OnnxPrecision):
         "The ONNX opset. Default: 21, or an ONNX source's own.", "N", from_text=int
     )
     ml_ops: bool = option("Write trees and lookups without ai.onnx.ml.", default=True)
+    signed_weights: bool = option(
+        "Keep a quantised source's weights in int8: faster, but wrong on x86 without VNNI."
+    )
     extra_opset: tuple[str, ...] = ()  # as the source was read
 
     def __post_init__(self) -> None:

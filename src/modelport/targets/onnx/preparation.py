@@ -18,7 +18,7 @@ from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
 from modelport.tabular.marks import IS_LINEAR, IS_PAIR, MOSTLY_ZERO, has_marks
 from modelport.targets.onnx import OnnxOptions, native, runtime, transformers
-from modelport.targets.onnx.runtime import attention, own_nodes
+from modelport.targets.onnx.runtime import attention, own_nodes, stored_weights
 
 SPARSE_SINCE = 11  # the opset that sorts integers, and gathers by negative indices
 LAST_QUANTIZING = 27
@@ -97,13 +97,26 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
                 "change. Leave out one of the two options."
             )
         _spell_out_ml_operators(model)
-    runtime.adapt(model, is_standard, is_own_format=origin is not None, fold=settings.optimize)
+    runtime.adapt(
+        model,
+        is_standard,
+        is_own_format=origin is not None,
+        fold=settings.optimize,
+        signed_weights=settings.signed_weights,
+    )
     ml_opset = versions_for(opset)[1] if settings.opset else ML_OPSET
     if uses_domain(model.graph, composites.DOMAIN):
         # It has nodes for them. Calibration runs the model, so it needs kernels that quantise.
         model = _at_opset(model, min(opset, LAST_QUANTIZING) if settings.int8 else opset, ML_OPSET)
-    if not precision.is_reduced:
+
+    def finish(model: Program) -> Program:
         model = _at_opset(model, opset, ml_opset)
+        if precision.is_reduced or (settings.optimize and origin is None):
+            rewrite(model, stored_weights.rules, again=False)
+        return model
+
+    if not precision.is_reduced:
+        model = finish(model)
         if not settings.ml_ops:
             _spell_out_ml_operators(model)  # refuses the lookups that an old opset needs for text
         return model
@@ -112,7 +125,7 @@ def _converted(source: Program, settings: OnnxOptions, may_be_native: IsNative) 
 
     if opset != (settings.opset or own):
         model.note(f"The opset is {opset}, not the source's {own}, to hold this precision.")
-    return reduction.reduce(model, precision, opset, lambda m: _at_opset(m, opset, ml_opset))
+    return reduction.reduce(model, precision, opset, finish)
 
 
 def _spell_out_ml_operators(model: Program) -> None:

@@ -12,6 +12,7 @@ from modelport.precision import samples, weights
 from modelport.precision.judging import require_close
 from modelport.precision.keeping import kept_in_float32
 from modelport.targets.onnx.precision import OnnxPrecision, dynamic, float16, static
+from modelport.targets.onnx.runtime import colours
 
 
 def reduce(
@@ -25,6 +26,8 @@ def reduce(
     rewrite(original, constants.for_inference)
     model = original.copy()
     progress.stage("Reducing precision")
+    if precision.int8 == "static":
+        rewrite(model, colours.rules, again=False)
     kept = kept_in_float32(model, precision.keep_float32)
     if precision.fp16:
         float16.convert(model, kept, feeds, precision.fp16_io)

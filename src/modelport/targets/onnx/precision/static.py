@@ -31,6 +31,7 @@ _LAYERS = [*CONVOLUTIONS, *PRODUCTS]
 # Between convolutions, these run in int8 too. Those that only move values keep their scale.
 _MOVING = {"Flatten", "MaxPool", "Reshape", "Squeeze", "Transpose", "Unsqueeze"}
 _COMBINING = {"Add", "AveragePool", "Concat", "GlobalAveragePool", "Mul"}
+_COMBINING |= {"HardSigmoid", "HardSwish", "LeakyRelu", "Sigmoid"}
 
 
 def quantize(

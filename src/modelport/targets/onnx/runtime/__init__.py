@@ -9,6 +9,7 @@ from modelport.passes import constants, decomposition
 from modelport.passes.decomposition import IsNative
 from modelport.targets.onnx.runtime import (
     accuracy,
+    colours,
     float64,
     fourier,
     gaps,
@@ -17,6 +18,7 @@ from modelport.targets.onnx.runtime import (
     quantized_moves,
     recurrent,
     scatters,
+    unsigned,
     windows,
 )
 
@@ -34,6 +36,7 @@ def adapt(
     *,
     is_own_format: bool = False,
     fold: bool = False,
+    signed_weights: bool = False,
 ) -> None:
     """Rebuild what the runtime has no kernel for, or computes less exactly than the sources do.
 
@@ -42,6 +45,11 @@ def adapt(
     editor = Editor(model)
     if not is_own_format:
         editor.apply(Rules(accuracy.rules, recurrent.factors, integers.rules), again=False)
+    is_quantized = not is_own_format and unsigned.is_needed(editor, model)
+    if is_quantized:
+        editor.apply(unsigned.activations, again=False)
+        if not signed_weights:
+            editor.apply(unsigned.weights, again=False)
     lacking = Rules(
         quantized_moves.rules,
         float64.rules,
@@ -54,4 +62,6 @@ def adapt(
     editor.apply(Rules(decomposition.rules(is_native), lacking))
     if editor.changes and fold:
         editor.apply(constants.for_inference)
+    if fold and is_quantized:
+        editor.apply(colours.rules, again=False)
     editor.finish()
