@@ -143,6 +143,7 @@ OPTIONS_2 = {
     16: "offset_dims [long], collapsed_slice_dims [long], start_index_map [long], index_vector_dim "
     "long, slice_sizes [long], _",
     17: "permutation [long]",  # Transpose
+    19: "rng_algorithm generator",  # RngBitGenerator
     21: "_, decomposition_subgraph int, _, _, _",  # Composite
     23: "branch_subgraphs [int]",  # Case
 }
@@ -151,6 +152,7 @@ ENUMS = {
     "activation": "NONE RELU RELU_N1_TO_1 RELU6 TANH SIGN_BIT",
     "comparison": "NOTYPE FLOAT TOTALORDER SIGNED UNSIGNED",
     "direction": "EQ NE GE GT LE LT",
+    "generator": "DEFAULT PHILOX THREE_FRY",
     "padding": "same valid",
     "type": "float32 float16 int32 uint8 int64 string bool int16 complex64 int8 float64 complex128 "
     "uint64 resource variant uint32 uint16 int4 bfloat16 int2 uint4 float8_e4m3fn float8_e5m2",

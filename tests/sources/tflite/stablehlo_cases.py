@@ -27,7 +27,32 @@ def by_size():
 
 
 ROWS = np.int32([[3], [0], [3]])
+
+
+def random_bits(algorithm, size, dtype):
+    state = fed(np.uint64([0xFEDCBA9876543210, 2**32 - 2, 7][:size]))
+    results = [T(dtype="uint64", shape=(size,)), T(dtype=dtype, shape=(3, 5))]
+    options = {"algorithm": algorithm}
+    return [
+        Graph(
+            [
+                op(
+                    "STABLEHLO_RNG_BIT_GENERATOR",
+                    state,
+                    out=results,
+                    StablehloRngBitGenerator=options,
+                )
+            ]
+        )
+    ]
+
+
 WITH_KERNELS = [
+    *(
+        random_bits(algorithm, size, dtype)
+        for algorithm, size in ((0, 2), (1, 3), (2, 2))
+        for dtype in ("int32", "uint64")
+    ),
     [Graph([hlo("AND", WHOLE, WHOLE[::-1], out="int32")])],
     [Graph([hlo("SHIFT_LEFT", WHOLE, WHOLE % 5, out="int32")])],
     [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from modelport.core.errors import Refusal, quoted
@@ -18,8 +19,8 @@ from modelport.sources.tflite.program import FlatModel, Operator, Tensor
 
 _PREFIX = "STABLEHLO_"
 _CONTROL = ("STABLEHLO_CASE", "STABLEHLO_COMPOSITE", "STABLEHLO_WHILE")
-_REFUSED = ("STABLEHLO_CUSTOM_CALL", "STABLEHLO_RNG_BIT_GENERATOR")
-_NAMES = {name for name in schema.OPERATORS if name.startswith(_PREFIX)} - {*_CONTROL, *_REFUSED}
+_OTHERS = ("STABLEHLO_CUSTOM_CALL", "STABLEHLO_RNG_BIT_GENERATOR")
+_NAMES = {name for name in schema.OPERATORS if name.startswith(_PREFIX)} - {*_CONTROL, *_OTHERS}
 _ORDER = {"MAXIMUM", "MINIMUM"}
 _ON_INTEGERS = {"GATHER", "PAD", "REDUCE_WINDOW", "SCATTER", *_ORDER}
 # The built-in operators that the converter puts into the small functions of reductions.
@@ -44,6 +45,16 @@ def stablehlo(b: Builder, *_: Any, node: Site, args: list[Any], **options: Any) 
         for y in operation.results:  # the user may have changed the sizes that the file states
             y.shape = None
     return [dense(b, y) for y in Interpreter(b).apply(operation, args)]
+
+
+@op("STABLEHLO_RNG_BIT_GENERATOR")
+def random_bits(b: Builder, state: Val, *, node: Site, rng_algorithm: str = "DEFAULT") -> list[Val]:
+    """Unlike XLA, the kernel fills its result as one vector."""
+    (stored, result), own = node.operator.outputs, {"rng_algorithm": rng_algorithm}
+    results = [Value(stored.type, None), Value(result.type, (math.prod(result.shape),))]
+    operation = Operation("rng_bit_generator", [Value(stored.type, None)], results, own)
+    following, bits = Interpreter(b).apply(operation, [state])
+    return [following, bits if bits.is_poisoned else b.reshape(bits, result.shape)]
 
 
 def _require_one_meaning(node: Site) -> None:
