@@ -112,7 +112,7 @@ def _implied_limits(b: Builder, node: Node) -> Val | None:
     if not scale or zero is None or zero.dtype not in (INT8, UINT8) or not zero.is_const:
         return None
     ends = np.iinfo(zero.dtype.numpy())
-    limits = [0, np.inf]
+    limits: list[float | None] = [0, np.inf]
     if node.op_type == "Clip":
         given = zip((node.input(1), node.input(2)), (-np.inf, np.inf), strict=True)
         limits = [default if x is None else number(x) for x, default in given]
