@@ -67,7 +67,7 @@ def main() -> None:
 
     if isinstance(sys.stdout, io.TextIOWrapper):  # a model's names may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
-    gc.set_threshold(1_000_000)  # imports and graphs make many objects, and little garbage
+    gc.set_threshold(20_000_000)  # imports and graphs make many objects, and little garbage
     for number in STOP_SIGNALS:
         if signal.getsignal(number) is not signal.SIG_IGN:  # as under nohup
             signal.signal(number, stop)

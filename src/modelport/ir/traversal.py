@@ -95,7 +95,7 @@ def remove_dead(graph: ir.Graph) -> None:
     for node in reversed(graph):
         if not node.is_used():
             remove_node(node)
-        else:
+        elif node in graph.nesting_nodes:
             for inner in subgraphs(node):
                 remove_dead(inner)
     for value in list(graph.initializers.values()):

@@ -143,7 +143,7 @@ def _scaled(b: Builder, kernel: Node, weight: Val, scale: Val) -> Val:
 @weights.on("Add", "Sub", "Mul", "Div")
 def _affine_step(b: Builder, node: Node) -> Val | None:
     op_type = node.op_type
-    for x, constant in list(either_way(node))[: 2 if op_type in ("Add", "Mul") else 1]:
+    for x, constant in either_way(node)[: 2 if op_type in ("Add", "Mul") else 1]:
         kernel = private(x, *_KERNELS)
         if kernel and (vector := _channel_vector(b, constant, x)):
             if op_type in ("Mul", "Div"):

@@ -16,7 +16,8 @@ from modelport.ir import Builder, Node, Val, traits
 from modelport.ir import graph as ir
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.traits import DEFAULT_AXIS, Trait
-from modelport.ir.traversal import all_graphs, is_used
+from modelport.ir.traversal import all_graphs
+from modelport.ir.val import operator_name
 from modelport.passes.matching import const_axes, inverse, made_by, perm_of, private
 
 _WITH_AXIS = DEFAULT_AXIS.keys() - {"SplitToSequence"}
@@ -48,9 +49,8 @@ def _data(node: Node) -> list[Val]:
 
 
 def _rank(node: Node) -> int:
-    """The rank that the node works in, or 0 if it cannot change its layout."""
-    op_type = node.op_type
-    data = _data(node) if is_movable(op_type) else []
+    """The rank that a movable node works in, or 0 if it cannot change its layout."""
+    op_type, data = node.op_type, _data(node)
     if all(x.is_const for x in data) or not isinstance(data[0].value.type, ir.TensorType):
         return 0
     if any(x.shape is None or x.value.type is None for x in data):
@@ -95,45 +95,56 @@ def _is_weight(x: Val) -> bool:
 
 
 def _regions(b: Builder, graph: ir.Graph) -> list[list[Node]]:
-    ranks = {node: rank for raw in graph if (rank := _rank(node := Node(b, raw)))}
+    ranks = {
+        node: rank
+        for node in graph
+        if is_movable(operator_name(node)) and (rank := _rank(Node(b, node)))
+    }
     parents = {node: node for node in ranks}
 
-    def root(node: Node) -> Node:
-        while parents[node] != node:
+    def root(node: ir.Node) -> ir.Node:
+        while parents[node] is not node:
             parents[node] = node = parents[parents[node]]
         return node
 
     for node, rank in ranks.items():
-        for x in _data(node):
-            source = x.producer
+        for x in _data(Node(b, node)):
+            source = x.value.producer()
             if source and ranks.get(source) == rank == x.rank and source.op_type != "Shape":
                 parents[root(source)] = root(node)
-    regions: dict[Node, list[Node]] = {}
+    regions: dict[ir.Node, list[Node]] = {}
     for node in ranks:
-        regions.setdefault(root(node), []).append(node)
+        regions.setdefault(root(node), []).append(Node(b, node))
     return list(regions.values())
 
 
 def _best_perm(region: list[Node], kernels: Collection[str]) -> list[int] | None:
     """The `perm` such that the region is best computed before a Transpose by it, if any is."""
-    members, rank = set(region), max(x.rank for x in _data(region[0]))
-    entering = list(
-        dict.fromkeys(
-            x for node in region for x in _data(node) if x.producer not in members or x.rank != rank
-        )
+    members, rank = {node.node for node in region}, max(x.rank for x in _data(region[0]))
+
+    def outside_readers(y: Val) -> list[Node]:
+        return [
+            r for r in y.consumers if r.node not in members or not (_has_many(r) or r.input(0) == y)
+        ]
+
+    entering = dict.fromkeys(
+        x
+        for node in region
+        for x in _data(node)
+        if x.value.producer() not in members or x.rank != rank
     )
     leaving = [
-        (node, y)
+        (node, y, outside)
         for node in region
         for y in node.outputs
-        if y.shape is not None and is_used(y.value)
+        if y.shape is not None and ((outside := outside_readers(y)) or y.value.is_graph_output())
     ]
     before = {
         x: (node, perm_of(node))
         for x in entering
         if not _is_weight(x) and (node := made_by(x, "Transpose"))
     }
-    after = {r: perm_of(r) for _, y in leaving for r in y.consumers if r.op_type == "Transpose"}
+    after = {r: perm_of(r) for *_, outside in leaving for r in outside if r.op_type == "Transpose"}
     votes = Counter(tuple(p) for _, p in before.values() if p and len(p) == rank)
     votes.update(tuple(inverse(p)) for p in after.values() if p and len(p) == rank)
     if not votes:
@@ -143,18 +154,15 @@ def _best_perm(region: list[Node], kernels: Collection[str]) -> list[int] | None
     for x in entering:
         if x in before and before[x][1] == perm:
             gain += not x.value.is_graph_output() and all(
-                reader in members for reader in x.readers()
+                reader.node in members for reader in x.readers()
             )
             is_beside_kernel |= made_by(before[x][0].inputs[0], *kernels) is not None
         elif made_by(x, "Conv", "ConvTranspose") and not _moves_data(x, back):
             gain -= 1  # even a Transpose that moves nothing would part a kernel from its bias
         elif x not in before and not _is_weight(x) and _moves_data(x, back):
             gain -= not any(r.op_type == "Transpose" and perm_of(r) == back for r in x.readers())
-    for node, y in leaving:
+    for node, y, outside in leaving:
         result = _result_perm(node, perm)
-        outside = [
-            r for r in y.consumers if r not in members or not (_has_many(r) or r.input(0) == y)
-        ]
         cancelled = [r for r in outside if result == perm and after.get(r) == back]
         gain += bool(cancelled)
         is_beside_kernel |= any(
@@ -276,15 +284,15 @@ def cancel_transposes(
 
     A region that neither gains nor loses takes the layout of the `kernels` beside it.
     """
-    chosen: dict[Node, list[int]] = {}
+    chosen: dict[ir.Node, list[int]] = {}
     for known in all_graphs(graph):
         if any(node.op_type == "Transpose" for node in known):
             for region in _regions(editor, known):
                 if perm := _best_perm(region, kernels):
-                    chosen.update(dict.fromkeys(region, perm))
+                    chosen.update(dict.fromkeys([node.node for node in region], perm))
     rules = Rules()
-    rules.on(*{node.op_type for node in chosen})(
-        lambda b, node: _moved(b, node, chosen[node]) if node in chosen else None
+    rules.on(*set(map(operator_name, chosen)))(
+        lambda b, node: _moved(b, node, chosen[node.node]) if node.node in chosen else None
     )
     if chosen:
         editor.apply(rules, again=False)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -36,11 +36,11 @@ def private(x: Val | None, *op_types: str) -> Node | None:
     return node if node and x and has_one_reader(x) else None
 
 
-def either_way(node: Node | None) -> Iterator[tuple[Val, Val]]:
+def either_way(node: Node | None) -> Sequence[tuple[Val, Val]]:
     """Both orders of the two inputs of a commutative node. None has none."""
-    if node is not None and len(inputs := node.inputs) == 2:
-        yield inputs[0], inputs[1]
-        yield inputs[1], inputs[0]
+    if node is None or len(inputs := node.inputs) != 2:
+        return ()
+    return (inputs[0], inputs[1]), (inputs[1], inputs[0])
 
 
 def number(x: Val | None) -> float | None:

@@ -36,7 +36,7 @@ class Checkpoint:
         if header.endianness:
             raise ModelportError(f"{quoted(self._index)} is big-endian, which is not supported")
         self._shards: int = header.num_shards
-        self._paths: dict[int, Path] = {}
+        self._files: dict[int, tuple[Path, int]] = {}  # each shard's path and size
         for shard in folder.glob(f"{glob.escape(prefix)}.data-*"):  # even those that are not read
             ledger.record(shard)
 
@@ -71,12 +71,13 @@ class Checkpoint:
             ) from error
 
     def _stored(self, key: str, entry: Any) -> Tensor:
-        if entry.shard_id not in self._paths:
+        if entry.shard_id not in self._files:
             shard = f"{self._prefix}.data-{entry.shard_id:05}-of-{self._shards:05}"
-            self._paths[entry.shard_id] = inside(self._folder, shard)
-        path = self._paths[entry.shard_id]
-        dtype, shape = dtype_of(entry.dtype), [dim.size for dim in entry.shape.dim]
-        if not 0 <= entry.offset <= entry.offset + entry.size <= path.stat().st_size:
+            path = inside(self._folder, shard)
+            self._files[entry.shard_id] = path, path.stat().st_size
+        path, size = self._files[entry.shard_id]
+        dtype, shape = dtype_of(entry.dtype), [dim.size for dim in entry.shape.dim[:]]
+        if not 0 <= entry.offset <= entry.offset + entry.size <= size:
             raise self._damaged(path, f"it ends before {quoted(key)} does")
         count = math.prod(shape)
         is_text = dtype == STRING

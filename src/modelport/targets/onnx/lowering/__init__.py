@@ -17,7 +17,7 @@ from modelport.ir.editing import Rules, rewrite
 from modelport.ir.functions import expand
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML, OPSET, find_schema, versions_for
-from modelport.ir.traversal import all_nodes, is_used, remove_dead
+from modelport.ir.traversal import all_nodes, remove_dead
 from modelport.ir.types import type_name
 from modelport.passes import cleanup, constants, decomposition
 from modelport.targets.onnx import NEWEST_OPSET, native
@@ -89,7 +89,7 @@ def _has_changed(b: Lowerer, node: ir.Node) -> bool:
 @_rules.on()
 def _lower_node(b: Lowerer, node: Node) -> Result:
     domain = node.node.domain
-    if domain not in b.targets or not any(map(is_used, node.node.outputs)):
+    if domain not in b.targets or not node.node.is_used():
         return None
     if not (_has_changed(b, node.node) or kernels.varies_by_opset(node.op_type)):
         return None
