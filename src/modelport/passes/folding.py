@@ -42,7 +42,8 @@ def _channel_vector(b: Builder, constant: Val, y: Val) -> Val | None:
     dims = (1,) * (y.rank - constant.rank) + constant.dims
     if any(dim != 1 for axis, dim in enumerate(dims) if axis != 1) or dims[1] not in (1, y.dims[1]):
         return None
-    vector = b.reshape(constant, -1)
+    turned = made_by(constant, "Reshape")
+    vector = b.reshape(turned.inputs[0] if turned else constant, math.prod(map(int, dims)))
     return vector if dims[1] == y.dims[1] else b.Expand(vector, [y.dims[1]])
 
 

@@ -180,6 +180,8 @@ def _before(b: Builder, x: Val, perm: list[int]) -> Val:
         return b.const(source.inputs[0])
     if x.rank < len(perm) and all(dim == 1 for dim in x.dims):
         return x
+    if x.is_const and x.rank == 1 and x.dims[0]:  # a bias or a scale, which one node can turn
+        return b.Reshape(x, [x.dims[0] if axis == perm[-1] else 1 for axis in range(len(perm))])
     return b.transpose(b.unsqueeze(x, range(len(perm) - x.rank)), inverse(perm))
 
 

@@ -61,7 +61,7 @@ def test_asserts_that_hold_or_are_dropped_leave_no_node():
 
 def test_a_refusal_that_only_an_assert_causes_says_so():
     def of_eigenvalues(x):
-        with tf.control_dependencies([plain(tf.linalg.eigvalsh(tf.linalg.diag(x)))]):
+        with tf.control_dependencies([plain(tf.abs(tf.linalg.eigvals(tf.linalg.diag(x))))]):
             return x + 1
 
     with pytest.raises(modelport.UnsupportedError, match="--drop-asserts"):
