@@ -45,7 +45,7 @@ def convert_program(program: Bundle, options: Options) -> Program:
                 continue
             return note_release(model, *program.release)
 
-    if options.drop_asserts:
+    if options.drop_asserts or not planner.has_met_asserts:
         return convert(planner)
     try:
         return convert(Planner(program.library, keeps_asserts=True))

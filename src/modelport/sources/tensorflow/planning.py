@@ -67,6 +67,7 @@ class Planner:
         self._plans: dict[tuple[Function, tuple[Ref, ...], bool], Plan] = {}
         self._writes: dict[Function, bool] = {}
         self._depth = 0
+        self.has_met_asserts = False
 
     def callees(self, operation: Operation) -> list[Function]:
         """What an operation runs: the called function, the branches, or condition and body."""
@@ -127,6 +128,7 @@ class Planner:
         if function not in self._writes:
             self._enter(function)
             kinds = {operation.op for operation in function.operations.values()}
+            self.has_met_asserts |= "Assert" in kinds
             roots = _ends(function) if any(map(self._may_have_effect, kinds)) else []
             reached = map(function.operation, self._order(function, roots, True))
             self._writes[function] = any([self.has_effect(operation) for operation in reached])  # noqa: C419

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 from modelport.ir import DOUBLE, Builder, Node, Val
 from modelport.ir.editing import Rules
-from modelport.ops.recurrence import CellKind, activations_of, recur_stepwise
+
+if TYPE_CHECKING:
+    from modelport.ops.recurrence import CellKind
 
 factors, float64 = Rules(), Rules()
 
@@ -19,6 +21,8 @@ def _factors_for_each_direction(b: Builder, node: Node) -> list[Val] | None:
     """
     if "activations" not in node.attrs:
         return None
+    from modelport.ops.recurrence import activations_of
+
     functions = [function for [function] in activations_of("RNN", node.attrs)]
 
     def filled(factors: list[float | None]) -> list[float]:
@@ -36,4 +40,6 @@ def _factors_for_each_direction(b: Builder, node: Node) -> list[Val] | None:
 def _stepwise(b: Builder, node: Node) -> list[Val] | None:
     if node.inputs[0].value.dtype != DOUBLE:
         return None
-    return recur_stepwise(b, cast(CellKind, node.op_type), node.inputs, node.attrs)
+    from modelport.ops.recurrence import recur_stepwise
+
+    return recur_stepwise(b, cast("CellKind", node.op_type), node.inputs, node.attrs)
