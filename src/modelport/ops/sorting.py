@@ -14,6 +14,7 @@ import ml_dtypes
 
 from modelport.ir import DOUBLE, INT32, INT64, Builder, Val
 from modelport.ir.composites import composite
+from modelport.ir.traits import Trait
 from modelport.ops.arithmetic import is_float, isfinite
 from modelport.ops.rearranging import flip
 from modelport.ops.reduction import all_, any_, count_nonzero
@@ -57,6 +58,12 @@ def _arg_extreme(
     return b.Where(has_nan, b.ArgMax(is_nan, **attrs), b.emit(op_type, [x], attrs)[0])
 
 
+@composite("SortingKey", Trait.UNARY, dtype=DOUBLE)
+def sorting_key(b: Builder, x: Val) -> Val:
+    """Keys in the order of `x`, with NaN last. Doubles have room for it below infinity."""
+    return b.Where(b.IsNaN(x), math.inf, b.Min(b.cast(x, DOUBLE), 1e300))
+
+
 def top_k(
     b: Builder,
     x: Val,
@@ -83,10 +90,10 @@ def top_k(
 
     if nan_is_unordered or not is_float(x):
         return best(x, k)
-    is_nan = b.IsNaN(x)
-    if x.dtype != DOUBLE:  # doubles have room between the largest float and infinity
-        places = best(b.Where(is_nan, math.inf, b.Min(b.cast(x, DOUBLE), 1e300)), k)[1]
+    if x.dtype != DOUBLE:
+        places = best(sorting_key(b, x), k)[1]
     else:
+        is_nan = b.IsNaN(x)
         order = best(b.Where(is_nan, 0, x), b.dim(x, axis))[1]
         flags = b.GatherElements(b.cast(is_nan, INT32), order, axis=axis)
         places = b.GatherElements(order, best(flags, k)[1], axis=axis)

@@ -38,14 +38,15 @@ def expm1(b: Builder, x: Val) -> Val:
 
 
 def log2(b: Builder, x: Val) -> Val:
-    return _log_to_base(b, x, 2)
+    return log_to_base(b, x, base=2)
 
 
 def log10(b: Builder, x: Val) -> Val:
-    return _log_to_base(b, x, 10)
+    return log_to_base(b, x, base=10)
 
 
-def _log_to_base(b: Builder, x: Val, base: int) -> Val:
+@composite("LogToBase", Trait.UNARY)
+def log_to_base(b: Builder, x: Val, *, base: int) -> Val:
     """In doubles, so that a power of the base gives a whole number, which a floor relies on."""
     return b.cast(b.Log(b.cast(x, DOUBLE)) / math.log(base), x.dtype)
 

@@ -100,6 +100,7 @@ CASES = [
     case("ConvInteger", noise(np.uint8, 1, 70, 3, 3), Stored(noise(np.uint8, 2, 70, 2, 2))),
     case("DequantizeLinear", U8, [0.1, 0.2, 0.3], axis=0),
     case("DequantizeLinear", noise(np.int16, 5), 0.5),
+    case("DequantizeLinear", Stored(I8), 0.5),
     case("DepthToSpace", PIXELS.reshape(1, 8, 2, 2), blocksize=2),
     # These are LiteRT's own recurrent operators.
     cell("LSTM"),

@@ -9,7 +9,10 @@ from hypothesis import strategies as st
 
 import modelport
 from modelport.api.plugins import operators
-from tests.support import assert_same, floats
+from modelport.ops import sorting, special
+from tests.ops import edges
+from tests.ops.edges import UNARY
+from tests.support import assert_same, floats, run
 from tests.targets import cases as common
 from tests.targets import control_cases
 from tests.targets.single_nodes import Stored, case
@@ -165,3 +168,40 @@ def test_any_quotient_of_int64(folder, pairs):
     y = np.where(y, y, 1)
     row = case("Div", x.copy(), y)
     assert_same(ported(row.model(), folder).predict(x, y), row.expected())
+
+
+@pytest.mark.parametrize("name", sorted(UNARY.keys() - {"gammaln"}))
+def test_a_shared_function_holds_at_its_edges(name, folder):
+    build, definition = UNARY[name]
+    x = edges.floats(np.float32)
+    # XNNPACK's arithmetic holds from 1e-38 to 2e38, and some of these square their input.
+    x = x[(x == 0) | ~np.isfinite(x) | ((np.abs(x) > 1e-20) & (np.abs(x) < 2e38))]
+    b = modelport.Builder()
+    b.output(build(b, b.input("x", np.float32, x.shape)), "y")
+    with np.errstate(all="ignore"):
+        want = np.asarray(definition(x))
+    assert_same(ported(b, folder).predict(x)[0], want, atol=1e-30)
+
+
+@pytest.mark.parametrize(("build", "base"), [(special.log2, 2), (special.log10, 10)])
+def test_the_logarithm_of_a_power_is_whole(build, base, folder):
+    b, powers = modelport.Builder(), np.arange(-10, 11, dtype=np.float32)
+    b.output(build(b, b.input("x", np.float32, [21])), "y")
+    [got] = ported(b, folder).predict((base ** powers.astype(float)).astype(np.float32))
+    np.testing.assert_array_equal(got, powers)
+
+
+@pytest.mark.parametrize("largest", [True, False])
+def test_a_sort_puts_nan_last_without_float64(largest, folder):
+    b = modelport.Builder()
+    x = np.stack([common.AWKWARD, common.AWKWARD[::-1] * 0], 1)
+    for y in sorting.top_k(b, b.input("x", np.float32, ["N", 2]), 9, 0, largest=largest):
+        b.output(y)
+    assert_same(ported(b, folder).predict(x), run(b, x))
+
+
+def test_a_formula_of_sizes_needs_no_float64(folder):
+    b = modelport.Builder()
+    x = b.input("x", np.float32, ["N"])
+    b.output(x * b.cast(1.0 / b.Sqrt(b.cast(b.dim(x, 0), np.float64)), np.float32), "y")
+    assert_same(ported(b, folder).predict(floats(7)), run(b, floats(7)))

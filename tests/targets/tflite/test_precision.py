@@ -121,3 +121,25 @@ def test_a_quantised_onnx_model_keeps_its_scales(tmp_path):
     tensors = [t for t in net.file.subgraphs[0].tensors if t.type == INT8]
     assert {float(scale) for t in tensors for scale in t.quantization.scale} <= stated
     assert relative_error(net.predict(IMAGES)[0], run(source, IMAGES)[0]) < 0.01
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+@pytest.mark.parametrize("op_type", ["Pad", "MaxPool"])
+def test_integers_that_are_only_moved_keep_their_zero_point(op_type, dtype, tmp_path):
+    b, grid = modelport.Builder(), (np.float32(0.1), dtype(9))
+    x = b.DequantizeLinear(b.input("x", dtype, [1, 2, 4, 4]), *grid)
+    y = b.pad(x, [1], [2], axes=[3]) if op_type == "Pad" else b.MaxPool(x, kernel_shape=[2, 2])
+    b.output(b.QuantizeLinear(y, *grid), "y")
+    net, given = ported(b, tmp_path), (floats(1, 2, 4, 4) * 40 % 127).astype(dtype)
+    assert not net.operators.keys() & {"QUANTIZE", "DEQUANTIZE"}
+    assert_same(net.predict(given), run(b, given))
+
+
+def test_the_same_integers_may_stand_for_different_reals(tmp_path):
+    b = modelport.Builder()
+    x = b.input("x", np.int8, [2, 3])
+    for name, zero_point in (("y", 5), ("z", -7)):
+        real = b.DequantizeLinear(x, np.float32(zero_point**2), np.int8(zero_point))
+        b.output(b.pad(real, [1, 0], [0, 1]), name)
+    given = np.int8([[1, 2, 3], [-128, 0, 127]])
+    assert_same(ported(b, tmp_path).predict(given), run(b, given))

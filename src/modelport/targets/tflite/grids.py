@@ -40,9 +40,9 @@ class Grid:
 
 # Until the integers are folded into the operators, a grid is stated where it is used.
 def stated_by(node: Node) -> Grid:
-    """The grid of a QUANTIZE's result, or of a DEQUANTIZE's input."""
+    """The grid of a QUANTIZE's result, or of the integers that another operator reads."""
     attrs = node.attrs
-    return Grid(tuple(attrs["scales"]), tuple(attrs["zero_points"]), attrs.get("axis"))
+    return Grid.of(attrs["scales"], attrs["zero_points"], attrs.get("axis"))
 
 
 GRID = Annotation[Grid | None]("grid", None)

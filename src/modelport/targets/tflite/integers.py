@@ -55,7 +55,7 @@ def fold(model: Program, hybrid: Collection[str] = ()) -> None:
     """`hybrid` names the results of layers that quantise their input at run time."""
     b = Selector(model)
     found = [Node(b, node) for node in all_nodes(model.graph) if node.op_type == "DEQUANTIZE"]
-    if not found and not any(node.op_type == "QUANTIZE" for node in all_nodes(model.graph)):
+    if not any("scales" in node.attributes for node in all_nodes(model.graph)):
         return
     if any(x.is_const and x.dtype == INT8 and x.rank > 1 for node in found for x in node.inputs):
         b.apply(_to_signed, again=False)
@@ -118,11 +118,11 @@ def has_symmetric_weights(node: Node) -> bool:
     return not any(weights[1].zero_points) and weights[1].axis in (None, axis)
 
 
-def _on_integers(b: Selector, node: Node, x: Val) -> list[Val]:
+def _on_integers(b: Selector, node: Node, x: Val, grid: Grid) -> list[Val]:
     inputs = node.inputs
     inputs[next(iter(data_of(node)))] = x
     forms = [(x.dtype, y.shape) for y in node.outputs]
-    return b.exactly(node.node.op_type, inputs, forms, **node.attrs)
+    return b.exactly(node.node.op_type, inputs, forms, **grid.attributes | node.attrs)
 
 
 @_moving.on(*MOVING)
@@ -131,7 +131,7 @@ def _dequantize_later(b: Selector, node: Node) -> list[Val] | None:
     stored = _bytes_behind(x)
     if stored is None or stored[1].axis is not None or "activation" in node.attrs:
         return None
-    return [b.dequantize(y, stored[1]) for y in _on_integers(b, node, stored[0])]
+    return [b.dequantize(y, stored[1]) for y in _on_integers(b, node, *stored)]
 
 
 @_moving.on(QUANTIZE)
@@ -145,12 +145,14 @@ def _quantize_earlier(b: Selector, node: Node) -> Val | None:
         if not any(map(_bytes_behind, joining.inputs)):
             return None
         parts = [b.quantize(part, grid, dtype) for part in joining.inputs]
-        return b.exactly("CONCATENATION", parts, [(dtype, x.shape)], **joining.attrs)[0]
+        return b.exactly(
+            "CONCATENATION", parts, [(dtype, x.shape)], **grid.attributes | joining.attrs
+        )[0]
     move = private(x, *MOVING)
     if move is None or len(move.outputs) > 1 or move.node.op_type == "GATHER":
         return None
     [source] = data_of(move).values()
-    return _on_integers(b, move, b.quantize(source, grid, dtype))[0]
+    return _on_integers(b, move, b.quantize(source, grid, dtype), grid)[0]
 
 
 def _mark_grids(b: Selector, model: Program) -> None:
@@ -159,7 +161,11 @@ def _mark_grids(b: Selector, model: Program) -> None:
     neighbours: dict[ir.Value, list[ir.Value]] = {}
     for node in nodes:
         is_moving = node.op_type in (*MOVING, *own("BROADCAST_TO", "CONCATENATION", "GATHER_ND"))
-        if is_moving and node.outputs[0].dtype.bitwidth <= 16:
+        if (
+            is_moving
+            and node.outputs[0].dtype.bitwidth <= 16
+            and "scales" not in node.node.attributes
+        ):
             for x in data_of(node).values():
                 for y in node.outputs:
                     neighbours.setdefault(x.value, []).append(y.value)
@@ -172,12 +178,15 @@ def _mark_grids(b: Selector, model: Program) -> None:
                 GRID.set(value, grid)
                 pending += neighbours.get(value, ())
 
-    for node in nodes:
+    stating = [node for node in nodes if "scales" in node.node.attributes]
+    for node in stating:
         if node.op_type == QUANTIZE:
             mark(node.outputs[0], stated_by(node))
-    for node in nodes:
-        if node.op_type == DEQUANTIZE:
-            [x], grid = node.inputs, stated_by(node)
+    for node in stating:
+        if node.op_type == QUANTIZE:
+            continue
+        grid = stated_by(node)
+        for index, x in data_of(node).items():
             if GRID.of(x.value) not in (None, grid):  # the same integers stand for other reals
                 with b.at(node.node):
                     x = (
@@ -185,8 +194,12 @@ def _mark_grids(b: Selector, model: Program) -> None:
                         if x.is_const
                         else b.exactly("CAST", [x], [(x.dtype, x.shape)])[0]
                     )
-                b.set_input(node.node, 0, x)
+                b.set_input(node.node, index, x)
             mark(x, grid)
+        if node.op_type != DEQUANTIZE:
+            for y in node.outputs:
+                mark(y, grid)
+            del node.node.attributes["scales"], node.node.attributes["zero_points"]
 
 
 def _in_integers(b: Selector, node: Node, hybrid: Collection[str]) -> None:

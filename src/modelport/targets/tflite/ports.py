@@ -7,6 +7,7 @@ from modelport.ir import graph as ir
 from modelport.ir.program import STATES_ARE_OPTIONAL, Program
 from modelport.ir.types import is_anonymous
 from modelport.passes.matching import made_by
+from modelport.targets.tflite.fusion import is_weight
 from modelport.targets.tflite.integers import data_of
 from modelport.targets.tflite.kernels import KERNELS, MAX_RANK, own
 from modelport.targets.tflite.selector import Selector
@@ -17,8 +18,11 @@ _SIZED = {"BROADCAST_TO", "FILL", "PAD", "PADV2", "RANGE", "RESHAPE", "SPLIT_V",
 _SIZED |= {"MEAN", "REDUCE_MAX", "REDUCE_MIN", "REDUCE_PROD", "SUM", "TILE", "TOPK_V2"}
 
 
-def allow_empty_outputs(model: Program) -> None:
-    """Python cannot read an empty output that was allocated during the run, but a copy of it."""
+def copy_awkward_outputs(model: Program) -> None:
+    """Python cannot read an empty output that was allocated during the run, but a copy of it.
+
+    Nor can XNNPACK give a weight that it has unpacked.
+    """
     b, graph = Selector(model), model.graph
     varying = _sized_by_values(b, graph)
     for place, y in enumerate([Val(b, value) for value in graph.outputs]):
@@ -26,7 +30,7 @@ def allow_empty_outputs(model: Program) -> None:
         is_late = y in varying or made_by(y, *own("STRIDED_SLICE"))
         may_be_empty = 0 in dims or (is_late and any(map(is_anonymous, dims)))
         fits = y.dtype in KERNELS["SELECT_V2"].types and len(dims) <= MAX_RANK["SELECT_V2"]
-        if y.producer and may_be_empty and fits:
+        if y.producer and (may_be_empty or is_weight(y)) and fits:
             [copy] = b.exactly("SELECT_V2", [b.const(True), y, y], [(y.dtype, dims)])
             graph.outputs[place] = copy.value
             b.rename(copy.value, y.name)
@@ -51,7 +55,7 @@ def _sized_by_values(b: Selector, graph: ir.Graph) -> set[Val]:
 def keep_states(model: Program) -> None:
     """What the source's interpreter remembers by itself becomes a variable, and is no port."""
     kept = [state for state in model.states if state.is_optional]
-    if not kept:
+    if not kept or model.origin is not None:  # an ONNX file has them as ports
         return
     b, graph = Selector(model), model.graph
     inputs, outputs = ({x.name: x for x in ports} for ports in (graph.inputs, graph.outputs))

@@ -37,7 +37,7 @@ def prepare(source: Program, settings: TFLitePrecision, is_native: IsNative) -> 
         integers.fold(model)
         if any(w.dtype == FLOAT16 for w in source.as_stated.graph.initializers.values()):
             halves.store(model)
-    ports.allow_empty_outputs(model)
+    ports.copy_awkward_outputs(model)
     ports.keep_states(model)
     model.opset_imports.clear()
     return model

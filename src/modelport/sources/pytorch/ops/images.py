@@ -31,6 +31,9 @@ def _target(b: Builder, x: Val, sizes: Sizes, given: Sequence[Any]) -> tuple[Val
         target = b.vector(sizes)
     elif all(float(factor).is_integer() for factor in factors):
         target = b.shape(x, 2) * [int(factor) for factor in factors]
+    elif all(float(factor * 64).is_integer() for factor in factors):
+        above, below = zip(*(float(factor).as_integer_ratio() for factor in factors), strict=True)
+        target = b.shape(x, 2) * list(above) / list(below)
     else:
         target = b.cast(b.cast(b.shape(x, 2), DOUBLE) * b.const(factors, DOUBLE), INT64)
     if len(factors) < x.rank - 2 or None in factors:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -10,6 +11,8 @@ import ml_dtypes
 from modelport.core.errors import Refusal
 from modelport.ir import (
     BOOL,
+    DOUBLE,
+    FLOAT,
     INT64,
     UINT32,
     Val,
@@ -45,6 +48,8 @@ _BINARY = {
     special.arctan2.op_type: "ATAN2",
     arithmetic.REMAINDER.op_type: "FLOOR_MOD",
 }
+_OF_COUNTS = {"Add", "Div", "Max", "Min", "Mul", "Neg", "Pow", "Sqrt", "Sub"}
+_OF_COUNTS |= {"Cos", "Reshape", "Sin", "Squeeze", "Unsqueeze"}
 _VARIADIC = {"Max": "MAXIMUM", "Min": "MINIMUM"}
 _FORMULAS: dict[str, Callable[..., Val]] = {
     **elementwise.HYPERBOLIC,
@@ -52,7 +57,6 @@ _FORMULAS: dict[str, Callable[..., Val]] = {
     "Asin": elementwise.arcsin,
     "Atan": lambda b, x: special.arctan2(b, x, b.const(1, x.dtype)),
     "Expm1": special.expm1,
-    "Log1p": special.log1p,
     "Tan": elementwise.tan,
 }
 
@@ -67,6 +71,21 @@ def transcendental(b: Selector, x: Val, *, op_type: str) -> Val:
     """XNNPACK gives a number for NaN, and for the logarithm of infinity. Those two are added."""
     largest = float(ml_dtypes.finfo(x.dtype.numpy()).max)
     return b.builtin(op_type.upper(), x) + b.Relu(x - largest)
+
+
+@op("Log1p", special.log1p.op_type)
+def log1p(b: Selector, x: Val) -> Val:
+    """Near 1, XNNPACK's logarithm has few digits, so a series takes over."""
+    series = x * (1.0 - x * (0.5 - x * (1 / 3 - x * 0.25)))
+    return b.Where(b.Abs(x) < 0.03, series, b.Log(x + 1.0))
+
+
+@op(special.log_to_base.op_type)
+def logarithm(b: Selector, x: Val, *, base: int) -> Val:
+    """A power of the base gives a whole number, which a floor relies on."""
+    y = b.Log(x) / math.log(base)
+    whole = b.Round(y)
+    return b.Where(b.Equal(b.Pow(b.const(base, x.dtype), whole), x), whole, y)
 
 
 @op(*_BINARY)
@@ -178,9 +197,24 @@ def where(b: Selector, condition: Val, x: Val, y: Val) -> Val:
 def cast(b: Selector, x: Val) -> Val:
     if x.dtype == b.result.dtype:
         return x
+    if x.dtype == DOUBLE and b.result.dtype.is_floating_point() and (y := _in_float32(b, x)):
+        return b.cast(y, b.result.dtype)
     if b.result.dtype.is_string():
         raise Refusal("LiteRT does not write numbers as text")
     return b.builtin("CAST", x)
+
+
+def _in_float32(b: Selector, x: Val, depth: int = 10) -> Val | None:
+    """A formula of counts, such as 1 / sqrt(size), that Python computes in float64 to round it."""
+    node = x.producer
+    if x.is_const:
+        return b.cast(x, FLOAT)
+    if node is not None and node.op_type == "Cast" and node.inputs[0].dtype.is_integer():
+        return b.cast(node.inputs[0], FLOAT)
+    if node is None or node.op_type not in _OF_COUNTS or not depth:
+        return None
+    inputs = [_in_float32(b, v, depth - 1) if v.dtype == DOUBLE else v for v in node.inputs]
+    return b.again(node, *inputs)[0] if all(inputs) else None
 
 
 @op("BitCast", harmless=["to"])

@@ -23,7 +23,7 @@ def _taken(b: Selector, name: str) -> ir.Graph:
 
 
 def _require_tensors(graph: ir.Graph) -> None:
-    for value in (*graph.inputs, *graph.outputs):
+    for value in (*graph.inputs, *graph.outputs, *captured(graph)):
         require_type(value)
 
 

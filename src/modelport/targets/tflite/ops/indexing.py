@@ -10,10 +10,12 @@ from modelport.ir import (
     INT64,
     Val,
 )
+from modelport.ir.traversal import is_used
 from modelport.ops.arithmetic import floor_divide
 from modelport.ops.layout import per_channel
+from modelport.ops.sorting import sorting_key
 from modelport.passes.definitions import indexing
-from modelport.passes.matching import number
+from modelport.passes.matching import made_by, number
 from modelport.targets.tflite.selector import Selector, op
 
 _SEGMENTS = {"add": "SUM", "max": "MAX", "mean": "SUM", "min": "MIN", "mul": "PROD"}
@@ -93,6 +95,8 @@ def compress(b: Selector, x: Val, condition: Val, *, axis: int | None = None) ->
 
 @op("TopK", harmless=["sorted"])
 def top_k(b: Selector, x: Val, k: Val, *, axis: int = -1, largest: int = 1) -> list[Val]:
+    if (keys := _integer_keys(b, x)) is not None and not is_used(b.result.value):
+        return b.again(b.current, keys, k)
     if axis != -1 and axis != x.rank - 1:
         results = b.node("TopK", b.move_axis(x, axis, -1), k, outputs=2, largest=largest)
         return [b.move_axis(y, -1, axis) for y in results]
@@ -104,6 +108,18 @@ def top_k(b: Selector, x: Val, k: Val, *, axis: int = -1, largest: int = 1) -> l
     inputs = [x, b.int32(b.scalar(k))]
     values, places = b.builtins("TOPK_V2", inputs, [(x.dtype, shape), (INT32, shape)])
     return [values, b.cast(places, INT64)]
+
+
+def _integer_keys(b: Selector, keys: Val) -> Val | None:
+    """In place of a sorting key in float64: a float's bits count up with its magnitude."""
+    if turn := made_by(keys, "Transpose"):
+        inner = _integer_keys(b, turn.inputs[0])
+        return inner and b.again(turn, inner)[0]
+    if (node := made_by(keys, sorting_key.op_type)) is None:
+        return None
+    x = b.cast(node.inputs[0], FLOAT)
+    size = b.builtin("BITCAST", b.Abs(x), form=(INT32, x.shape))
+    return b.Where(b.IsNaN(x), INT32.max, b.Where(x < 0, -size, size))
 
 
 @op("Unique")
