@@ -1,4 +1,4 @@
-"""Published models agree with PyTorch, as ONNX and as Paddle code. They are downloaded once."""
+"""Published models agree with PyTorch, for every target. They are downloaded once."""
 
 import json
 import re
@@ -17,6 +17,7 @@ import modelport
 from tests.sources.pytorch.generation import generate
 from tests.sources.pytorch.harness import arrays, randn
 from tests.support import assert_same, run
+from tests.targets.tflite.support import Ported
 
 pytestmark = pytest.mark.slow
 
@@ -74,12 +75,13 @@ def original(folder):
 
 
 def results(model, folder):
-    """The model as a function of arrays, first in ONNX Runtime and then in Paddle."""
+    """The model as a function of arrays, in ONNX Runtime, in LiteRT and in Paddle."""
     import paddle
 
     model.save(folder / "model.onnx")
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     yield lambda *inputs: run(session, *inputs)
+    yield Ported(folder / "model.tflite", model.save(folder / "model.tflite", "tflite")).predict
     model.save_paddle(folder / "code")
     layer = runpy.run_path(str(folder / "code" / "model.py"))["load"]()
 

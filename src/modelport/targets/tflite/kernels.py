@@ -1,4 +1,4 @@
-"""What each built-in operator takes. These limits hold in older releases of LiteRT too."""
+"""What each built-in operator takes. The newest LiteRT takes more in places, and phones may not."""
 
 from __future__ import annotations
 
@@ -72,7 +72,8 @@ _define(_NUMBERS, _ALL, ADD=11, MUL=21, SUB=28)
 _define(_NUMBERS, _FIRST, "TOPK_V2", CUMSUM=102, MIRROR_PAD=77, UNIQUE=80)
 _define(_NUMBERS, _FIRST, MEAN=27, REDUCE_MAX=27, REDUCE_MIN=27, REDUCE_PROD=27, SUM=27)
 _define(_NUMBERS, _FIRST, "PAD", DEPTH_TO_SPACE=94, SPACE_TO_DEPTH=19, SPLIT_V=79)
-_define(_NUMBERS, _SECOND, "SCATTER_ND", SPLIT=35)
+_define(_NUMBERS, _SECOND, "SCATTER_ND")
+_define(_WORDS, _SECOND, SPLIT=35)
 _define(_NUMBERS, slice(0, 3, 2), "PADV2")
 _define(_PLAIN, _ALL, "EQUAL NOT_EQUAL", CONCATENATION=10)
 _define(_PLAIN, slice(1, 3), "SELECT_V2")

@@ -11,6 +11,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import (
     INT32,
     INT64,
+    UINT32,
     Val,
     symbolic,
 )
@@ -168,7 +169,7 @@ def split(b: Selector, x: Val, sizes: Val | None = None, *, axis: int = 0) -> li
         ]
     forms = [(y.dtype, y.shape or [None] * x.rank) for y in results]
     lengths = {y.shape and y.dims[axis] for y in results}
-    if len(lengths) == 1 and isinstance(lengths.pop(), int):
+    if len(lengths) == 1 and isinstance(lengths.pop(), int) and x.dtype not in (INT64, UINT32):
         return b.builtins("SPLIT", [b.int32(axis % x.rank), x], forms, num_splits=count)
     inputs = [x, b.int32(sizes or equal_parts(b, x, axis, count)), b.int32(axis % x.rank)]
     return b.builtins("SPLIT_V", inputs, forms, num_splits=count)
