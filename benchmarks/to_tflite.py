@@ -15,7 +15,7 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 import modelport
-from benchmarks.run import CONVERT, HERE, measure, python_of, shown, source_of
+from benchmarks.run import CONVERT, HERE, measure, python_of, shown, source_of, summarized
 
 NETWORKS, TOKENS = ("resnet50", "mobilenetv2"), "ids[1,128],positions[1,128]"
 IMAGE = "keras_tensor"
@@ -47,9 +47,8 @@ def peer_python(work, python):
 
 def conversion_row(name, source, work, ours, peer):
     def timed(tool, command, repeats):
-        target = work / "results" / tool / "model.tflite"
-        target.parent.parent.mkdir(exist_ok=True)
-        return measure(command, repeats, work / f"{name}.{tool}.log", source, target)
+        log, target = work / f"{name}.{tool}.log", work / "results" / tool / "model.tflite"
+        return summarized([measure(command, log, source, target) for _ in range(repeats)])
 
     our = timed("modelport", [ours, *CONVERT, "{source}", "-o", "{target}", "--to", "tflite"], 5)
     their = timed("onnx2tf", [peer, "-m", "onnx2tf", "-i", "{source}", "-o", "{target}"], 1)

@@ -36,17 +36,20 @@ _TRANSFORMER_LAYERS = (
 )
 
 
-def optimize_for_inference(model: Program, is_native: IsNative, own: Rules = Rules()) -> None:
+def optimize_for_inference(
+    model: Program, is_native: IsNative, own: Rules = Rules(), *, folds: bool = True
+) -> None:
     """Everything that makes a model smaller or faster, with the target's `own` rules.
 
-    Those may round differently, like the folding of weights.
+    Those may round differently, like the folding of weights. Unless it `folds`, the nodes
+    that compute constants stay, for a target that will arrange the weights in its own way.
     """
     editor = _restructured(model, is_native, for_training=False)
     # A tree tells apart what differs in the last bit, so the arithmetic before one stays as it is.
     has_trees = uses_domain(model.graph, ML)
     rounding = Rules() if has_trees else Rules(folding.weights, own)
     editor.apply(Rules(cleanup.rules, folding.structure, rounding))
-    _finish(editor, constants.for_inference)
+    _finish(editor, constants.for_inference if folds else Rules())
 
 
 def optimize_for_training(model: Program, is_native: IsNative) -> None:

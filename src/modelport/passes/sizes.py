@@ -5,7 +5,9 @@ Gather(Shape(hidden), 1)        becomes        Squeeze(Shape(input, 1, 2))
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from itertools import groupby
+from typing import Any
 
 from modelport.ir import INT64, Node, Val, symbolic
 from modelport.ir.editing import Editor, Rules
@@ -39,7 +41,13 @@ def from_input_shapes(b: Editor, x: Val) -> Val | None:
     known = symbolic.elements(x)
     if known is None or known.ndim > 1:
         return None
-    places, dims = b.input_axes, known.ravel().tolist()
+    sizes = vector_from_inputs(b, known.ravel().tolist())
+    return sizes and (sizes if known.ndim else b.scalar(sizes))
+
+
+def vector_from_inputs(b: Editor, dims: Sequence[Any]) -> Val | None:
+    """These dimensions as a vector, if each is fixed or is that of an input."""
+    places = b.input_axes
     if not all(isinstance(dim, int) or dim in places for dim in dims):
         return None
     parts: list[list[int] | Val] = []
@@ -52,4 +60,4 @@ def from_input_shapes(b: Editor, x: Val) -> Val | None:
             parts.append(b.shape(source, first, first + len(members)))
         else:
             parts.append(members)
-    return b.vector(*parts) if known.ndim else b.scalar(b.vector(*parts))
+    return b.vector(*parts)

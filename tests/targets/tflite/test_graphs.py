@@ -114,6 +114,15 @@ def test_a_shared_weight_is_stored_once(tmp_path):
     assert ported(b, tmp_path).summary.size < 1.1 * 4 * 200 * 200
 
 
+def test_an_embedding_that_is_also_the_head_is_stored_once(tmp_path):
+    b = modelport.Builder()
+    table = b.parameter("table", floats(500, 80))
+    b.output(b.Gather(table, b.input("ids", INT64, ["N", "T"])) @ b.Transpose(table), "logits")
+    net, ids = ported(b, tmp_path), np.array([[3, -1]])
+    assert net.summary.size < 1.1 * 4 * 500 * 80
+    assert_same(net.predict(ids), run(b, ids))
+
+
 def test_a_model_in_float16_keeps_its_size_and_its_types(tmp_path):
     b = modelport.Builder()
     x, w = b.input("x", np.float16, [2, 200]), floats(200, 200).astype(np.float16) / 14

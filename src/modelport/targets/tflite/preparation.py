@@ -51,7 +51,7 @@ def _selected(source: Program, settings: TFLitePrecision, is_native: IsNative) -
             LAYER.set(node, node.outputs[0].name or "")
     if settings.optimize:
         progress.stage("Optimising")
-        optimize_for_inference(model, is_native)
+        optimize_for_inference(model, is_native, folds=False)
     ml_operators.spell_out(model)
     progress.stage("Choosing LiteRT's operators")
     b = Selector(model)

@@ -16,6 +16,7 @@ from modelport.ir.registry import F, registry
 from modelport.ir.types import ShapeLike, type_name
 from modelport.ir.widening import wider
 from modelport.passes.definitions.rewriter import Rewriter
+from modelport.passes.matching import perm_of
 from modelport.targets.tflite.grids import Grid
 from modelport.targets.tflite.kernels import DOMAIN, KERNELS, TYPES, Types
 from modelport.targets.tflite.sizes import Sizes
@@ -124,8 +125,8 @@ class Selector(Rewriter):
             axis += added is not None and added <= axis
             codes = self.arranged(source.inputs[0], order, added)
             return self.again(source, codes, *source.inputs[1:], axis=axis)[0]
-        if source and source.op_type == "Transpose" and "perm" in source.attrs:
-            return self.arranged(source.inputs[0], [source.attrs["perm"][i] for i in order], added)
+        if source and source.op_type == "Transpose" and (perm := perm_of(source)):
+            return self.arranged(source.inputs[0], [perm[axis] for axis in order], added)
         key = weight, tuple(order), added
         if key in self._arranged:
             return self._arranged[key]

@@ -17,6 +17,7 @@ from modelport.ir import (
 )
 from modelport.passes.definitions.shapes import equal_parts
 from modelport.passes.matching import is_all, perm_of
+from modelport.passes.sizes import vector_from_inputs
 from modelport.targets.tflite.kernels import MAX_RANK, XNNPACK_RANK
 from modelport.targets.tflite.selector import Selector, op
 
@@ -49,10 +50,12 @@ def has_element(b: Selector, x: Val | None = None) -> Val:
 
 
 def _stated_sizes(b: Selector) -> Val | None:
-    """The result's shape as a constant, if at most one of its sizes is open."""
+    """The result's shape as a constant if at most one size is open, or else from the inputs'."""
     dims = b.result.shape
-    if dims is None or sum(isinstance(size, str) for size in dims) > (0 not in dims):
+    if dims is None:
         return None
+    if sum(isinstance(size, str) for size in dims) > (0 not in dims):
+        return vector_from_inputs(b, dims)
     return b.vector([-1 if isinstance(size, str) else size for size in dims])
 
 
