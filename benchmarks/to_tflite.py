@@ -6,6 +6,7 @@ It runs in the development environment. `--python` is 3.12 or later, which onnx2
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import time
@@ -18,21 +19,24 @@ import modelport
 from benchmarks.run import CONVERT, HERE, measure, python_of, shown, source_of, summarized
 
 NETWORKS, TOKENS = ("resnet50", "mobilenetv2"), "ids[1,128],positions[1,128]"
-IMAGE = "keras_tensor"
+IMAGE = "image"
 ROUNDS, SECONDS = 30, 6
 IMAGES = np.random.default_rng(0).normal(size=(8, 224, 224, 3)).astype(np.float32)
 
 
-def as_onnx(saved, work):
-    """Channels-first and of a fixed size, as PyTorch would export it."""
-    path = work / f"{saved.name}.nchw.onnx"
-    if saved.name == "bert":
-        model = modelport.convert(saved, opset=17, inputs=TOKENS)
-    else:
-        [name] = (port.name for port in modelport.convert(saved).inputs)
-        pinned = {"inputs": f"{name}[1,224,224,3]", "rename": {name: IMAGE}}
-        model = modelport.convert(saved, opset=17, inputs_as_nchw=name, **pinned)
-    model.save(path)
+def as_onnx(saved, work, ours):
+    """Channels-first and of a fixed size, as PyTorch would export it.
+
+    Another process makes it, since a child starts with its parent's peak of memory.
+    """
+    path, flags = work / f"{saved.name}.nchw.onnx", ["--inputs", TOKENS]
+    if saved.name in NETWORKS:
+        found = subprocess.check_output([ours, "-m", "modelport", "inspect", saved, "--json"])
+        name = json.loads(found)["inputs"][0]["name"]
+        flags = ["--inputs", f"{name}[1,224,224,3]", "--inputs-as-nchw", name]
+        flags += ["--rename", f"{name}={IMAGE}"]
+    command = [ours, *CONVERT, saved, "-o", path, "--opset", "17", *flags]
+    subprocess.run(command, check=True, capture_output=True)
     return path
 
 
@@ -110,7 +114,7 @@ def main():
     work = args.work.resolve()
     ours, peer = python_of(work, "modelport", fresh=True), peer_python(work, args.python)
     saved = {n: source_of(n, args.models or work / "models", work, ours) for n in args.names}
-    sources = {name: as_onnx(path, work) for name, path in saved.items()}
+    sources = {name: as_onnx(path, work, ours) for name, path in saved.items()}
     show(
         ["Model", "modelport", "onnx2tf", "Times faster"],
         (conversion_row(name, source, work, ours, peer) for name, source in sources.items()),

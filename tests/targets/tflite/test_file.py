@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import tracemalloc
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +13,7 @@ from hypothesis import strategies as st
 import modelport
 from modelport import cli
 from modelport.formats.flatbuffer import Reader, Writer
+from modelport.ir.tensors import lazy
 from modelport.targets.tflite import writer
 from tests.support import assert_same, run
 from tests.targets.tflite.networks import IMAGES, mobile
@@ -66,6 +69,23 @@ def test_weights_beyond_the_limit_of_a_flatbuffer_go_behind_it(tmp_path, monkeyp
     assert all(buffer.data is None and buffer.offset for buffer in net.file.buffers[1:])
     assert_same(net.predict(IMAGES), run(mobile(), IMAGES))
     assert_same(run(modelport.convert(net.path), IMAGES), run(mobile(), IMAGES))
+
+
+@pytest.mark.slow
+def test_a_model_above_2_gb_is_written_in_little_memory_and_runs(tmp_path):
+    b, side = modelport.Builder(), 4096
+    x, want = b.input("x", np.float32, [1, side]), np.ones((1, side), np.float32)
+    for index in range(33):
+        load = partial(np.eye, side, k=index % 2, dtype=np.float32)
+        x, want = x @ b.parameter(f"w{index}", lazy(load, np.float32, (side, side))), want @ load()
+    b.output(x, "y")
+    tracemalloc.start()
+    net = ported(b, tmp_path)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert net.summary.size > 2**31 and peak < 300e6
+    assert_same(net.predict(np.ones((1, side), np.float32))[0], want)
+    net.path.unlink()
 
 
 def test_ops_lists_what_the_target_takes(capsys):

@@ -20,7 +20,7 @@ from tests.targets.tflite import cases as own
 from tests.targets.tflite.support import ported
 
 CASES = [*common.CASES, *own.CASES]
-LACKING = {"DeformConv", "MaxRoiPool", "MelWeightMatrix", "RoiAlign"}
+LACKING = {"DeformConv", "MaxRoiPool", "MelWeightMatrix"}
 QUICK = settings(max_examples=60, deadline=None, derandomize=True)
 
 

@@ -36,7 +36,7 @@ TARGET = Target(
     runner=Lazy("modelport.targets.tflite.runner", "load"),
     options=TFLitePrecision,
     native=("Atan2", "FloorDivide", "Log1p", "LogToBase", "Remainder", "SortingKey"),
-    reopen=Lazy("modelport.targets.tflite.writer", "reopen"),
+    reopen=Lazy("modelport.targets.tflite.reopening", "reopen"),
     operators="modelport.targets.tflite.ops",
     registry="to-tflite",
 )

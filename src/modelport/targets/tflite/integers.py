@@ -60,7 +60,7 @@ def fold(model: Program, hybrid: Collection[str] = ()) -> None:
     if any(x.is_const and x.dtype == INT8 and x.rank > 1 for node in found for x in node.inputs):
         b.apply(_to_signed, again=False)
         b.apply(_from_signed, again=False)
-    b.apply(Rules(duplicates.merging(DOMAIN), _moving))
+    b.apply(Rules(duplicates.merging(DOMAIN), _moving, fusion.rules))
     fusion.finish(b, model)
     _mark_grids(b, model)
     for source in list(all_nodes(model.graph)):

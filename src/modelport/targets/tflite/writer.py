@@ -1,9 +1,8 @@
-"""Writes a TFLite file, with its weights streamed behind the tables, and reads it again."""
+"""Writes a TFLite file, with its weights streamed behind the tables."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +14,6 @@ from modelport.formats.flatbuffer import Writer
 from modelport.ir import STRING
 from modelport.ir.program import Program
 from modelport.ir.tensors import Tensor, raw_pieces, require_proportionate
-from modelport.passes.states import without_optional_states
-from modelport.sources.tflite import TFLiteOptions
-from modelport.sources.tflite.reader import read, tensor_names
 from modelport.targets.tflite import IDENTIFIER, TFLitePrecision
 from modelport.targets.tflite.tables import Table, Tables
 
@@ -82,15 +78,3 @@ def _pieces(tensor: Tensor) -> Iterator[bytes | memoryview]:
     offsets = np.cumsum([4 * (len(texts) + 2), *map(len, texts)])
     yield np.array([len(texts), *offsets], "<i4").tobytes()
     yield from texts
-
-
-def reopen(path: Path) -> Program:
-    """With the ports of its signature. What the interpreter keeps has its first value."""
-    program = read(path, TFLiteOptions())
-    _, outputs = tensor_names(path, TFLiteOptions())
-    program.states = tuple(replace(state, is_optional=True) for state in program.states)
-    program = without_optional_states(program) if program.states else program
-    for y in [y for y in program.graph.outputs if y.name.endswith("_initial")]:
-        if y.name not in outputs:
-            program.graph.outputs.remove(y)
-    return program

@@ -52,6 +52,7 @@ _BY_INPUTS: dict[str, Callable[..., Val]] = {
     "GlobalMaxPool": windows.global_maximum,
     "Hardmax": indexing.hardmax,
     "MaxUnpool": windows.max_unpool,
+    "RoiAlign": sampling.roi_align,
 }
 
 

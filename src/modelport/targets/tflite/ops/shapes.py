@@ -126,6 +126,9 @@ def transpose(b: Selector, x: Val) -> Val:
     order = perm_of(b.current) or list(reversed(range(x.rank)))
     if order == sorted(order):
         return x
+    moved = [axis for axis in order if x.shape is None or x.dims[axis] != 1]
+    if moved == sorted(moved) and (stated := _stated_sizes(b)):
+        return _reshaped(b, x, stated)
     if len(order) <= MAX_RANK["TRANSPOSE"]:
         return b.builtin("TRANSPOSE", x, b.int32(order))
     # One axis at a time comes to its place, past those between as if they were one.

@@ -25,6 +25,7 @@ from modelport.precision.samples import Feed
 from modelport.targets.tflite import TFLitePrecision, integers, writer
 from modelport.targets.tflite.kernels import KERNELS
 from modelport.targets.tflite.precision import halves, static, weights
+from modelport.targets.tflite.reopening import reopen
 from modelport.targets.tflite.selector import Selector
 
 _HYBRID = ("CONV_2D", "FULLY_CONNECTED")  # which XNNPACK computes in int8 from a float input
@@ -89,7 +90,7 @@ def _ranges(
 def _read_back(model: Program, path: Path, hybrid: Collection[str] = ()) -> Program:
     """What the file computes, in the form that ONNX Runtime runs."""
     writer.save(model, path)
-    program, onnx = writer.reopen(path), targets()["onnx"]
+    program, onnx = reopen(path), targets()["onnx"]
     if hybrid:
         rules = Rules()
         rules.on("Conv", "Gemm", "MatMul")(partial(_with_rounded_input, hybrid))
