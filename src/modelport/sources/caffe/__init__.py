@@ -6,23 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from modelport.catalog.lazy import Lazy
-from modelport.catalog.records import (
-    CUTS,
-    Source,
-)
-from modelport.catalog.records import EMBEDS_TENSORFLOW as EMBEDS_TENSORFLOW
-from modelport.catalog.records import TABULAR as TABULAR
-from modelport.catalog.signs import PICKLE as PICKLE
-from modelport.catalog.signs import (
-    VARINT,
-    Certainty,
-    InText,
-    Start,
-)
-from modelport.catalog.signs import InFolder as InFolder
-from modelport.catalog.signs import InZip as InZip
-from modelport.catalog.signs import Live as Live
-from modelport.catalog.signs import Prefix as Prefix
+from modelport.catalog.records import CUTS, Source
+from modelport.catalog.signs import VARINT, Certainty, InText, Start
 from modelport.core.options import Options, option
 
 _NETWORK = r"^[^#\n]*\b(layers?|input_shape)\s*+:?\s*[{<]|^[ \t]*(input|net|train_net)\s*:"

@@ -3,25 +3,8 @@
 from __future__ import annotations
 
 from modelport.catalog.lazy import Lazy
-from modelport.catalog.records import (
-    CUTS,
-    Source,
-)
-from modelport.catalog.records import EMBEDS_TENSORFLOW as EMBEDS_TENSORFLOW
-from modelport.catalog.records import TABULAR as TABULAR
-from modelport.catalog.signs import PICKLE as PICKLE
-from modelport.catalog.signs import (
-    VARINT,
-    Certainty,
-    Live,
-    Start,
-)
-from modelport.catalog.signs import InFolder as InFolder
-from modelport.catalog.signs import InText as InText
-from modelport.catalog.signs import InZip as InZip
-from modelport.catalog.signs import Prefix as Prefix
-from modelport.core.options import Options as Options
-from modelport.core.options import option as option
+from modelport.catalog.records import CUTS, Source
+from modelport.catalog.signs import VARINT, Certainty, Live, Start
 
 SOURCE = Source(
     "onnx",

@@ -3,25 +3,8 @@
 from __future__ import annotations
 
 from modelport.catalog.lazy import Lazy
-from modelport.catalog.records import CUTS as CUTS
-from modelport.catalog.records import EMBEDS_TENSORFLOW as EMBEDS_TENSORFLOW
-from modelport.catalog.records import (
-    TABULAR,
-    Source,
-)
-from modelport.catalog.signs import (
-    PICKLE,
-    Certainty,
-    InZip,
-    Live,
-    Start,
-)
-from modelport.catalog.signs import VARINT as VARINT
-from modelport.catalog.signs import InFolder as InFolder
-from modelport.catalog.signs import InText as InText
-from modelport.catalog.signs import Prefix as Prefix
-from modelport.core.options import Options as Options
-from modelport.core.options import option as option
+from modelport.catalog.records import TABULAR, Source
+from modelport.catalog.signs import PICKLE, Certainty, InZip, Live, Start
 
 # By joblib, with zlib, gzip, bz2, xz, lzma or lz4.
 _COMPRESSED = rb"\x78[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ|\x5d\0\0|\x04\x22\x4d\x18"

@@ -3,22 +3,8 @@
 from __future__ import annotations
 
 from modelport.catalog.lazy import Lazy
-from modelport.catalog.records import CUTS as CUTS
 from modelport.catalog.records import EMBEDS_TENSORFLOW, Source
-from modelport.catalog.records import TABULAR as TABULAR
-from modelport.catalog.signs import PICKLE as PICKLE
-from modelport.catalog.signs import (
-    VARINT,
-    Certainty,
-    InFolder,
-    InText,
-    Live,
-    Prefix,
-    Start,
-)
-from modelport.catalog.signs import InZip as InZip
-from modelport.core.options import Options as Options
-from modelport.core.options import option as option
+from modelport.catalog.signs import VARINT, Certainty, InFolder, InText, Live, Prefix, Start
 
 _SAVED_MODEL = rb"\x08\x01\x12%b\x0a%b[\x0a\x12\x22]" % (VARINT, VARINT)
 _GRAPH_DEF = rb"[\x0a\x12]%b[\x0a\x12\x22]|\x22%b\x08" % (VARINT, VARINT)

@@ -5,17 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from modelport.catalog.lazy import Lazy
-from modelport.catalog.records import CUTS as CUTS
 from modelport.catalog.records import EMBEDS_TENSORFLOW, Source
-from modelport.catalog.records import TABULAR as TABULAR
-from modelport.catalog.signs import PICKLE as PICKLE
-from modelport.catalog.signs import VARINT as VARINT
-from modelport.catalog.signs import Certainty as Certainty
-from modelport.catalog.signs import InFolder as InFolder
-from modelport.catalog.signs import InText as InText
-from modelport.catalog.signs import InZip as InZip
-from modelport.catalog.signs import Live as Live
-from modelport.catalog.signs import Prefix as Prefix
 from modelport.catalog.signs import Start
 from modelport.core.options import Options, option
 

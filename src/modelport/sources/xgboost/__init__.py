@@ -3,25 +3,8 @@
 from __future__ import annotations
 
 from modelport.catalog.lazy import Lazy
-from modelport.catalog.records import CUTS as CUTS
-from modelport.catalog.records import EMBEDS_TENSORFLOW as EMBEDS_TENSORFLOW
-from modelport.catalog.records import (
-    TABULAR,
-    Source,
-)
-from modelport.catalog.signs import PICKLE as PICKLE
-from modelport.catalog.signs import VARINT as VARINT
-from modelport.catalog.signs import (
-    Certainty,
-    InText,
-    Live,
-    Start,
-)
-from modelport.catalog.signs import InFolder as InFolder
-from modelport.catalog.signs import InZip as InZip
-from modelport.catalog.signs import Prefix as Prefix
-from modelport.core.options import Options as Options
-from modelport.core.options import option as option
+from modelport.catalog.records import TABULAR, Source
+from modelport.catalog.signs import Certainty, InText, Live, Start
 
 # Without a mark, the binary format shows in the names of its objective and booster.
 _UNMARKED = rb".{137}\0{7}[ -~]{1,64}.\0{7}(gbtree|gblinear|dart)"
