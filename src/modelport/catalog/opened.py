@@ -16,6 +16,7 @@ from modelport.core.errors import ModelportError, blamed_on, quoted
 from modelport.core.ledger import Ledger
 from modelport.core.options import flag_of, parse_options
 from modelport.ir import Builder
+from modelport.ir.pinning import pin_inputs
 from modelport.ir.program import Program
 
 _BUILDER = Source("builder", "Builder", (), lambda b, options: b.finish().copy())
@@ -47,7 +48,10 @@ class Opened:
         """A new program each time, with the source's own structure and ports."""
         progress.stage(f"Reading {self.source.title}")
         with self._reading():
-            return self.source.read(self.given, self.options)
+            program = self.source.read(self.given, self.options)
+        if self.source.is_tabular and self.options.inputs:  # whose readers take any number of rows
+            pin_inputs(program, self.options.inputs)
+        return program
 
     def signatures(self) -> list[str]:
         """The values that `signature` can take."""

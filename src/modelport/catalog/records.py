@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # Groups of the fields of `Options`.
 CUTS = frozenset({"inputs", "outputs"})
 EMBEDS_TENSORFLOW = CUTS | {"custom_ops", "drop_asserts"}
-TABULAR = frozenset({"sample", "zipmap", "raw_scores", "float32", "outputs"})
+TABULAR = frozenset({"sample", "zipmap", "raw_scores", "float32"}) | CUTS
 
 Note = Callable[[str], None]
 

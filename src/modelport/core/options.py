@@ -129,25 +129,6 @@ def _dimension(name: str, dim: Any) -> int | str | None:
     )
 
 
-def pin(
-    name: str, declared: Sequence[int | str | None] | None, pinned: Pinned | None
-) -> Pinned | None:
-    """An input's shape, from what the model declares and what the user pins."""
-    if pinned is None or declared is None:
-        return pinned if declared is None else tuple(declared)
-    pairs = list(zip(declared, pinned, strict=False))
-    if len(declared) != len(pinned) or any(
-        isinstance(old, int) and new is not None and new != old for old, new in pairs
-    ):
-        shown = [
-            f"[{','.join('-1' if d is None else str(d) for d in s)}]" for s in (declared, pinned)
-        ]
-        raise ModelportError(
-            f"the input {quoted(name)} has the shape {shown[0]}, so it cannot be {shown[1]}"
-        )
-    return tuple(old if new is None else new for old, new in pairs)
-
-
 @dataclass(frozen=True)
 class Options:
     """How to read a model. Each source says which of these it honours, and may add its own."""

@@ -80,6 +80,18 @@ def test_a_folder_converts_with_open_sizes(name, settings, inputs, tmp_path):
     assert_same([got[key] for key in tensors], arrays(tensors))
 
 
+def test_a_pinned_length_holds_for_the_mask_of_a_cache(tmp_path):
+    net = built("GPT2LMHeadModel", tmp_path, n_embd=16, n_layer=1, n_head=2, **TOKENS)
+    with pytest.raises(ModelportError, match="'length' cannot be 5 in 'input_ids' and 6 in 'posi"):
+        modelport.convert(tmp_path, inputs="input_ids[1,5],position_ids[1,6]")
+    model = modelport.convert(tmp_path, inputs="input_ids[1,5]")
+    shapes = [port.shape for port in model.inputs]
+    assert shapes == [(1, 5), (1, "past + 5"), (1, 5), *[(1, 2, "past", 8)] * 2]
+    given = [IDS[1:2], torch.ones(1, 5).long(), torch.arange(5)[None]]
+    got = run(model, *(x.numpy() for x in given), *[torch.ones(1, 2, 0, 8).numpy()] * 2)
+    assert_same(got[:1], [net(IDS[1:2]).logits.detach().numpy()])
+
+
 @pytest.mark.parametrize(
     ("name", "settings"),
     [

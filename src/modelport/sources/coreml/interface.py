@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 
 from modelport.core.errors import ModelportError, no_such, quoted
-from modelport.core.options import Options, pin
+from modelport.core.options import Options
+from modelport.core.pinning import Declared, pin_together
 from modelport.ir import Builder
 from modelport.sources.coreml.features import Feature
 from modelport.sources.coreml.stage import BATCH, Features, Stage
@@ -22,21 +23,24 @@ def declare_inputs(b: Builder, stage: Stage, options: Options) -> dict[str, Feat
             entries[name] = inner[name]
     # A dictionary is one row, and a model of exact shapes takes one sample.
     is_single = not stage.takes_batch or any(e.kind == "dictionary" for e in entries.values())
-    given = {}
+    declared, batched = dict[str, Declared](), set[str]()
     for name, entry in entries.items():
         if entry.dtype is None:
             raise ModelportError(f"the type of the input {quoted(name)} is not supported")
         leading = None if entry.kind == "tensor" else stage.leading(name)
         if (is_single and leading == BATCH) or (not leading and entry.kind in ("image", "scalar")):
             leading = 1
-        shape = [leading, *entry.dims] if leading and entry.dims else entry.dims
-        pinned = pin(name, shape, options.inputs.get(name))
+        declared[name] = [leading, *entry.dims] if leading and entry.dims else entry.dims
+        batched.update([name] if leading is not None else [])
+    given = {}
+    for name, pinned in pin_together(declared, options.inputs)[0].items():
+        entry = entries[name]
         if pinned is None and entry.kind != "dictionary":
             raise ModelportError(
                 f"the model gives no one shape for {quoted(name)}. "
                 f"Give it with --inputs, as in {quoted(name + '[1,3,224,224]')}."
             )
-        given[name] = Feature(b.input(name, entry.dtype, pinned), leading is not None)
+        given[name] = Feature(b.input(name, entry.dtype, pinned), name in batched)
         if entry.kind == "image":
             b.note(f"{quoted(name)} is a {entry.colours} image: [N, C, H, W], from 0 to 255.")
         if entry.is_optional:

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from modelport.core.errors import ModelportError, no_such, quoted
-from modelport.core.options import Options, pin
+from modelport.core.errors import ModelportError, no_such
+from modelport.core.options import Options
+from modelport.core.pinning import pin_together
 from modelport.ir import Builder
 from modelport.ir.program import Program
 from modelport.ops.fourier import Complex
@@ -46,17 +47,11 @@ def read(source: Any, options: Options) -> Program:
 def _shapes(
     names: Sequence[str], ports: Sequence[Value], stated: Sequence[Sequence[str]], options: Options
 ) -> list[list[Any]]:
-    """A size that the user pins or names is so on every axis that has the same symbol."""
-    shapes = [
-        [texts[axis] if size is None else size for axis, size in enumerate(port.shape or ())]
-        for port, texts in zip(ports, stated, strict=True)
-    ]
-    chosen: dict[Any, Any] = {}
-    for name, shape in zip(names, shapes, strict=True):
-        for old, new in zip(shape, pin(name, shape, options.inputs.get(name)) or (), strict=True):
-            if new != old and chosen.setdefault(old, new) != new:
-                raise ModelportError(f"the size {quoted(old)} cannot be {chosen[old]} and {new}")
-    return [[chosen.get(dim, dim) for dim in shape] for shape in shapes]
+    declared = {
+        name: [texts[axis] if size is None else size for axis, size in enumerate(port.shape or ())]
+        for name, port, texts in zip(names, ports, stated, strict=True)
+    }
+    return [list(shape or ()) for shape in pin_together(declared, options.inputs)[0].values()]
 
 
 def _input(b: Builder, name: str, port: Value, shape: list[Any]) -> Any:

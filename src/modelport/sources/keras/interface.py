@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from modelport.core.errors import ModelportError, Refusal, no_such, quoted
-from modelport.core.options import Options, Pinned, pin
+from modelport.core.options import Options, Pinned
+from modelport.core.pinning import pin
 from modelport.formats.releases import note_release
 from modelport.ir import BOOL, FLOAT, Builder, Val
 from modelport.ir.program import Program

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from modelport.core.errors import ModelportError, no_such, quoted
-from modelport.core.options import Options, pin
+from modelport.core.options import Options
 from modelport.ir import graph as ir
+from modelport.ir.pinning import pin_inputs
 from modelport.ir.program import Program
 from modelport.ir.traversal import is_used, remove_dead
 from modelport.ir.types import is_anonymous, to_ir_shape
 from modelport.sources.onnx.rebuilding import Rebuilder
+from modelport.sources.onnx.roles import untrusted_symbols
 
 
 def _tensors(graph: ir.Graph) -> dict[str, ir.Value]:
@@ -60,12 +62,9 @@ def cut(model: Program, options: Options) -> None:
 def pin_shapes(model: Program, options: Options) -> bool:
     """Give inputs the user's shapes. Returns whether there were any."""
     inputs = {value.name or "": value for value in model.graph.inputs}
-    pinned = {name: shape for name, shape in options.inputs.items() if shape is not None}
-    for name, shape in pinned.items():
-        value = _find(inputs, name)
-        declared = value.shape
-        dims = declared and [None if is_anonymous(dim) else dim for dim in declared]
-        value.shape = to_ir_shape(pin(name, dims, shape))
+    given = {name: shape for name, shape in options.inputs.items() if shape is not None}
+    if pinned := {_find(inputs, name).name or "": shape for name, shape in given.items()}:
+        pin_inputs(model, pinned, untrusted_symbols(model.graph.inputs))
     return bool(pinned)
 
 

@@ -21,6 +21,7 @@ from modelport.core.arrays import load_arrays
 from modelport.core.errors import ModelportError, missing_package, printable, quoted
 from modelport.core.files import require_content
 from modelport.core.options import Options, Pinned
+from modelport.core.pinning import pin_together
 from modelport.ir import Array
 from modelport.sources.pytorch.ports import Place, names_of
 
@@ -49,17 +50,11 @@ class Call:
     def shapes(self, pins: Mapping[str, Pinned | None]) -> dict[str, Pinned]:
         """The shapes to export for. What the user pins holds for each axis of that name."""
         chosen = {name: pin for name in self.sample if (pin := pins.get(name)) is not None}
-        renamed = {
-            old: new
-            for name, pin in chosen.items()
-            for old, new in zip(self.usual_shapes.get(name, ()), pin, strict=False)
-            if isinstance(old, str) and new is not None
-        }
-        usual = {
-            name: tuple(renamed.get(dim, dim) if isinstance(dim, str) else dim for dim in shape)
-            for name, shape in self.usual_shapes.items()
-        }
-        return usual | chosen
+        usual = dict(self.usual_shapes)
+        for name in chosen.keys() & usual:  # a module may take other sizes than the usual ones
+            usual[name] = tuple(dim if isinstance(dim, str) else None for dim in usual[name])
+        shapes, _ = pin_together(usual, chosen)
+        return chosen | {name: shape or () for name, shape in shapes.items()}
 
 
 def require(package: str) -> Any:

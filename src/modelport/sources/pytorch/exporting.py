@@ -12,6 +12,7 @@ from typing import Any
 from modelport.core import progress
 from modelport.core.errors import ModelportError, listing, quoted
 from modelport.core.options import Pinned
+from modelport.core.pinning import Sizes, resolved
 from modelport.ir import Array
 from modelport.sources.pytorch import archive, patches
 from modelport.sources.pytorch.archive import Exported, Unpickle
@@ -46,7 +47,13 @@ def export(call: Call, shapes: Mapping[str, Pinned]) -> Exported:
 
     wrapper = Flat()
     wrapper.add_module(_INNER, call.module)
-    tensors = [_fitted(name, x, shapes.get(name)) for name, x in call.sample.items()]
+    examples = {
+        dim: max(size, 2)
+        for name, x in call.sample.items()
+        for dim, size in zip(shapes.get(name, ()), x.shape, strict=False)
+        if isinstance(dim, str) and dim.isidentifier()
+    }
+    tensors = [_fitted(name, x, shapes.get(name), examples) for name, x in call.sample.items()]
     open_axes = [
         {
             i: torch.export.Dim.AUTO
@@ -76,13 +83,13 @@ def export(call: Call, shapes: Mapping[str, Pinned]) -> Exported:
     return exported
 
 
-def _fitted(name: str, x: Any, shape: Pinned | None) -> Any:
+def _fitted(name: str, x: Any, shape: Pinned | None, examples: Sizes) -> Any:
     """The sample, repeated or cut to the sizes. PyTorch takes 0 and 1 for fixed ones."""
     if shape is not None and len(shape) != x.dim():
         raise ModelportError(f"the input {quoted(name)} has {x.dim()} axes, not {len(shape)}")
     for axis, dim in enumerate(shape or ()):
-        size = x.shape[axis]
-        wanted = dim if isinstance(dim, int) else max(size, 2)
+        size, example = x.shape[axis], resolved(dim, examples)
+        wanted = example if isinstance(example, int) else max(size, 2)
         if wanted != size and size:
             x = x.index_select(axis, require("torch").arange(wanted, device=x.device) % size)
         elif wanted != size:

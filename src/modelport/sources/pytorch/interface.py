@@ -8,7 +8,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from modelport.core.errors import ModelportError, listing, no_such, printable, quoted
-from modelport.core.options import Options, Pinned, pin
+from modelport.core.options import Options, Pinned
+from modelport.core.pinning import pin
 from modelport.ir import Builder
 from modelport.ir.inference import MAX_IMMEDIATE
 from modelport.ir.program import Program

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from modelport.core.errors import ModelportError, Refusal, UnsupportedError, quoted
-from modelport.core.options import Options, pin
+from modelport.core.options import Options
+from modelport.core.pinning import pin
 from modelport.formats.releases import note_release
 from modelport.ir import STRING, Builder, DataType, Val, tensors
 from modelport.ir.graph import Value

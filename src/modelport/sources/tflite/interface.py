@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping, Sequence
 
 from modelport.core.errors import ModelportError, Refusal, listing, no_such, quoted
-from modelport.core.options import pin
+from modelport.core.pinning import pin
 from modelport.ir import Builder, Val
 from modelport.ir.program import STATES_ARE_OPTIONAL, Program
 from modelport.sources.tflite import TFLiteOptions
