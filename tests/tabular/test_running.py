@@ -273,6 +273,22 @@ def test_a_saved_file_knows_the_order_of_its_columns(options, tmp_path):
     np.testing.assert_allclose(np.load(out)["prediction"], ridge.predict(NUMBERS), atol=0.5)
 
 
+@pytest.mark.parametrize("route", ["tflite", "onnx tflite", "tflite onnx", "tflite paddle"])
+def test_every_target_keeps_the_columns_and_the_classes(route, tmp_path, capsys):
+    pytest.importorskip("ai_edge_litert")
+    pytest.importorskip("paddle" if "paddle" in route else "onnx")
+    source = logistic = LogisticRegression().fit(NUMBERS, np.where(AMOUNT > 0, 7, -1))
+    for to in route.split():
+        model = modelport.convert(source, float32=source is logistic)
+        model.save(source := tmp_path / f"model.{to}", to)
+    NUMBERS[["visits", "age"]].to_csv(tmp_path / "rows.csv", index=False)
+    cli.run(["run", str(source), "--data", str(tmp_path / "rows.csv"), "--trust"])
+    header, *rows = csv.reader(capsys.readouterr().out.splitlines())
+    assert header == ["label", "probabilities[-1]", "probabilities[7]"]
+    want = np.column_stack([logistic.predict(NUMBERS), logistic.predict_proba(NUMBERS)])
+    np.testing.assert_allclose(np.array(rows, float), want, atol=1e-5)
+
+
 @pytest.mark.parametrize("opset", [None, 17])
 def test_a_saved_file_knows_its_dates_and_gaps(opset, tmp_path):
     city = pd.Series(["a", None, np.nan], dtype=object)

@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import csv
-import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -24,14 +23,6 @@ _FORMULA = re.compile(r"\s*[-+=@]|[\t\r\n]")
 def check_path(path: Path) -> None:
     if path.suffix.lower() not in (".csv", ".npz"):
         raise UsageError(f"--output takes a .csv or .npz file, not {quoted(path)}")
-
-
-def classes_in(metadata: Mapping[str, str]) -> list[Any]:
-    try:
-        classes = json.loads(metadata.get("classes", "[]"))
-    except ValueError:  # another program's entry of that name
-        return []
-    return classes if isinstance(classes, list) else []
 
 
 def save(outputs: Arrays, classes: Sequence[Any], path: Path) -> None:

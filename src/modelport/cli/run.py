@@ -33,6 +33,7 @@ def run(given: argparse.Namespace) -> int:
 
         from modelport.api import predictions
         from modelport.api.running import Saved
+        from modelport.tabular.metadata import classes_in
 
         if given.output is not None:
             predictions.check_path(given.output)
@@ -42,7 +43,7 @@ def run(given: argparse.Namespace) -> int:
                 raise ModelportError(f"writing {quoted(given.output)} would overwrite an input")
         saved = Saved.at(given.converted, given.trust)
         outputs = saved.run(given.data)
-        classes = predictions.classes_in(saved.ends.metadata_props)
+        classes = classes_in(saved.ends)
         if given.output is not None:
             predictions.save(outputs, classes, given.output)
     if given.json:

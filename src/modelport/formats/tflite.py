@@ -9,7 +9,7 @@ from __future__ import annotations
 TABLES = {
     "Model": "version uint, operator_codes [OperatorCode], subgraphs [SubGraph], "
     "_description text, buffers [Buffer], _, metadata [Metadata], signatures [Signature]",
-    "Metadata": "name text, _buffer uint",
+    "Metadata": "name text, buffer uint",
     "OperatorCode": "short_code byte, custom_code text, _version int=1, code int",
     "SubGraph": "tensors [Tensor], inputs [int], outputs [int], operators [Operator], name text",
     "Tensor": "shape [int], type type, buffer uint, name text, quantization Quantization, "

@@ -20,6 +20,8 @@ from modelport.ir import Array
 MAX_NESTING = 16
 MAX_OPERATORS = 500_000  # with each subgraph counted as often as it is called
 
+TABLE_FACTS = "modelport"  # the name of the metadata that holds a tabular model's columns
+
 
 @dataclass(frozen=True)
 class Quantization:
@@ -84,6 +86,7 @@ class FlatModel:
     path: Path
     subgraphs: list[Subgraph] = field(default_factory=list)
     signatures: dict[str, Signature] = field(default_factory=dict)
+    table_facts: Span | None = None
 
     def read(self, span: Span) -> bytes:
         try:
@@ -149,6 +152,9 @@ class _Parser:
                 for key in ("inputs", "outputs")
             )
             program.signatures[entry["key"]] = Signature(graph, inputs, outputs)
+        for entry in self.model["metadata"]:
+            if entry["name"] == TABLE_FACTS:
+                program.table_facts = self.buffer(entry["buffer"])
         return program
 
     def subgraph(self, entry: dict[str, Any]) -> Subgraph:
@@ -164,6 +170,10 @@ class _Parser:
         _forget_overwritten(operators)
         return Subgraph(entry["name"], tensors, inputs, outputs, operators)
 
+    def buffer(self, index: int) -> Span:
+        buffer = _pick(self.model["buffers"], index, "buffer")
+        return self.span(buffer["data"], buffer["offset"], buffer["size"])
+
     def span(self, inline: Span, offset: int, size: int) -> Span:
         """Models above 2 GB keep their data behind the flatbuffer."""
         if offset > 1 and offset + size > len(self.content):
@@ -171,10 +181,7 @@ class _Parser:
         return Span(offset, size) if offset > 1 else inline
 
     def tensor(self, entry: dict[str, Any], index: int) -> Tensor:
-        data = None
-        if entry["buffer"]:
-            buffer = _pick(self.model["buffers"], entry["buffer"], "buffer")
-            data = self.span(buffer["data"], buffer["offset"], buffer["size"])
+        data = self.buffer(entry["buffer"]) if entry["buffer"] else None
         shape, signature = tuple(entry["shape"].tolist()), entry["shape_signature"].tolist()
         if min(shape, default=0) < 0:
             signature, shape = signature or list(shape), tuple(max(size, 1) for size in shape)

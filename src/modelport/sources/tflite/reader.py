@@ -13,7 +13,13 @@ __all__ = ["ops", "read"]  # importing the first ones registers their operators
 
 
 def read(source: Path, options: TFLiteOptions) -> Program:
-    return build(load(source), options)
+    file = load(source)
+    program = build(file, options)
+    if file.table_facts is not None:
+        from modelport.tabular import metadata
+
+        metadata.restore(program, file.read(file.table_facts))
+    return program
 
 
 def tensor_names(source: Path, options: TFLiteOptions) -> tuple[dict[str, str], dict[str, str]]:

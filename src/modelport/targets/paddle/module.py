@@ -6,8 +6,7 @@ import textwrap
 
 from modelport.core.errors import ModelportError
 from modelport.ir import Val
-from modelport.tabular import times
-from modelport.tabular.feeds import columns_in
+from modelport.tabular import metadata
 from modelport.targets.paddle import FILE, WEIGHTS, helpers
 from modelport.targets.paddle.spelling import Source, call, literal, outward
 from modelport.targets.paddle.statements import INDENT, names_in, wrapped
@@ -58,7 +57,7 @@ def export(model, prefix):
 
 def source(program: Listing, assembly: Assembly) -> str:
     defined = [textwrap.dedent(text).strip() for text in program.definitions]
-    taken = {*STANDARD_IMPORTS, *INSTALLED_IMPORTS, "INPUTS", "METADATA", "OUTPUTS"}
+    taken = {*STANDARD_IMPORTS, *INSTALLED_IMPORTS, "CLASSES", "INPUTS", "METADATA", "OUTPUTS"}
     own = [*assembly.classes(taken.union(*map(names_in, defined))), *defined]
     serving = _serving(program)
     parts = [*own, *helpers.needed_by("\n".join(own)), LOAD]
@@ -73,13 +72,11 @@ def source(program: Listing, assembly: Assembly) -> str:
         *wrapped(f"INPUTS = {literal([x.name for x in program.arguments.values()])}"),
         *wrapped(f"OUTPUTS = {literal(program.outputs)}"),
     ]
-    arguments = program.arguments.values()
-    if stated := {
-        x.name: dict(x.value.metadata_props)
-        for x in arguments
-        if columns_in(x.value) or times.stated(x.value)
-    }:
+    if stated := metadata.of_inputs(x.value for x in program.arguments.values()):
         ports += ["# The columns or the unit of an input.", f"METADATA = {stated!a}"]
+    if program.classes:
+        ports += ["# The class of each column of the probabilities or scores."]
+        ports += wrapped(f"CLASSES = {literal(program.classes)}")
     title = (
         '"""A PaddlePaddle model, converted by modelport. `load()` gives it with its weights."""'
     )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -53,4 +54,5 @@ def ends(folder: Path) -> Program:
         for name, spec in zip(code["INPUTS"], code["input_spec"](), strict=True)
     ]
     outputs = [ir.Value(name=name) for name in code["OUTPUTS"]]
-    return Program(ir.Graph(inputs, outputs), ir_version=10)
+    classes = {"classes": json.dumps(code.get("CLASSES", []))}
+    return Program(ir.Graph(inputs, outputs), ir_version=10, metadata_props=classes)

@@ -16,6 +16,7 @@ from modelport.ir.program import Program
 from modelport.ir.registry import registry
 from modelport.ir.traversal import is_used
 from modelport.ir.types import MapType, type_name
+from modelport.tabular.metadata import classes_in
 from modelport.targets.paddle import naming
 from modelport.targets.paddle.code import Code, Operand
 from modelport.targets.paddle.members import Members
@@ -42,6 +43,7 @@ class Listing:
     forward: list[Statement]
     variables: dict[str, Variable]
     definitions: list[str]
+    classes: list[Any]
 
 
 def translate(model: Program) -> Listing:
@@ -76,8 +78,9 @@ def translate(model: Program) -> Listing:
         if text in c.variables and not naming.is_made_up(name) and not _COUNTED.fullmatch(name):
             c.variables[text].port = naming.identifier(name, "output")
     c.line(f"return {', '.join(results)}")
+    definitions, classes = list(c.definitions), classes_in(model)
     return Listing(
-        arguments, optional, names, c.members, c.statements, c.variables, list(c.definitions)
+        arguments, optional, names, c.members, c.statements, c.variables, definitions, classes
     )
 
 

@@ -13,7 +13,9 @@ from modelport.formats import tflite as schema
 from modelport.formats.flatbuffer import Writer
 from modelport.ir import STRING
 from modelport.ir.program import Program
-from modelport.ir.tensors import Tensor, raw_pieces, require_proportionate
+from modelport.ir.tensors import Tensor, from_array, raw_pieces, require_proportionate
+from modelport.sources.tflite.program import TABLE_FACTS
+from modelport.tabular import metadata
 from modelport.targets.tflite import IDENTIFIER, TFLitePrecision
 from modelport.targets.tflite.tables import Table, Tables
 
@@ -29,6 +31,9 @@ def write(program: Program, path: Path, options: TFLitePrecision) -> Program:
 
 def save(program: Program, path: Path) -> None:
     tables = Tables(program.graph)
+    if facts := metadata.encoded(program):
+        buffer = tables.buffer(from_array(np.frombuffer(facts, np.uint8)))
+        tables.model["metadata"] = [{"name": TABLE_FACTS, "buffer": buffer}]
     require_proportionate(tables.weights)
     sizes = list(map(_size_of, tables.weights))
     starts, end = [], 0  # counted from the end of the tables

@@ -75,8 +75,8 @@ def _is_docstring(node: ast.AST) -> bool:
 
 def _lists_ports(node: ast.AST) -> bool:
     match node:
-        case ast.Assign([ast.Name("INPUTS" | "OUTPUTS" | "METADATA")], value):
-            plain = (ast.Constant, ast.Dict, ast.List, ast.Load)
+        case ast.Assign([ast.Name("INPUTS" | "OUTPUTS" | "METADATA" | "CLASSES")], value):
+            plain = (ast.Constant, ast.Dict, ast.List, ast.Load, ast.UnaryOp, ast.USub)
             return all(isinstance(part, plain) for part in ast.walk(value))
     return False
 
