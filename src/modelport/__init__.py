@@ -1,4 +1,10 @@
-"""Convert trained models to ONNX or PaddlePaddle, faithfully or not at all."""
+"""Convert trained models to ONNX, PaddlePaddle or TFLite, faithfully or not at all.
+
+Start with `convert`, which returns a `Model` that you can save, run and verify:
+
+    model = modelport.convert("model.keras")
+    model.save("model.onnx")
+"""
 
 from __future__ import annotations
 
@@ -59,10 +65,12 @@ _HOMES = {
 }
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'modelport' has no attribute '{name}'")
-    return getattr(import_module(f"modelport.{_HOMES[name]}"), name)
+if not TYPE_CHECKING:  # or a type checker would accept any misspelt name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'modelport' has no attribute '{name}'")
+        return getattr(import_module(f"modelport.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

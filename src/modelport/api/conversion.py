@@ -6,9 +6,10 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 from modelport.api import plugins
+from modelport.api.keywords import ConvertKeywords, ModelKeywords
 from modelport.api.model import Model
 from modelport.api.request import Request, all_options
 from modelport.api.signatures import with_keywords
@@ -21,11 +22,28 @@ from modelport.verification.results import Verification, VerificationError
 
 
 @with_keywords(all_options())
-def convert(source: Any, **options: Any) -> Model:
-    """Convert a model, given as a path, a live object or a `Builder`.
+def convert(source: Any, **options: Unpack[ConvertKeywords]) -> Model:
+    """Convert a model. Nothing is written until you call `save` on the result.
 
-    Raises `ModelportError` unless the result computes what the source does. With `verify`, both
-    are also run, and anything but a pass is such an error.
+        modelport.convert("model.keras", inputs="image[N,224,224,3]").save("model.onnx")
+
+    Args:
+        source: The path of a model file, folder or archive, whose content tells the format. It may
+            also be a model in memory, such as a PyTorch module, a Keras model, a fitted
+            scikit-learn estimator, an `onnx.ModelProto` or a `Builder`.
+        **options: The flags of `modelport convert`, with `_` for `-`. The most used are `to` for
+            the target, `inputs` and `outputs` for shapes and cuts, `sample` for an example of the
+            input, `opset`, `fp16`, `int8` and `verify`.
+
+    Returns:
+        A `Model`, which you can save, run and verify.
+
+    Raises:
+        UnsupportedError: The model cannot be converted faithfully. Its `refusals` list every cause.
+        VerificationError: You passed `verify` or `report`, and the verdict was not "passed".
+        ModelportError: The file is missing or damaged, or an option does not fit the model. The two
+            errors above are subclasses of this one.
+        TypeError: A keyword is unknown.
     """
     request = Request(options)
     model = _converted(source, request)
@@ -64,11 +82,28 @@ def verify(
     data: Any = None,
     tolerance: float | None = None,
     report: PathLike | None = None,
-    **options: Any,
+    **options: Unpack[ModelKeywords],
 ) -> Verification:
-    """Run a source and the file or folder that was made from it on the same inputs, and compare.
+    """Run a source and its conversion on the same inputs, and compare their outputs.
 
-    `options` are those that it was converted with. The result is true only if it passed.
+    This needs the source's framework and the target's runtime to be installed.
+
+    Args:
+        source: The original model, as for `convert`.
+        converted: The ONNX file, TFLite file or Paddle folder that was made from it.
+        data: Real inputs, as an array, a dict of arrays, a DataFrame, an iterable of batches or the
+            path of a file. Without it, inputs are generated.
+        tolerance: The largest relative error to accept. By default it is 1e-4 for float32, and is
+            measured for lower precisions.
+        report: The path of an HTML report to write.
+        **options: The options of the conversion that say how to read the source, or that change
+            its inputs and outputs, such as `signature`, `inputs` and `rename`.
+
+    Returns:
+        A `Verification`, which is true only if the model passed. A failure raises no exception.
+
+    Raises:
+        ModelportError: One of the two models, or the data, cannot be read.
     """
     model = convert(source, **options)
     return model.verify(converted, data=data, tolerance=tolerance, report=report)

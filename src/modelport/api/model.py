@@ -10,10 +10,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
 import onnx
 
+from modelport.api.keywords import WritingKeywords
 from modelport.api.request import Request, target_named
 from modelport.api.summary import Summary, summarize
 from modelport.catalog.opened import Opened
@@ -32,9 +33,13 @@ if TYPE_CHECKING:
 
 
 class Model:
-    """A converted model, as `modelport.convert` returns it.
+    """A converted model, as `modelport.convert` returns it. You can save, run and verify it.
 
-    Its weights are read from the source when it is saved, so the source must stay as it is.
+    Large weights are read from the source only when they are needed, so leave the source's files
+    as they are until you have saved the model.
+
+    Attributes:
+        source_format: The name of the format that it was read from, such as "TensorFlow".
     """
 
     def __init__(
@@ -61,16 +66,32 @@ class Model:
         return ports(self._ports.outputs)
 
     def to_onnx(self) -> onnx.ModelProto:
-        """The ONNX model, with its weights in memory."""
+        """Return the model as an `onnx.ModelProto`, with all its weights in memory.
+
+        Raises:
+            ModelportError: It cannot be written as ONNX, or the source has changed since `convert`.
+        """
         lowered = self._lowered(target_named("onnx"))
         with self._reading_weights(), blamed_on(self._opened.named):
             return serialization.to_proto(lowered)
 
-    def save(self, path: PathLike, to: str | None = None, **options: Any) -> Summary:
-        """Write the model for the target `to`: by default that of `convert`, or else ONNX.
+    def save(
+        self, path: PathLike, to: str | None = None, **options: Unpack[WritingKeywords]
+    ) -> Summary:
+        """Write the model. An earlier result is replaced only once the new one is whole.
 
-        `options` are the target's own, in addition to those that `convert` was given.
-        An ONNX model above 2 GB gets its weights beside it, in `NAME.data`.
+        Args:
+            path: The file to write, or the folder for Paddle. An ONNX model above 2 GB also gets a
+                file for its weights, whose name is the path with `.data` added.
+            to: "onnx", "paddle" or "tflite". By default it is the target that `convert` was given.
+            **options: Further options for that target, such as `opset`.
+
+        Returns:
+            A `Summary` of what was written.
+
+        Raises:
+            ModelportError: The target cannot express the model, the path cannot be written or is
+                part of the source, or the source has changed since `convert`.
         """
         target = self._request.target if to is None else target_named(to)
         settings, path = self._request.options_for(target, options), self._checked(path)
@@ -92,13 +113,33 @@ class Model:
         return replace(summary, source_nodes=origin.nodes, source_size=origin.size)
 
     def save_paddle(self, folder: PathLike, *, inference_model: bool = False) -> Summary:
-        """Write a folder with `model.py` and the weights, for PaddlePaddle 3."""
+        """Write the model as code and weights for PaddlePaddle 3, like `save(folder, "paddle")`.
+
+        Args:
+            folder: The folder that gets `model.py` and `model.pdparams`. Other files in it stay.
+            inference_model: Also export the model for Paddle Inference. This needs Paddle.
+
+        Returns:
+            A `Summary` of what was written.
+
+        Raises:
+            ModelportError: As for `save`, and also if the export for Paddle Inference fails.
+        """
         return self.save(folder, "paddle", inference_model=inference_model)
 
     def run(self, data: Any, *, to: str | None = None) -> dict[str, Any]:
-        """The outputs by name, computed in the runtime of the target `to`, as for `save`.
+        """Run the model in its target's runtime, which must be installed.
 
-        `data` is a DataFrame, an array, a dict of columns or arrays, a list of dicts, or a file.
+        Args:
+            data: A DataFrame, an array, a dict of columns or of arrays, a list of dicts, or the
+                path of a CSV, Parquet, `.npy` or `.npz` file. Columns are matched by name.
+            to: The target to run. By default it is the one that `convert` was given.
+
+        Returns:
+            A dict from the name of each output to its array.
+
+        Raises:
+            ModelportError: The data does not fit the inputs, or the runtime is missing or fails.
         """
         from modelport.api.running import Saved
 
@@ -119,7 +160,21 @@ class Model:
         tolerance: float | None = None,
         report: PathLike | None = None,
     ) -> Verification:
-        """Compare the source with this model, or with a file or folder that was saved from it."""
+        """Run the source and this model on the same inputs, and compare their outputs.
+
+        Args:
+            converted: A file or folder that was saved from this model, to check in its place.
+            data: Real inputs, as for `modelport.verify`. Without it, inputs are generated.
+            tolerance: The largest relative error to accept. By default it is 1e-4 for float32, and
+                is measured for lower precisions.
+            report: The path of an HTML report to write.
+
+        Returns:
+            A `Verification`, which is true only if the model passed. A failure raises no exception.
+
+        Raises:
+            ModelportError: The saved result or the data cannot be read.
+        """
         from modelport.verification.entry import verify_result
 
         def write(path: Path, target: Target) -> tuple[dict[str, int], tuple[str, ...]]:
@@ -137,7 +192,7 @@ class Model:
             report=None if report is None else self._checked(report),
         )
 
-    def _lowered(self, target: Target, more: dict[str, Any] = {}) -> Program:
+    def _lowered(self, target: Target, more: Mapping[str, Any] = {}) -> Program:
         if more or target.name not in self._by_target:
             options = self._request.options_for(target, more)
             with self._reading_weights(), blamed_on(self._opened.named):

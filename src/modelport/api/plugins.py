@@ -38,10 +38,24 @@ def operators(name: str) -> list[str]:
 
 
 def register(kind: str, *names: str | type, harmless: Iterable[str] = ()) -> Callable[[F], F]:
-    """A decorator that adds or overrides operators, layers or estimators, or adds a pass.
+    """Return a decorator that teaches modelport an operator, a layer, an estimator or a pass.
 
-    `kind` is a source format such as "tensorflow", or "paddle", or "pass". A class stands for its
-    name. `harmless` lists attributes that the function may ignore. See docs/extending.md.
+        @modelport.register("tensorflow", "ScaledTanh")
+        def scaled_tanh(b, x, *, scale=1.0):
+            return b.Tanh(x) * scale
+
+    The function gets a `Builder`, the inputs as `Val`s and the attributes as keywords. It returns
+    the output or a list of outputs, or raises `Refusal`. It takes precedence over a built-in
+    function for the same name. See docs/guides/plugins.md.
+
+    Args:
+        kind: A format that `modelport ops` lists, such as "keras", or "pass" for a graph rewrite.
+        *names: The operators that the function converts. A class stands for its name. A pass
+            without names is tried on every node.
+        harmless: Attributes that cannot change the result, so the function need not take them.
+
+    Raises:
+        ModelportError: The kind is unknown, or no name is given for an operator.
     """
     spelled = [name if isinstance(name, str) else name.__name__ for name in names]
 
@@ -58,7 +72,11 @@ def register(kind: str, *names: str | type, harmless: Iterable[str] = ()) -> Cal
 
 
 def unregister(function: Callable[..., Any]) -> None:
-    """Undo each `register` of this function. What it had overridden applies again."""
+    """Undo every registration of a function. Whatever it had overridden applies again.
+
+    Args:
+        function: A function that was decorated with `register`. Any other is ignored.
+    """
     _passes[:] = [entry for entry in _passes if entry[0] is not function]
     for name in registries():
         registry(name).remove(function)

@@ -29,24 +29,36 @@ class Interface:
     """Changes to the inputs and outputs, for any source and target."""
 
     rename: dict[str, str] = option(
-        "New names for inputs and outputs.",
+        "Give inputs and outputs new names.",
         "OLD=NEW,...",
         parse=partial(parse_pairs, separator="="),
         default={},
     )
     inputs_as_nchw: tuple[str, ...] = option(
-        "Inputs to make channels-first.", "NAME,...", parse=parse_names, default=()
+        "Channels-last inputs that should take channels-first data instead.",
+        "NAME,...",
+        parse=parse_names,
+        default=(),
     )
     outputs_as_nchw: tuple[str, ...] = option(
-        "Outputs to make channels-first.", "NAME,...", parse=parse_names, default=()
+        "Channels-last outputs that should return channels-first data instead.",
+        "NAME,...",
+        parse=parse_names,
+        default=(),
     )
     inputs_as_nhwc: tuple[str, ...] = option(
-        "Inputs to make channels-last.", "NAME,...", parse=parse_names, default=()
+        "Channels-first inputs that should take channels-last data instead.",
+        "NAME,...",
+        parse=parse_names,
+        default=(),
     )
     outputs_as_nhwc: tuple[str, ...] = option(
-        "Outputs to make channels-last.", "NAME,...", parse=parse_names, default=()
+        "Channels-first outputs that should return channels-last data instead.",
+        "NAME,...",
+        parse=parse_names,
+        default=(),
     )
-    dynamic_batch: bool = option("Make a fixed batch size dynamic.")
+    dynamic_batch: bool = option("Make a model with a fixed batch size accept batches of any size.")
 
     def __post_init__(self) -> None:
         first, last = (
@@ -65,20 +77,30 @@ class Evidence:
     """What a verification runs on, accepts and leaves behind."""
 
     data: Any = option(
-        "Real inputs to calibrate or verify on: NumPy, CSV, Parquet.", "FILE", from_text=Path
+        "Real inputs, on which to verify the result, calibrate int8 and measure the error of a "
+        "lower precision: a .npy, .npz, CSV or Parquet file, or a folder of NumPy files.",
+        "FILE",
+        from_text=Path,
     )
     tolerance: float | None = option(
-        "The largest relative error that is accepted.", "ERROR", from_text=float
+        "The largest relative error to accept in any output, such as 0.01.",
+        "ERROR",
+        from_text=float,
     )
     report: Path | None = option(
-        "Verify, and write a page about the result.", "FILE.html", parse=Path
+        "Verify the result, and write the findings to this HTML file.", "FILE.html", parse=Path
     )
 
 
 @dataclass(frozen=True)
 class Goal:
-    to: str = option("The target.", "TARGET", default="onnx")
-    verify: bool = option("Run source and result, and write nothing if they differ.")
+    to: str = option(
+        "The format to write: onnx, paddle or tflite. Default: onnx.", "TARGET", default="onnx"
+    )
+    verify: bool = option(
+        "Run the source and the result on the same inputs, and write nothing if they differ. This "
+        "needs the source's framework."
+    )
 
 
 def reading_options() -> dict[str, Option]:

@@ -1,4 +1,4 @@
-"""Shows the options of a function that takes them as `**options`, in `help` and in editors."""
+"""Shows the `**options` of a function in `help`. Editors read them from `keywords` instead."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def with_keywords(options: Mapping[str, Option]) -> Callable[[F], F]:
             for name, option in options.items()
         ]
         vars(function)["__signature__"] = signature.replace(parameters=[*own, *keywords])
-        lines = "".join(f"    {name}: {option.help}\n" for name, option in options.items())
+        lines = "".join(f"    {name}: {option.keyword_help}\n" for name, option in options.items())
         function.__doc__ = f"{inspect.getdoc(function)}\n\nKeywords:\n{lines}"
         return function
 

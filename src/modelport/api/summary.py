@@ -13,7 +13,20 @@ from modelport.ir.program import Program
 
 @dataclass(frozen=True)
 class Summary:
-    """What was written."""
+    """What `Model.save` wrote.
+
+    Attributes:
+        files: The path of each file.
+        size: Their total size in bytes.
+        opset: The ONNX opset. It has no meaning for other targets.
+        inputs: The name, type and shape of each input.
+        outputs: The same for each output.
+        operators: How often each operator occurs in the result.
+        notes: What you should know to use the result, such as which inputs are states.
+        runtime: The oldest runtime that loads the result, or None if that is not known.
+        source_nodes: The number of nodes of an ONNX source, and otherwise None.
+        source_size: The size in bytes of an ONNX source, and otherwise None.
+    """
 
     files: tuple[Path, ...]
     size: int
@@ -22,8 +35,7 @@ class Summary:
     outputs: tuple[Port, ...]
     operators: dict[str, int]
     notes: tuple[str, ...]
-    runtime: str | None  # the oldest that loads it, where that is known
-    # Of an ONNX source, to compare with: its nodes, and the bytes of its files.
+    runtime: str | None
     source_nodes: int | None = None
     source_size: int | None = None
 

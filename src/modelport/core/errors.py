@@ -14,7 +14,7 @@ MAX_NAME = 200
 
 
 class ModelportError(Exception):
-    """A failure that the user can cause. The message names the cause."""
+    """The base class of all errors that a model, a file or an option can cause."""
 
 
 class UsageError(ModelportError):
@@ -26,12 +26,21 @@ class CannotRunError(ModelportError):
 
 
 class Refusal(ModelportError):  # noqa: N818
-    """Raised by an operator's function for a case that it cannot convert faithfully."""
+    """Raise this in a registered function, with the reason, for a case that it cannot convert.
+
+    The conversion goes on, and reports all refusals together in one `UnsupportedError`.
+    """
 
 
 @dataclass(frozen=True)
 class Unsupported:
-    """One thing that was refused, and where it stands in the source."""
+    """One thing in a model that cannot be converted faithfully.
+
+    Attributes:
+        operator: The kind of operator, layer or estimator.
+        layer: Its name in the source.
+        reason: Why it is refused, and often what to do about it.
+    """
 
     operator: str
     layer: str
@@ -39,7 +48,11 @@ class Unsupported:
 
 
 class UnsupportedError(ModelportError):
-    """The model holds things that cannot be converted faithfully; `refusals` lists them all."""
+    """The model cannot be converted faithfully.
+
+    Attributes:
+        refusals: Every cause, each as an `Unsupported`.
+    """
 
     def __init__(self, refusals: Sequence[Unsupported], partial: Any = None) -> None:
         super().__init__(refusals)

@@ -40,6 +40,11 @@ class Option:
         return flag_of(f"no_{self.name}" if self.default is True else self.name)
 
     @property
+    def keyword_help(self) -> str:
+        """`help` describes the flag, which for a switch that is on by default turns it off."""
+        return f"If False: {self.help}" if self.default is True else self.help
+
+    @property
     def is_list(self) -> bool:
         return (self.metavar or "").endswith(",...")
 
@@ -134,39 +139,68 @@ class Options:
     """How to read a model. Each source says which of these it honours, and may add its own."""
 
     inputs: dict[str, Pinned | None] = option(
-        "Tensors to start from, and shapes to pin: x[N,224,224,3].",
+        "Set the shapes of inputs, as in image[N,224,224,3], or start the model at inner tensors. "
+        "A dimension is a size, a name, or -1 to leave it as it is.",
         "NAME[SHAPE],...",
         parse=parse_inputs,
         default={},
     )
     outputs: tuple[str, ...] = option(
-        "Tensors to end at.", "NAME,...", parse=parse_names, default=()
+        "The outputs to keep, or inner tensors to end the model at. For a tabular model, also "
+        "further results such as leaves, or the names of steps.",
+        "NAME,...",
+        parse=parse_names,
+        default=(),
     )
-    signature: str | None = option("The signature or function to read.", "NAME")
+    signature: str | None = option("Which function to convert, if the model has several.", "NAME")
     tags: tuple[str, ...] | None = option(
-        "The tags of a SavedModel's graph.", "TAG,...", parse=parse_names
+        "The tags that select a graph in a SavedModel. Default: serve.",
+        "TAG,...",
+        parse=parse_names,
     )
     sample: Any = option(
-        "CSV, Parquet or .npz that shows the input's columns and types.", "FILE", from_text=Path
+        "An example of the model's input, which shows its columns, types and shapes: a CSV, "
+        "Parquet, .npy or .npz file.",
+        "FILE",
+        from_text=Path,
     )
     custom_ops: dict[str, str] = option(
-        "Operators to pass through as they are.", "NAME[:DOMAIN],...", parse=_custom_ops, default={}
+        "TensorFlow or TFLite operators to keep as custom ONNX nodes, for a runtime that has its "
+        "own kernels for them.",
+        "NAME[:DOMAIN],...",
+        parse=_custom_ops,
+        default={},
     )
     extra_opset: tuple[str, ...] = option(
-        "Allow com.microsoft or ai.onnx.contrib operators.",
+        "Allow operators from outside the ONNX standard: com.microsoft for those of ONNX Runtime, "
+        "or ai.onnx.contrib for those of onnxruntime-extensions.",
         "DOMAIN,...",
         parse=_extra_opsets,
         default=(),
     )
-    drop_asserts: bool = option("Leave out a TensorFlow graph's Asserts.")
-    zipmap: bool = option("Give probabilities as a map for each row.")
-    raw_scores: bool = option("Give scores before the link function.")
-    float32: bool = option("Use no doubles in a tabular model. Gives up exactness.")
-    trust: bool = option("Let the model file run code, as a pickle does.")
+    drop_asserts: bool = option("Leave out the Assert operators of a TensorFlow graph.")
+    zipmap: bool = option(
+        "Return a classifier's probabilities as one map from class to probability for each row, "
+        "instead of a matrix."
+    )
+    raw_scores: bool = option(
+        "Return raw scores instead of probabilities, or a regressor's value before its link "
+        "function."
+    )
+    float32: bool = option(
+        "Compute a tabular model in float32, for runtimes that lack float64. A row near a tree's "
+        "threshold may then reach another leaf."
+    )
+    trust: bool = option(
+        "Allow code in the model file to run, as a pickle or a Keras Lambda needs. Use it only on "
+        "files whose author you trust."
+    )
 
 
 @dataclass(frozen=True)
 class TargetOptions:
     """How to write a model. Each target adds its own."""
 
-    optimize: bool = option("Skip the clean-up passes.", default=True)
+    optimize: bool = option(
+        "Keep the graph as it was read, without simplifying it or fusing its nodes.", default=True
+    )

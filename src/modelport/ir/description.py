@@ -15,7 +15,14 @@ from modelport.ir.val import operator_name
 
 @dataclass(frozen=True)
 class Port:
-    """An input or output. A dimension is a size, a name or None; an unknown rank is no shape."""
+    """An input or an output of a model.
+
+    Attributes:
+        name: The name under which you feed or read it.
+        dtype: The type of its elements, such as "float32" or "string".
+        shape: For each axis a fixed size, the name of a dynamic size, or None for an unknown one.
+            The shape itself is None if the number of axes is unknown.
+    """
 
     name: str
     dtype: str

@@ -71,6 +71,7 @@ class Shaping(Nodes):
         )
 
     def concat(self, parts: Sequence[Any], axis: int = 0) -> Val:
+        """Join tensors along an existing axis."""
         return self.const(parts[0]) if len(parts) == 1 else self.Concat(*parts, axis=axis)
 
     def stack(self, parts: Sequence[Val], axis: int = 0) -> Val:
@@ -120,6 +121,7 @@ class Shaping(Nodes):
         return x if chosen.shape == (0,) else self.Unsqueeze(x, chosen)
 
     def transpose(self, x: Val, perm: Sequence[int]) -> Val:
+        """Put the axes into the order `perm`."""
         rank = len(perm)
         order = [axis % rank for axis in perm if -rank <= axis < rank]
         if len(order) < rank:

@@ -45,10 +45,12 @@ class Val:
 
     @property
     def name(self) -> str:
+        """The name of the value in the graph."""
         return self.value.name or ""
 
     @property
     def dtype(self) -> DataType:
+        """The type of the elements, or a refusal if it is unknown."""
         dtype = self.value.dtype
         if dtype is None:
             raise Refusal("the type of one of its inputs is unknown")
@@ -110,11 +112,13 @@ class Val:
 
     @property
     def producer(self) -> Node | None:
+        """The node that computes the value, or None for an input or a stored constant."""
         node = self.value.producer()
         return None if node is None else Node(self._builder, node)
 
     @property
     def consumers(self) -> list[Node]:
+        """The nodes that read the value."""
         return [Node(self._builder, node) for node in self.value.consumers()]
 
     def readers(self) -> Iterator[Node]:
@@ -237,6 +241,7 @@ class Node:
 
     @property
     def outputs(self) -> list[Val]:
+        """A Val for each output."""
         return [Val(self._builder, v) for v in self.node.outputs]
 
     @property

@@ -16,15 +16,20 @@ INT8_MODES = ("dynamic", "static", "weights")
 
 @dataclass(frozen=True)
 class Precision(TargetOptions):
-    fp16: bool = option("Use float16 where it is safe.", is_lossy=True)
+    fp16: bool = option(
+        "Use float16 wherever that is safe, which halves the size. Inputs and outputs keep their "
+        "types.",
+        is_lossy=True,
+    )
     int8: str | None = option(
-        "Quantise: dynamic for transformers, static for CNNs, weights for size alone.",
+        "Quantise to 8 bits. The mode is dynamic for transformers, static for convolutional "
+        "networks (it needs --data), or weights to make the file smaller and nothing else.",
         "MODE",
         choices=INT8_MODES,
         is_lossy=True,
     )
     keep_float32: tuple[str, ...] = option(
-        "Operators or layers that --fp16, --int8 and --int4 leave alone.",
+        "Operators or layers to keep in float32 under --fp16, --int8 or --int4.",
         "NAME,...",
         parse=parse_names,
         default=(),

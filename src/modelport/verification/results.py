@@ -37,18 +37,34 @@ class LayerError:
 
 @dataclass(frozen=True)
 class Verification:
+    """The result of comparing a conversion with its source. It is true only if the model passed.
+
+    Attributes:
+        status: "passed", "failed" or "not verified".
+        reason: Why the model could not be verified, if that is the status.
+        framework: The framework that ran the source.
+        runs: How many sets of inputs were compared.
+        tolerance: The largest relative error that any output was allowed.
+        outputs: For each output, its `name`, relative `error`, `largest_difference`, `tolerance`
+            and whether it `passed`.
+        first_difference: The first layer whose result differs, with its `name` and `error`.
+        layers: The error after each layer. It is filled only after a failure, or for a report.
+        notes: Remarks on the comparison, such as runs that were left out.
+    """
+
     status: Status
-    reason: str = ""  # why it is not verified
+    reason: str = ""
     framework: str = ""
     runs: int = 0
-    tolerance: float = 0.0  # the widest that any output had
+    tolerance: float = 0.0
     outputs: tuple[OutputError, ...] = ()
     first_difference: LayerError | None = None
-    layers: tuple[LayerError, ...] = ()  # only after a failure, or for a report
+    layers: tuple[LayerError, ...] = ()
     notes: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
+        """Whether the status is "passed"."""
         return self.status == "passed"
 
     def __bool__(self) -> bool:
@@ -73,7 +89,11 @@ class Verification:
 
 
 class VerificationError(ModelportError):
-    """`convert(verify=True)` could not show that the result is the source's."""
+    """`convert(verify=True)` found a difference, or could not compare the result with the source.
+
+    Attributes:
+        verification: The `Verification`, with the status and the error of each output.
+    """
 
     def __init__(self, verification: Verification) -> None:
         super().__init__(verification)

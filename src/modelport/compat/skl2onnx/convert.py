@@ -19,6 +19,7 @@ DEFAULT_OPSET = 22
 
 
 def get_latest_tested_opset_version() -> int:
+    """Return the opset that is written when you give no `target_opset`."""
     return DEFAULT_OPSET
 
 
@@ -31,7 +32,15 @@ def update_registered_converter(
     parser: Any = None,
     options: Any = None,
 ) -> None:
-    """Accepts the registration of a booster, which needs none here."""
+    """Accept the registration of XGBoost or LightGBM, which modelport converts without one.
+
+    Args:
+        convert_fct: A booster's converter, imported from `modelport.compat.onnxmltools`.
+        parser: It must be None. The other arguments have no effect.
+
+    Raises:
+        ModelportError: The converter was written for skl2onnx. Use `modelport.register` instead.
+    """
     if convert_fct is not registered.built_in or parser is not None:
         raise ModelportError(
             f"a converter that was written for skl2onnx cannot run here. {REGISTER}. "
@@ -60,6 +69,27 @@ def convert_sklearn(
     *,
     _data: Any = None,
 ) -> onnx.ModelProto:
+    """Convert a scikit-learn model, with the inputs and outputs that skl2onnx gives it.
+
+    Args:
+        model: A fitted estimator or pipeline.
+        name: The name of the graph.
+        initial_types: The name and type of each input, as in `[("X", FloatTensorType([None, 4]))]`.
+        doc_string: A description to store in the model.
+        target_opset: The opset, or a dict of opsets by domain. The default is 22.
+        options: Settings for the last estimator, such as `zipmap` and `raw_scores`.
+        white_op: The only operators that the result may use.
+        black_op: Operators that the result must not use.
+        final_types: The name and type of each output.
+        model_optim: Whether to simplify the graph.
+
+    Returns:
+        The ONNX model.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+            That includes custom converters and parsers, `intermediate`, `dtype` and `naming`.
+    """
     reject(
         REGISTER,
         custom_conversion_functions=custom_conversion_functions,
@@ -106,7 +136,27 @@ def to_onnx(
     model_optim: bool = True,
     verbose: int = 0,
 ) -> onnx.ModelProto:
-    """`X` is an array, a DataFrame, or what `initial_types` would be."""
+    """Convert a scikit-learn model, and take the types of its inputs from an example.
+
+    Args:
+        model: A fitted estimator or pipeline.
+        X: An array or a DataFrame with some rows of input, or what `initial_types` would be.
+        name: The name of the graph.
+        initial_types: The name and type of each input, in place of `X`.
+        target_opset: The opset, or a dict of opsets by domain. The default is 22.
+        options: Settings for the last estimator, such as `zipmap` and `raw_scores`.
+        white_op: The only operators that the result may use.
+        black_op: Operators that the result must not use.
+        final_types: The name and type of each output.
+        model_optim: Whether to simplify the graph.
+
+    Returns:
+        The ONNX model.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+            That includes `dtype` and `naming`.
+    """
     if initial_types is not None or X is None or isinstance(X, list):
         initial_types, data = initial_types or X, None
     else:

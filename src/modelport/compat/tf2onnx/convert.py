@@ -135,6 +135,23 @@ def _zeros_like(specs: Any) -> Any:
 def from_keras(
     model: Any, input_signature: Any = None, *arguments: Any, optimizers: Any = None, **options: Any
 ) -> Result:
+    """Convert a Keras model, with the names that tf2onnx gives its inputs and outputs.
+
+    Args:
+        model: The Keras model.
+        input_signature: A `tf.TensorSpec` for each input. A subclassed model needs it.
+        optimizers: None to simplify the graph, or an empty dict to leave it as it is.
+        *arguments: The further arguments of tf2onnx in its order, starting with `opset`.
+        **options: `opset` (15 by default), `custom_ops`, `inputs_as_nchw`, `outputs_as_nchw`,
+            `extra_opset`, `shape_override`, `large_model`, and `output_path` to write the file.
+
+    Returns:
+        The ONNX model, and the storage of its weights if `large_model` is set, or else None.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+            That includes `custom_op_handlers`, `custom_rewriter` and `target`.
+    """
     reject("An empty dict turns off all of them, and None keeps all", optimizers=optimizers)
     settings, specs = _Options(*arguments, **options), _flattened(input_signature)
     reading: dict[str, Any] = {"optimize": optimizers is None}
@@ -166,6 +183,22 @@ def from_keras(
 def from_function(
     function: Any, input_signature: Any = None, *arguments: Any, **options: Any
 ) -> Result:
+    """Convert a `tf.function`, with the names that tf2onnx gives its inputs and outputs.
+
+    Args:
+        function: The `tf.function`.
+        input_signature: A `tf.TensorSpec` for each argument. It is required.
+        *arguments: The further arguments of tf2onnx in its order, starting with `opset`.
+        **options: `opset` (15 by default), `custom_ops`, `inputs_as_nchw`, `outputs_as_nchw`,
+            `extra_opset`, `shape_override`, `large_model`, and `output_path` to write the file.
+
+    Returns:
+        The ONNX model, and the storage of its weights if `large_model` is set, or else None.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+            That includes `custom_op_handlers`, `custom_rewriter` and `target`.
+    """
     if input_signature is None:
         raise ModelportError("from_function needs an input_signature")
     settings, concrete = (
@@ -188,6 +221,25 @@ def from_graph_def(
     tensors_to_rename: Mapping[str, str] | None = None,
     **options: Any,
 ) -> Result:
+    """Convert a frozen TensorFlow graph.
+
+    Args:
+        graph_def: The `GraphDef`.
+        name: The name of the ONNX graph.
+        input_names: The tensors to start from, such as "x:0".
+        output_names: The tensors to end at. They are required.
+        tensors_to_rename: New names for inputs and outputs, by their old ones.
+        *arguments: The further arguments of tf2onnx in its order, starting with `opset`.
+        **options: `opset` (15 by default), `custom_ops`, `inputs_as_nchw`, `outputs_as_nchw`,
+            `extra_opset`, `shape_override`, `large_model`, and `output_path` to write the file.
+
+    Returns:
+        The ONNX model, and the storage of its weights if `large_model` is set, or else None.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+            That includes `custom_op_handlers`, `custom_rewriter` and `target`.
+    """
     if not output_names:
         raise ModelportError("from_graph_def needs output_names")
     inputs = dict.fromkeys(each.removesuffix(":0") for each in input_names or ())
@@ -207,7 +259,23 @@ def from_tflite(
     *arguments: Any,
     **options: Any,
 ) -> Result:
-    """Inputs and outputs have the names of their tensors."""
+    """Convert a TFLite file. The inputs and outputs have the names of their tensors.
+
+    Args:
+        tflite_path: The path of the file.
+        input_names: The tensors to start from. By default they are the model's inputs.
+        output_names: The tensors to end at. By default they are the model's outputs.
+        *arguments: The further arguments of tf2onnx in its order, starting with `opset`.
+        **options: `opset` (15 by default), `custom_ops`, `inputs_as_nchw`, `outputs_as_nchw`,
+            `extra_opset`, `shape_override`, `large_model`, and `output_path` to write the file.
+
+    Returns:
+        The ONNX model, and the storage of its weights if `large_model` is set, or else None.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+            That includes `custom_op_handlers`, `custom_rewriter` and `target`.
+    """
     tensors = tensor_names(Path(tflite_path), outputs=output_names or ())
     ours = {tensor: port for side in tensors.values() for port, tensor in side.items()}
     inputs, outputs = input_names or (), output_names or ()

@@ -40,6 +40,22 @@ def tf2paddle(
     *rest: Any,
     **options: Any,
 ) -> None:
+    """Convert a TensorFlow model into a folder of Paddle code and weights.
+
+    Args:
+        model_path: The path of the model.
+        save_dir: The folder that gets the code, the weights and the export for Paddle Inference.
+        define_input_shape: It must be False. Unknown sizes stay dynamic.
+        *rest: X2Paddle's remaining arguments. `convert_to_lite` is refused, and the others have no
+            effect.
+        **options: The same arguments by keyword.
+
+    Warns:
+        UserWarning: Paddle is missing or the export failed. The code and weights are still written.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     _check_lite(*rest, **options)
     reject(
         "Unknown sizes stay dynamic, and nothing is asked for",
@@ -56,7 +72,23 @@ def onnx2paddle(
     *rest: Any,
     **options: Any,
 ) -> None:
-    """The graph is always simplified."""
+    """Convert an ONNX model into a folder of Paddle code and weights.
+
+    Args:
+        model_path: The path of the model.
+        save_dir: The folder that gets the code, the weights and the export for Paddle Inference.
+        input_shape_dict: The shapes of inputs by name, as a dict or as its text.
+        enable_optim: It has no effect, since the graph is always simplified.
+        *rest: X2Paddle's remaining arguments. `convert_to_lite` is refused, and the others have no
+            effect.
+        **options: The same arguments by keyword.
+
+    Warns:
+        UserWarning: Paddle is missing or the export failed. The code and weights are still written.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     _check_lite(*rest, **options)
     shapes = (
         ast.literal_eval(input_shape_dict)
@@ -74,6 +106,23 @@ def caffe2paddle(
     *rest: Any,
     **options: Any,
 ) -> None:
+    """Convert a Caffe model into a folder of Paddle code and weights.
+
+    Args:
+        proto_file: The path of the `.prototxt`.
+        weight_file: The path of the `.caffemodel`.
+        save_dir: The folder that gets the code, the weights and the export for Paddle Inference.
+        caffe_proto: The schema of a fork of Caffe. A `caffe_pb2.py` is run as code.
+        *rest: X2Paddle's remaining arguments. `convert_to_lite` is refused, and the others have no
+            effect.
+        **options: The same arguments by keyword.
+
+    Warns:
+        UserWarning: Paddle is missing or the export failed. The code and weights are still written.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     _check_lite(*rest, **options)
     model = folder.from_caffe(Path(proto_file), weight_file, caffe_proto)
     _write(model, save_dir, folder.CLASSES["caffe"])
@@ -88,7 +137,24 @@ def pytorch2paddle(
     *rest: Any,
     **options: Any,
 ) -> None:
-    """Either `jit_type` is served by torch.export. The code always follows the modules."""
+    """Convert a PyTorch module into a folder of Paddle code and weights.
+
+    Args:
+        module: The `torch.nn.Module`.
+        save_dir: The folder that gets the code, the weights and the export for Paddle Inference.
+        jit_type: "trace" or "script". Both are served by `torch.export`.
+        input_examples: An example tensor for each argument of `forward`. They are required.
+        enable_code_optim: It has no effect, since the code always follows the modules.
+        *rest: X2Paddle's remaining arguments. `convert_to_lite` is refused, and the others have no
+            effect.
+        **options: The same arguments by keyword.
+
+    Warns:
+        UserWarning: Paddle is missing or the export failed. The code and weights are still written.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     _check_lite(*rest, **options)
     if jit_type not in ("trace", "script") or input_examples is None:
         raise ModelportError(

@@ -15,8 +15,12 @@ _NETWORK = r"^[^#\n]*\b(layers?|input_shape)\s*+:?\s*[{<]|^[ \t]*(input|net|trai
 
 @dataclass(frozen=True)
 class CaffeOptions(Options):
-    weights: Path | None = option("The .caffemodel for a .prototxt.", "FILE", parse=Path)
-    caffe_proto: Path | None = option("The caffe.proto of a fork of Caffe.", "FILE", parse=Path)
+    weights: Path | None = option(
+        "The .caffemodel file that holds the weights for a .prototxt.", "FILE", parse=Path
+    )
+    caffe_proto: Path | None = option(
+        "The caffe.proto file of the Caffe fork that the model was made with.", "FILE", parse=Path
+    )
 
 
 SOURCE = Source(

@@ -12,8 +12,13 @@ from modelport.core.options import Options, option
 
 @dataclass(frozen=True)
 class TFLiteOptions(Options):
-    dequantize: bool = option("Make a float model from a quantised TFLite one.")
-    zero_state: bool = option("Start a TFLite model's recurrent cells from zero in each run.")
+    dequantize: bool = option(
+        "Turn a quantised TFLite model into a float32 model, with float32 inputs and outputs."
+    )
+    zero_state: bool = option(
+        "Start a TFLite model's recurrent layers from zero in each run, instead of making their "
+        "state an input and an output."
+    )
 
 
 SOURCE = Source(

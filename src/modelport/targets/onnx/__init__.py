@@ -16,11 +16,19 @@ OLDEST_OPSET, NEWEST_OPSET = 7, 28  # what ONNX Runtime loads
 @dataclass(frozen=True)
 class OnnxOptions(OnnxPrecision):
     opset: int | None = option(
-        "The ONNX opset. Default: 21, or an ONNX source's own.", "N", from_text=int
+        "The ONNX operator set to write. Use a lower one for an older runtime. Default: 21, or "
+        "the opset of an ONNX source.",
+        "N",
+        from_text=int,
     )
-    ml_ops: bool = option("Write trees and lookups without ai.onnx.ml.", default=True)
+    ml_ops: bool = option(
+        "Write trees and lookups with plain tensor operators, for runtimes such as OpenVINO that "
+        "lack the ai.onnx.ml operators.",
+        default=True,
+    )
     signed_weights: bool = option(
-        "Keep a quantised source's weights in int8: faster, but wrong on x86 without VNNI."
+        "Keep the weights of a quantised source in int8 instead of uint8. This is faster, but "
+        "gives wrong results on x86 processors without VNNI."
     )
     extra_opset: tuple[str, ...] = ()  # as the source was read
 

@@ -14,7 +14,9 @@ PARTS = (FILE, WEIGHTS, "inference.json", "inference.pdiparams")
 
 @dataclass(frozen=True)
 class PaddleOptions(TargetOptions):
-    inference_model: bool = option("Also export for Paddle Inference. Needs Paddle.")
+    inference_model: bool = option(
+        "Also export the model for Paddle Inference. This needs Paddle to be installed."
+    )
 
 
 TARGET = Target(

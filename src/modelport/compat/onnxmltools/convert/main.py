@@ -65,14 +65,50 @@ class _Call:
 
 
 def convert_xgboost(*arguments: Any, **options: Any) -> onnx.ModelProto:
+    """Convert an XGBoost booster or estimator.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model, with the outputs `label` and `probabilities`, or `variable`.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     return _Call(*arguments, **options).predictor()
 
 
 def convert_libsvm(*arguments: Any, **options: Any) -> onnx.ModelProto:
+    """Convert a LIBSVM model.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model, with the outputs `label` and `probabilities`, or `variable`.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     return _Call(*arguments, **options).predictor()
 
 
 def convert_catboost(*arguments: Any, **options: Any) -> onnx.ModelProto:
+    """Convert a CatBoost model.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model, with the outputs `label` and `probabilities`, or `predictions`.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     call = _Call(*arguments, **options)
     declared = call.initial_types or [("", FloatTensorType())]
     # CatBoost's own export gives its one input this name, whatever is declared.
@@ -81,6 +117,18 @@ def convert_catboost(*arguments: Any, **options: Any) -> onnx.ModelProto:
 
 
 def convert_h2o(*arguments: Any, **options: Any) -> onnx.ModelProto:
+    """Convert an H2O MOJO, given by its path.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model, with the outputs `label` and `probabilities`, or `variable`.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     call = _Call(*arguments, **options)
     call.initial_types = call.initial_types or [("input", FloatTensorType())]
     return call.predictor()
@@ -93,12 +141,38 @@ def convert_lightgbm(
     split: int | None = None,
     **options: Any,
 ) -> onnx.ModelProto:
-    """`split` asks for sums in double, which they always are here."""
+    """Convert a LightGBM booster or estimator.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        without_onnx_ml: Use no operators of `ai.onnx.ml`.
+        zipmap: Return the probabilities as one map for each row.
+        split: It has no effect. It asks for sums in float64, which they always are here.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model, with the outputs `label` and `probabilities`, or `variable`.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     call = _Call(*arguments, **options)
     return call.predictor(zipmap=zipmap and not without_onnx_ml, ml_ops=not without_onnx_ml)
 
 
 def convert_sklearn(*arguments: Any, **options: Any) -> onnx.ModelProto:
+    """Convert a fitted scikit-learn estimator or pipeline.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model, with the inputs and outputs that skl2onnx gives it.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     call = _Call(*arguments, **options)
     return skl2onnx.convert_sklearn(
         call.model, call.name, call.initial_types, call.doc_string, call.target_opset
@@ -106,7 +180,19 @@ def convert_sklearn(*arguments: Any, **options: Any) -> onnx.ModelProto:
 
 
 def convert_sparkml(*arguments: Any, spark_session: Any = None, **options: Any) -> onnx.ModelProto:
-    """The outputs are named for their columns. The model saves itself, and needs no session."""
+    """Convert a fitted Spark ML pipeline or stage.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        spark_session: It has no effect, since the model saves itself.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model, whose outputs have the names of their columns.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     call = _Call(*arguments, **options)
     declared = tabular.required(call.initial_types)
     sample = {name: tabular.example(kind) for name, kind in declared}
@@ -129,6 +215,18 @@ def convert_sparkml(*arguments: Any, spark_session: Any = None, **options: Any) 
 
 
 def convert_coreml(*arguments: Any, **options: Any) -> onnx.ModelProto:
+    """Convert a Core ML model or its specification.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model, with the names of the model's inputs and outputs.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     call = _Call(*arguments, **options)
     shapes = {name: kind.shape or None for name, kind in call.initial_types or ()}
     return call.described(convert(call.model, inputs=shapes, opset=call.opset).to_onnx())
@@ -140,6 +238,20 @@ def convert_keras(
     default_batch_size: int = 1,
     **options: Any,
 ) -> onnx.ModelProto:
+    """Convert a Keras model.
+
+    Args:
+        *arguments: `model`, `name`, `initial_types`, `doc_string` and `target_opset`.
+        channel_first_inputs: The inputs that should take channels-first data.
+        default_batch_size: It must be 1. Give another size in `initial_types`.
+        **options: The same arguments by keyword, as in onnxmltools.
+
+    Returns:
+        The ONNX model.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+    """
     reject("Give the size in initial_types", default_batch_size=default_batch_size != 1)
     call = _Call(*arguments, **options)
     signature = [
@@ -162,6 +274,25 @@ def convert_tensorflow(
     custom_op_conversions: Any = None,
     **options: Any,
 ) -> onnx.ModelProto:
+    """Convert a frozen TensorFlow graph.
+
+    Args:
+        frozen_graph_def: The `GraphDef`.
+        name: The name of the ONNX graph.
+        input_names: The tensors to start from, such as "x:0".
+        output_names: The tensors to end at. They are required.
+        doc_string: A description to store in the model.
+        target_opset: The opset. The default is 15.
+        channel_first_inputs: The inputs that should take channels-first data.
+        **options: Further keywords of tf2onnx's `from_graph_def`.
+
+    Returns:
+        The ONNX model.
+
+    Raises:
+        ModelportError: The model cannot be converted faithfully, or an option cannot be honoured.
+            That includes `debug_mode` and `custom_op_conversions`.
+    """
     reject(REGISTER, custom_op_conversions=custom_op_conversions)
     reject("Every refusal is listed, and no partial model is written", debug_mode=debug_mode)
     result, _ = from_graph_def(

@@ -1,7 +1,7 @@
 """Takes a model of opset 21 or later to any opset from 7, exactly or not at all.
 
 First the rules of `table.TABLE` rebuild what the target lacks. Then `spelling` rewrites each node
-in place. See docs/onnx.md.
+in place. See docs/contributing/operator.md.
 """
 
 from __future__ import annotations

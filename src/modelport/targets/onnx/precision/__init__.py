@@ -43,10 +43,14 @@ def _scale_and_zero(name: str, pair: Any) -> tuple[float, int]:
 
 @dataclass(frozen=True)
 class OnnxPrecision(Precision):
-    fp16_io: bool = option("As --fp16, with float16 inputs and outputs too.", is_lossy=True)
-    int4: bool = option("Store the weights of matrix products in 4 bits.", is_lossy=True)
+    fp16_io: bool = option(
+        "Like --fp16, but the inputs and outputs become float16 too.", is_lossy=True
+    )
+    int4: bool = option(
+        "Store weight matrices in 4 bits, and the other weights in 8 bits.", is_lossy=True
+    )
     scales: Scales = option(
-        "Scales and zero points for --int8 static.",
+        "Your own scales and uint8 zero points for --int8 static, in place of calibrated ones.",
         "TENSOR=SCALE:ZERO,...",
         parse=parse_scales,
         default={},
