@@ -31,7 +31,7 @@ test-standard: .venv/.dev
 test-jvm: $(JVM)/.ready
 	java -version 2>/dev/null || $(MAKE) $(JAVA)/java
 	PATH="$(CURDIR)/$(JAVA):$$PATH" RECORD=$(RECORD) \
-	  $(JVM)/bin/pytest -q -m jvm tests/sources/sparkml tests/sources/h2o
+	  $(JVM)/bin/pytest -q -m jvm tests/sources/sparkml tests/sources/h2o tests/docs
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
@@ -39,8 +39,9 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-docs: .venv/.dev
-	$(BIN)/python docs/make_operators.py
+docs: .venv/.docs
+	$(BIN)/python docs/generate.py
+	$(BIN)/mkdocs build --strict
 
 benchmark: .venv/.dev
 	$(PYTHON) benchmarks/run.py
@@ -59,6 +60,10 @@ benchmark: .venv/.dev
 
 .venv/.demo: pyproject.toml .venv/.pip
 	$(BIN)/pip install -q -e '.[runtime]'
+	touch $@
+
+.venv/.docs: pyproject.toml .venv/.pip
+	$(BIN)/pip install -q -e '.[all]' --group docs
 	touch $@
 
 .venv/.dev: pyproject.toml .venv/.pip

@@ -1,4 +1,4 @@
-"""Trains the SavedModel that `demo.py` converts, and records TensorFlow's answers."""
+"""Trains the SavedModel that `demo.py` converts, and writes its inputs and answers."""
 
 import keras
 import numpy as np
@@ -33,3 +33,8 @@ serve = tf.function(lambda image: {"probabilities": model(image)})
 tf.saved_model.save(module, SOURCE, serve.get_concrete_function(tf.TensorSpec([None, 12, 12, 1])))
 (SOURCE / "fingerprint.pb").unlink()
 np.save(SOURCE.with_suffix(".npy"), model(np.stack([draw(kind, 4) for kind in CLASSES])))
+
+# Faint and noisy, so that the model is unsure enough for a lower precision to show.
+clear = np.stack([draw(kind, place) for place in (4, 2, 6, 8) for kind in CLASSES])
+faint = clear / 4 + np.random.default_rng(0).uniform(0, 0.1, clear.shape)
+np.save(SOURCE.with_name("images.npy"), faint.astype(np.float32))

@@ -32,11 +32,6 @@ def test_the_example_adds_a_layer(tmp_path):
     assert_same(got, [np.where(abs(X) > 0.5, X, 0) * 3])
 
 
-def test_the_manual_shows_the_example():
-    code = (EXAMPLES / "caffe_fork.py").read_text().split('"""\n\n', 1)[1]
-    assert code in (EXAMPLES.parent / "docs/caffe.md").read_text()
-
-
 def test_a_default_of_the_fork_counts(tmp_path):
     [y] = compute(tmp_path, POOLING, None, {"caffe_proto": PROTO}, x=X)
     assert_same(y, X[..., :2, :2].max(keepdims=True))

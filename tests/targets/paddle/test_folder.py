@@ -2,7 +2,6 @@
 
 import ast
 import pickle
-import re
 import runpy
 import subprocess
 import sys
@@ -210,14 +209,6 @@ def test_a_plugin_gives_a_trainable_layer_for_caffe(tmp_path, monkeypatch):
     net = ported(b, tmp_path)
     assert (kinds(net), len(net.parameters())) == (["Shrink"], 1)
     assert_same(predict(net, x), [np.where(abs(x) > 0.5, x, 0) * 3])
-
-
-def test_the_manual_shows_the_examples():
-    manual = (EXAMPLES.parent / "docs/paddle.md").read_text("utf-8")
-    examples = "".join(file.read_text("utf-8") for file in EXAMPLES.glob("paddle_*.py"))
-    shown = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    assert shown
-    assert [code for code in shown if code not in examples] == []
 
 
 def test_the_command_says_when_the_export_needs_paddle(tmp_path):

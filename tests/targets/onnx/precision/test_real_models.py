@@ -1,4 +1,4 @@
-"""The accuracy and memory that docs/precision.md and docs/onnx.md state, on models of real size."""
+"""The accuracy and memory that the manual states, on models of real size."""
 
 import subprocess
 import sys
