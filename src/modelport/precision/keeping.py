@@ -27,15 +27,21 @@ def _named_nodes(
     """A name is that of an operator, a node, a tensor, a layer, or a scope that holds layers."""
     known: dict[str, set[ir.Node]] = {}
     for node in all_nodes(model.graph) if names else ():
-        parts = str(LAYER.of(node)).split("/")
-        scopes = ["/".join(parts[:end]) for end in range(1, len(parts) + 1)]
-        for name in (node.op_type, node.name, *(y.name for y in node.outputs), *scopes, *parts):
+        # A fused node is named after the first of its layers, and belongs to the last.
+        scopes = [*_scopes(str(LAYER.of(node))), *_scopes(node.name or "")]
+        for name in (node.op_type, *(y.name for y in node.outputs), *scopes):
             if name:
                 known.setdefault(name, set()).add(node)
     for name in names:
         if name not in known and not is_operator(name):
             raise no_such("operator or layer", name, known)
     return {node for name in names for node in known.get(name, ())}
+
+
+def _scopes(path: str) -> list[str]:
+    """Each part of the path, and each beginning of it, up to the whole."""
+    parts = path.split("/")
+    return [*parts, *("/".join(parts[:end]) for end in range(1, len(parts) + 1))]
 
 
 def _before_thresholds(graph: ir.Graph) -> set[ir.Node]:

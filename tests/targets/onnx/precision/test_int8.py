@@ -1,4 +1,5 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -188,3 +189,13 @@ def test_without_onnx_runtime(monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime.quantization", None)
     with pytest.raises(ModelportError, match="pip install onnxruntime"):
         modelport.convert(transformer(), int8="dynamic")
+
+
+@pytest.mark.parametrize("name", ["stripes/conv2d/convolution", "conv2d", "batch_normalization"])
+def test_a_fused_layer_is_kept_by_its_first_name_as_by_its_last(name):
+    examples = Path(__file__).parents[4] / "examples"
+    settings = {"int8": "static", "data": examples / "images.npy", "keep_float32": name}
+    graph = modelport.convert(examples / "stripes", **settings).to_onnx().graph
+    stored = {tensor.name for tensor in graph.initializer}
+    is_float = [node.input[1] in stored for node in graph.node if node.op_type == "Conv"]
+    assert is_float == [True, False]
