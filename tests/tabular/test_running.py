@@ -247,6 +247,12 @@ def test_the_summary_names_the_oldest_runtime(tmp_path):
     assert summary.runtime == "ONNX Runtime 1.21 or later"
 
 
+def test_a_domain_that_is_not_written_needs_no_runtime(tmp_path):
+    text = '<ir_version: 8, opset_import: ["": 17]> g (float[2] x) => (float[2] y) { y = Relu(x) }'
+    summary = modelport.convert(onnx.parser.parse_model(text)).save(tmp_path / "relu.onnx")
+    assert summary.runtime == "ONNX Runtime 1.16 or later"
+
+
 @pytest.mark.parametrize("zipmap", [False, True])
 def test_the_command_writes_a_table_whose_text_is_no_formula(zipmap, tmp_path):
     pipeline = churn(labels=("=1+1", "-5"))

@@ -60,9 +60,11 @@ def oldest(program: Program) -> str | None:
     }
     if not is_known or opsets.get("", 0) > max(_BY_OPSET):
         return None
+    # A domain that nothing uses is not written.
+    has_ml = bool(program.functions) or any(n.domain == ML for n in all_nodes(program.graph))
     release = max(
         _BY_OPSET.get(opsets.get("", 0), _OLDEST),
-        _BY_ML_OPSET.get(opsets.get(ML, 0), _OLDEST),
+        _BY_ML_OPSET.get(opsets[ML] if has_ml else 0, _OLDEST),
         _BY_IR_VERSION.get(program.ir_version, _OLDEST),
         *map(_first_with_kernel, all_nodes(program.graph)),
     )
