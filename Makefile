@@ -63,7 +63,7 @@ benchmark: .venv/.dev
 	touch $@
 
 .venv/.docs: pyproject.toml .venv/.pip
-	$(BIN)/pip install -q -e '.[all]' --group docs
+	$(BIN)/pip install -q -e . --group docs
 	touch $@
 
 .venv/.dev: pyproject.toml .venv/.pip

@@ -1,7 +1,6 @@
 site_name: modelport
 site_description: Convert trained models to ONNX, PaddlePaddle or TFLite
 site_dir: build/site
-use_directory_urls: false # so that the pages also open from the disk
 exclude_docs: |
   *.py
   __pycache__/
@@ -15,6 +14,13 @@ theme:
       scheme: default
     - media: "(prefers-color-scheme: dark)"
       scheme: slate
+
+extra_css: [theme/site.css]
+
+# The pages and their search work when they are opened from the disk, with no network.
+plugins: [search, offline]
+extra:
+  polyfills: [theme/iframe-worker.js]
 
 markdown_extensions:
   - pymdownx.highlight
