@@ -52,4 +52,4 @@ if args.only != "awkward":
 if args.only != "plain":
     named = [(make.__name__.replace("_", " ").capitalize(), make) for make in graphs.AWKWARD]
     rows = [(*row, "onnx", "paddle") for row in named]
-    print_table("Nodes, to ONNX / to Paddle", rows, args.sizes or (2_000, 20_000))
+    print_table("Nodes, to ONNX / to Paddle", rows, args.sizes or (1_000, 10_000))
