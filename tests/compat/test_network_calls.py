@@ -115,7 +115,7 @@ def test_onnx_to_paddle(network, tmp_path):
     onnx2paddle(str(source), str(tmp_path / "out"), "{'image': [2, 6, 6, 3]}")
     assert (tmp_path / "out/inference_model/model.json").is_file()
     assert_same(computed_in(tmp_path / "out", IMAGES), network(IMAGES).numpy())
-    with pytest.raises(modelport.ModelportError, match="opt tool"):
+    with pytest.raises(modelport.ModelportError, match="--to tflite"):
         tf2paddle(source, tmp_path / "lite", convert_to_lite=True)
 
 

@@ -216,7 +216,7 @@ def test_every_refusal_is_listed_with_its_step():
     pipeline = make_pipeline(
         make_union(Ranked(), Shifted(), Renamed()),
         new("FunctionTransformer", lambda x: x.cumsum(0)),
-        new("SVC", kernel=lambda a, z: a @ z.T),
+        new("SVC", kernel=lambda a, z: np.tanh(a @ z.T)),
     ).fit(X, classes(Y))
     with pytest.raises(modelport.UnsupportedError) as caught:
         modelport.convert(pipeline, sample=X)

@@ -194,7 +194,7 @@ def test_the_logarithm_of_a_power_is_whole(build, base, folder):
 @pytest.mark.parametrize("largest", [True, False])
 def test_a_sort_puts_nan_last_without_float64(largest, folder):
     b = modelport.Builder()
-    x = np.stack([common.AWKWARD, common.AWKWARD[::-1] * 0], 1)
+    x = np.stack([common.AWKWARD, np.sign(common.AWKWARD[::-1]) * 0], 1)
     for y in sorting.top_k(b, b.input("x", np.float32, ["N", 2]), 9, 0, largest=largest):
         b.output(y)
     assert_same(ported(b, folder).predict(x), run(b, x))

@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 from modelport.ir import (
+    INT32,
     INT64,
     Builder,
     Node,
     Val,
 )
+from modelport.ops.arithmetic import floor_divide
 from modelport.passes.definitions.rewriter import Rewriter
 
 
@@ -51,6 +53,15 @@ def scatter_elements(b: Rewriter, node: Node) -> Val:
     places = b.Reshape(_element_places(b, x, indices, node.attrs.get("axis", 0)), [-1, 1])
     flat = b.ScatterND(b.Reshape(x, [-1]), places, b.Reshape(updates, [-1]), reduction=reduction)
     return b.reshape(flat, b.shape(x))
+
+
+def scattered_mean(b: Rewriter, node: Node) -> Val:
+    """Either scatter with the reduction "mean", in which the target's own value counts too."""
+    x, indices, updates = node.inputs
+    [total] = b.again(node, reduction="add")
+    ones = [b.full(b.shape(part), 1, INT32) for part in (x, updates)]
+    count = b.cast(b.again(node, ones[0], indices, ones[1], reduction="add")[0], x.dtype)
+    return total / count if x.dtype.is_floating_point() else floor_divide(b, total, count)
 
 
 def one_hot(b: Rewriter, node: Node) -> Val:

@@ -11,6 +11,7 @@ from modelport.ir.val import operator_name
 from modelport.targets.onnx.lowering.table import TABLE
 from tests.support import assert_same, floats, operators, proto_of, run, session_of
 from tests.targets.onnx.lowering.cases import CASES, IMAGE, X, op
+from tests.targets.single_nodes import case
 from tests.unknown_shapes import converted_or_none, open_shapes
 
 OPSETS = (7, 8, 9, 10, 11, 12, 13, 15, 17, 19, 22, 28)
@@ -268,3 +269,30 @@ def test_before_ir_4_weights_are_listed_as_inputs(tmp_path):
     )
     assert [port.name for port in summary.inputs] == ["x0"]
     assert len(onnx.load(tmp_path / "m").graph.input) == 2
+
+
+@pytest.mark.parametrize("opset", [13, 21])
+@pytest.mark.parametrize(
+    "row",
+    [
+        case(
+            "ScatterND",
+            np.int32([[3, -9]]),
+            np.array([[0, 1], [0, 1]]),
+            np.int32([1, 0]),
+            reduction="mean",
+            opset=29,
+        ),
+        case(
+            "ScatterElements",
+            np.float32([3, -9]),
+            np.array([0, 0]),
+            np.float32([1, 7]),
+            reduction="mean",
+            opset=29,
+        ),
+    ],
+    ids=lambda row: row.op_type,
+)
+def test_a_scattered_mean_at_an_opset_that_has_none(row, opset):
+    assert_same(run(modelport.convert(row.model(), opset=opset), *row.feed), row.expected())

@@ -31,6 +31,11 @@ def _gather_nd(b: Lowerer, node: Node) -> Result:
     return b.Gather(*indexing.as_rows(b, *node.inputs, batch))  # type: ignore[call-arg]
 
 
+@below(29, "ScatterElements", "ScatterND")
+def _scattered_mean(b: Lowerer, node: Node) -> Result:
+    return indexing.scattered_mean(b, node) if node.attrs.get("reduction") == "mean" else None
+
+
 @below(18, "ScatterElements")
 def _scatter_elements(b: Lowerer, node: Node) -> Result:
     reduction = node.attrs.get("reduction", "none")

@@ -18,9 +18,13 @@ from modelport.targets.onnx.runtime.quantized_moves import MOVES
 
 activations, weights = Rules(), Rules()
 
+_NO_ARITHMETIC = {*MOVES, "DequantizeLinear", "QuantizeLinear"}
+
 
 def is_needed(b: Builder, model: Program) -> bool:
-    """Whether the model has activations of 8 bits. The rows of an embedding table are none."""
+    """Whether it computes with activations of 8 bits. The rows of an embedding table are none."""
+    if all(node.op_type in _NO_ARITHMETIC for node in all_nodes(model.graph)):
+        return False
     decoders = (
         Node(b, node) for node in all_nodes(model.graph) if node.op_type == "DequantizeLinear"
     )

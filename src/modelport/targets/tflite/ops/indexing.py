@@ -11,14 +11,13 @@ from modelport.ir import (
     Val,
 )
 from modelport.ir.traversal import is_used
-from modelport.ops.arithmetic import floor_divide
 from modelport.ops.layout import per_channel
 from modelport.ops.sorting import sorting_key
 from modelport.passes.definitions import indexing
 from modelport.passes.matching import made_by, number
 from modelport.targets.tflite.selector import Selector, op
 
-_SEGMENTS = {"add": "SUM", "max": "MAX", "mean": "SUM", "min": "MIN", "mul": "PROD"}
+_SEGMENTS = {"add": "SUM", "max": "MAX", "min": "MIN", "mul": "PROD"}
 
 
 def _from_start(b: Selector, indices: Val, sizes: Val) -> Val:
@@ -50,6 +49,8 @@ def gather_nd(b: Selector, x: Val, indices: Val, *, batch_dims: int = 0) -> Val:
 @op("ScatterND")
 def scatter_nd(b: Selector, x: Val, indices: Val, updates: Val, *, reduction: str = "none") -> Val:
     """LiteRT's own can only add into zeros, so this reduces over the rows that share a place."""
+    if reduction == "mean":
+        return indexing.scattered_mean(b, b.current)
     rows, places = indexing.as_rows(b, x, indices)
     places, count = b.int32(b.reshape(places, -1)), b.scalar(b.dim(rows, 0))
     updates = b.reshape(updates, b.dim(places, 0), b.shape(rows, 1))
@@ -68,11 +69,8 @@ def scatter_nd(b: Selector, x: Val, indices: Val, updates: Val, *, reduction: st
     if reduction not in _SEGMENTS:
         raise Refusal(f"there is no reduction '{reduction}'")
     combined = reduced(_SEGMENTS[reduction], updates)
-    hits = per_channel(b, reduced("SUM", b.full(b.shape(places), 1, INT32)), rows.rank, 0)
-    if reduction == "mean":
-        total, terms = rows + combined, b.cast(hits + 1, x.dtype)
-        y = total / terms if x.dtype.is_floating_point() else floor_divide(b, total, terms)
-    elif reduction in ("max", "min"):
+    if reduction in ("max", "min"):
+        hits = per_channel(b, reduced("SUM", b.full(b.shape(places), 1, INT32)), rows.rank, 0)
         y = b.Where(hits > 0, b.node(reduction.title(), rows, combined)[0], rows)
     else:
         [y] = b.node(reduction.title(), rows, combined)
