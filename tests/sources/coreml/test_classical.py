@@ -388,3 +388,11 @@ def test_every_model_has_a_case():
     tested |= {"oneHotEncoder", "dictVectorizer", "featureVectorizer"}
     kinds = {field.name for field in ct.proto.Model_pb2.Model.DESCRIPTOR.oneofs[0].fields}
     assert kinds & set(operators("coreml")) == tested
+
+
+def test_float32_has_no_doubles_and_still_fills_the_gaps():
+    source = spec(
+        "imputer", {"imputedDoubleArray": vector(*OFFSET)}, ROWS, [array("y", [3], "DOUBLE")]
+    )
+    [got] = run(modelport.convert(source, float32=True), np.float32([[np.nan, 7, np.nan]]))
+    assert (got.dtype, got.tolist()) == (np.float32, [[0.5, 7, 2]])

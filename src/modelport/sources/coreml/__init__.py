@@ -20,7 +20,7 @@ SOURCE = Source(
         Start(rb"\x08", Certainty.LIKELY, name=r".*\.mlmodel"),
     ),
     read=Lazy("modelport.sources.coreml.reader", "read"),
-    honours=CUTS | {"signature", "zipmap"},
+    honours=CUTS | {"signature", "zipmap", "float32"},
     signatures=Lazy("modelport.sources.coreml.reader", "signatures"),
     operators="modelport.sources.coreml.reader",
 )

@@ -12,6 +12,7 @@ from modelport.ir.program import Program
 from modelport.sources.coreml import classical, interface, layers, ops, stages
 from modelport.sources.coreml.container import Container, open_model
 from modelport.sources.coreml.schema import NOT_TEXT, chosen, text, unknown_fields
+from modelport.tabular.builder import TabularBuilder
 
 __all__ = [
     "classical",
@@ -29,7 +30,7 @@ def read(source: Any, options: Options) -> Program:
 
 
 def _read(container: Container, options: Options) -> Program:
-    b = Builder()
+    b = TabularBuilder(float32=True) if options.float32 else Builder()
     for layer, message, number in unknown_fields(container.spec):
         with b.layer(layer):
             b.refuse(message, f"its field number {number}, or the value there, is not known")

@@ -61,7 +61,7 @@ def imputer(b: Builder, x: Val, **values: Any) -> Val:
     x = numbers(b, x) if x.dtype.is_floating_point() else x
     missing = given.get("replace", np.nan)
     is_nan = isinstance(missing, float) and np.isnan(missing)
-    if is_nan and x.dtype != DOUBLE:
+    if is_nan and not x.dtype.is_floating_point():
         return x
     is_missing = b.IsNaN(x) if is_nan else b.Equal(x, b.const(missing, x.dtype))
     return b.Where(is_missing, b.const(np.array(given["imputed"]), x.dtype), x)
