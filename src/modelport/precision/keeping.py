@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 import onnx
 
@@ -15,10 +15,16 @@ from modelport.ir.traversal import all_nodes, captured
 
 
 def kept_in_float32(
-    model: Program, names: tuple[str, ...], is_operator: Callable[[str], bool] = onnx.defs.has
+    model: Program,
+    names: tuple[str, ...],
+    is_operator: Callable[[str], bool] = onnx.defs.has,
+    tests: Collection[str] = (),
 ) -> set[ir.Node]:
-    """`is_operator` knows the target's operators, which the model need not have."""
-    return _named_nodes(model, names, is_operator) | _before_thresholds(model.graph)
+    """`is_operator` knows the target's operators, which the model need not have.
+
+    `tests` are the operators that stand for the forks of trees, where those are spelled out.
+    """
+    return _named_nodes(model, names, is_operator) | _before_thresholds(model.graph, tests)
 
 
 def _named_nodes(
@@ -44,10 +50,12 @@ def _scopes(path: str) -> list[str]:
     return [*parts, *("/".join(parts[:end]) for end in range(1, len(parts) + 1))]
 
 
-def _before_thresholds(graph: ir.Graph) -> set[ir.Node]:
+def _before_thresholds(graph: ir.Graph, tests: Collection[str]) -> set[ir.Node]:
     """Rounding what a tree or a lookup reads would send rows to other leaves and keys."""
     pending = [
-        node for node in all_nodes(graph) if "Tree" in node.op_type or "Encoder" in node.op_type
+        node
+        for node in all_nodes(graph)
+        if "Tree" in node.op_type or "Encoder" in node.op_type or node.op_type in tests
     ]
     found: set[ir.Node] = set()
     while pending:

@@ -5,6 +5,9 @@ import re
 import numpy as np
 import pytest
 from ai_edge_litert import schema_py_generated as schema
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.pipeline import make_pipeline
 
 import modelport
 from modelport.ir import FLOAT
@@ -143,3 +146,13 @@ def test_the_same_integers_may_stand_for_different_reals(tmp_path):
         b.output(b.pad(real, [1, 0], [0, 1]), name)
     given = np.int8([[1, 2, 3], [-128, 0, 127]])
     assert_same(ported(b, tmp_path).predict(given), run(b, given))
+
+
+def test_the_thresholds_of_trees_and_what_feeds_them_are_not_rounded():
+    x, y = floats(400, 40) + 100, floats(400, seed=1) > 0
+    forest = make_pipeline(PCA(32), RandomForestClassifier(8, random_state=0)).fit(x, y)
+    plain, half = (
+        modelport.convert(forest, to="tflite", float32=True, fp16=fp16).run(x + 0.5)
+        for fp16 in (False, True)
+    )
+    np.testing.assert_allclose(half["probabilities"], plain["probabilities"], atol=1e-3)

@@ -32,7 +32,8 @@ def prepare(source: Program, settings: TFLitePrecision, is_native: IsNative) -> 
     if settings.is_reduced:
         from modelport.targets.tflite.precision import reduction
 
-        model = reduction.reduce(model, settings)
+        has_trees = any("Tree" in node.op_type for node in all_nodes(source.graph))
+        model = reduction.reduce(model, settings, has_trees)
     else:
         integers.fold(model)
         if any(w.dtype == FLOAT16 for w in source.as_stated.graph.initializers.values()):

@@ -29,16 +29,18 @@ from modelport.targets.tflite.reopening import reopen
 from modelport.targets.tflite.selector import Selector
 
 _HYBRID = ("CONV_2D", "FULLY_CONNECTED")  # which XNNPACK computes in int8 from a float input
+_COMPARISONS = ("EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL")
 
 
-def reduce(original: Program, precision: TFLitePrecision) -> Program:
+def reduce(original: Program, precision: TFLitePrecision, has_trees: bool) -> Program:
     """The model in lower precision, in the form that is written."""
     feeds = [] if precision.data is None else samples.feeds(precision.data, original.graph.inputs)
     progress.stage("Reducing precision")
-    model = original.copy()
+    model, forks = original.copy(), _COMPARISONS if has_trees else ()
+    kept = kept_in_float32(model, precision.keep_float32, KERNELS.__contains__, forks)
     with tempfile.TemporaryDirectory(prefix="modelport-") as name:
         folder = Path(name)
-        hybrid = _reduce(model, precision, partial(_ranges, original, feeds, folder))
+        hybrid = _reduce(model, precision, kept, partial(_ranges, original, feeds, folder))
         if feeds:
             integers.fold(original)
             plain = _read_back(original, folder / "original.tflite")
@@ -49,9 +51,10 @@ def reduce(original: Program, precision: TFLitePrecision) -> Program:
     return model
 
 
-def _reduce(model: Program, precision: TFLitePrecision, calibrate: static.Calibrate) -> set[str]:
+def _reduce(
+    model: Program, precision: TFLitePrecision, kept: set[ir.Node], calibrate: static.Calibrate
+) -> set[str]:
     """Gives the results of the layers that quantise their input at run time."""
-    kept = kept_in_float32(model, precision.keep_float32, KERNELS.__contains__)
     hybrid: set[str] = set()
     if precision.int8 == "static":
         static.quantize(model, kept, calibrate)
