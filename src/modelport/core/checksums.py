@@ -32,11 +32,6 @@ def staged_folder(
         path.with_name(CHECKSUMS).write_text(lines, "utf-8", newline="\n")
 
 
-def is_unchanged(path: Path) -> bool:
-    """Whether the file is as its folder's checksums say."""
-    return _recorded(path.parent).issuperset(_lines(path.parent, [path.name]))
-
-
 def _earlier(parts: set[str], new: Path, folder: Path) -> Earlier:
     recorded = _recorded(folder)
     listed = {line.partition("  ")[2].partition("/")[0] for line in recorded}
