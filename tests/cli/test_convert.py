@@ -103,7 +103,9 @@ def test_a_failure_is_one_message_and_no_output(tmp_path, make, message):
     assert {path.name for path in tmp_path.iterdir()} <= {"source"}
 
 
-@pytest.mark.parametrize("flags", ["--to torch", "--to paddle --opset 13", "-o m --report m"])
+@pytest.mark.parametrize(
+    "flags", ["--to torch", "--to paddle --opset 13", "-o m --report m", "--to onnx -o m.tflite"]
+)
 def test_wrong_usage_is_status_2(tmp_path, flags):
     assert modelport("convert", STRIPES, *flags.split(), cwd=tmp_path).returncode == 2
 

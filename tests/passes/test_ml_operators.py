@@ -293,7 +293,7 @@ def test_what_has_no_plain_form_is_refused():
     from sklearn.preprocessing import OrdinalEncoder
     from sklearn.tree import DecisionTreeRegressor
 
-    with pytest.raises(modelport.UnsupportedError, match="cannot look up text"):
+    with pytest.raises(modelport.UnsupportedError, match="can look up text"):
         plain(OrdinalEncoder().fit([["a"], ["b"]]))
     with pytest.raises(modelport.UnsupportedError, match="Leave out --zipmap"):
         plain(LogisticRegression().fit([[0], [1]], [0, 1]), zipmap=True)

@@ -173,7 +173,10 @@ def test_without_the_framework_nothing_passes(monkeypatch):
     monkeypatch.setitem(sys.modules, "tensorflow", None)
     monkeypatch.delitem(sys.modules, "modelport.sources.tensorflow.runner", raising=False)
     result = modelport.convert(STRIPES).verify()
-    assert str(result) == "not verified: the source cannot be run: tensorflow is not installed"
+    assert str(result) == (
+        "not verified: the source cannot be run: tensorflow is not installed. "
+        "Run: pip install tensorflow"
+    )
     with pytest.raises(ModelportError, match="not verified"):
         modelport.convert(STRIPES, verify=True)
 

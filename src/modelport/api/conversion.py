@@ -11,7 +11,7 @@ from typing import Any, Unpack
 from modelport.api import plugins
 from modelport.api.keywords import ConvertKeywords, ModelKeywords
 from modelport.api.model import Model
-from modelport.api.request import Request, all_options
+from modelport.api.request import Request, all_options, target_for
 from modelport.api.signatures import with_keywords
 from modelport.api.summary import Summary
 from modelport.catalog.opened import Opened
@@ -54,6 +54,9 @@ def convert(source: Any, **options: Unpack[ConvertKeywords]) -> Model:
 
 def _converted(source: Any, request: Request) -> Model:
     opened, asked = Opened(source, request.reading), request.interface
+    is_read = opened.source.takes("custom_ops")  # by TensorFlow's reader
+    if opened.options.extra_opset and not is_read and not request.writes_extra_opsets:
+        raise UsageError(f"for {opened.source.title} models, --extra-opset goes with --to onnx")
     program = opened.read()
     with blamed_on(opened.named):
         if asked.dynamic_batch:
@@ -120,6 +123,8 @@ class Written:
 
 def convert_and_save(source: Path, output: Path | None, **options: Any) -> Written:
     """A result that fails its verification is not written. One that cannot be verified is."""
+    if output is not None and (target := target_for(output, options.get("to"))):
+        options["to"] = target.name
     request = Request(options)
     output, report = output or Path(_stem(source) + request.target.suffix), request.evidence.report
     if report is not None and report.resolve() == output.resolve():

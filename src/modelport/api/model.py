@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 import onnx
 
 from modelport.api.keywords import WritingKeywords
-from modelport.api.request import Request, target_named
+from modelport.api.request import Request, target_for, target_named
 from modelport.api.summary import Summary, summarize
 from modelport.catalog.opened import Opened
 from modelport.catalog.records import Target
@@ -83,7 +83,8 @@ class Model:
         Args:
             path: The file to write, or the folder for Paddle. An ONNX model above 2 GB also gets a
                 file for its weights, whose name is the path with `.data` added.
-            to: "onnx", "paddle" or "tflite". By default it is the target that `convert` was given.
+            to: "onnx", "paddle" or "tflite". By default an ending of `.onnx` or `.tflite` chooses
+                it, and otherwise it is the target that `convert` was given.
             **options: Further options for that target, such as `opset`.
 
         Returns:
@@ -93,7 +94,7 @@ class Model:
             ModelportError: The target cannot express the model, the path cannot be written or is
                 part of the source, or the source has changed since `convert`.
         """
-        target = self._request.target if to is None else target_named(to)
+        target = target_for(path, to) or self._request.target
         settings, path = self._request.options_for(target, options), self._checked(path)
         for ending in target.sidecars:
             self._checked(f"{path}{ending}")

@@ -14,8 +14,8 @@ from modelport.core.errors import ModelportError, UsageError, listing, quoted
 from modelport.core.options import (
     Option,
     Options,
+    PathLike,
     TargetOptions,
-    flag_of,
     option,
     options_of,
     parse_names,
@@ -129,6 +129,23 @@ def target_named(name: str) -> Target:
     return targets()[name]
 
 
+def target_for(path: PathLike, to: str | None) -> Target | None:
+    """The target that is named, or else the one whose files end as `path` does."""
+    ending = Path(path).suffix.lower()
+    implied = next(
+        (target for target in targets().values() if ending and target.suffix == ending), None
+    )
+    if to is None:
+        return implied
+    target = target_named(to)
+    if implied not in (None, target):
+        raise UsageError(
+            f"{quoted(path)} is no name for a {target.title} result. "
+            f"End it in {target.suffix}, or choose another target."
+        )
+    return target
+
+
 class Request:
     def __init__(self, keywords: Mapping[str, Any]) -> None:
         given, reading, writing = (
@@ -151,6 +168,10 @@ class Request:
             )
         self.options_for(self.target)
 
+    @property
+    def writes_extra_opsets(self) -> bool:
+        return any(field.name == "extra_opset" for field in fields(self.target.options))
+
     def options_for(self, target: Target, more: Mapping[str, Any] = {}) -> TargetOptions:
         """What another target has no use for is left out, unless it would change the results."""
         more = chosen(more, writing_options(), "save")
@@ -170,4 +191,4 @@ def _require_known(target: Target, keywords: Mapping[str, Any]) -> None:
             owners = (
                 other.name for other in targets().values() if name in options_of(other.options)
             )
-            raise UsageError(f"{flag_of(name)} goes with --to {' or '.join(owners)}")
+            raise UsageError(f"{writing_options()[name].flag} goes with --to {' or '.join(owners)}")

@@ -121,8 +121,6 @@ def _failures() -> Iterator[None]:
     except ModelportError:
         raise
     except ModuleNotFoundError as error:
-        package = (error.name or "").partition(".")[0]
-        packages = {"paddle": "paddlepaddle", "ai_edge_litert": "ai-edge-litert"}
-        raise missing_package(packages.get(package, package)) from error
+        raise missing_package((error.name or "").partition(".")[0]) from error
     except Exception as error:  # a runtime can raise anything
         raise ModelportError(f"the model does not run on this data: {cause_of(error)}") from error

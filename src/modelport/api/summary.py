@@ -30,7 +30,7 @@ class Summary:
 
     files: tuple[Path, ...]
     size: int
-    opset: int
+    opset: int | None  # of an ONNX file
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     operators: dict[str, int]
@@ -46,7 +46,7 @@ def summarize(
     return Summary(
         files=tuple(sizes),
         size=sum(sizes.values()),
-        opset=program.opset_imports.get("", 0),
+        opset=program.opset_imports.get("", 0) if target.name == "onnx" else None,
         inputs=ports(program.graph.inputs),
         outputs=ports(program.graph.outputs),
         operators={

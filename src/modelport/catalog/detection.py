@@ -74,6 +74,9 @@ def _of_folder(folder: Path) -> Source:
         )
     if found := _surest((InFolder, lambda sign: any(folder.glob(sign.pattern)))):
         return found
+    if snapshots := sorted(folder.glob("snapshots/*/")):  # as in Hugging Face's cache
+        names = listing((path.relative_to(folder) for path in snapshots), 5)
+        raise ModelportError(f"{quoted(folder)} holds a model's revisions. Name one: {names}")
     inner = [home.name for home in _homes(folder, "*/") if home != folder]
     if inner:
         raise ModelportError(f"{quoted(folder)} is no model, but holds models in {listing(inner)}")

@@ -35,7 +35,7 @@ def run(given: argparse.Namespace) -> int:
     if given.json:
         display.show_json(done.summary, format=done.source_format, verification=done.verification)
     else:
-        kind = done.target + f", opset {done.summary.opset}" * (done.target == "ONNX")
+        kind = done.target + f", opset {done.summary.opset}" * bool(done.summary.opset)
         seconds = time.perf_counter() - started
         way = f"{given.source} ({done.source_format}) -> {done.output} ({kind})"
         display.show_summary(done.summary, f"{way} in {seconds:.1f} s")

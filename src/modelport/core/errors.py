@@ -11,6 +11,12 @@ from typing import Any
 MAX_LISTED = 20
 MAX_PLACES = 3
 MAX_NAME = 200
+# What pip calls the modules that it knows by another name. Paddle forgets to ask for setuptools.
+_PACKAGES = {
+    "libsvm": "libsvm-official",
+    "paddle": "paddlepaddle setuptools",
+    "sklearn": "scikit-learn",
+}
 
 
 class ModelportError(Exception):
@@ -128,8 +134,14 @@ def no_such(kind: str, name: str, choices: Iterable[str]) -> ModelportError:
     return ModelportError(f"the model has no {kind} named {quoted(name)}. {hint}.")
 
 
-def missing_package(*packages: str) -> ModelportError:
-    """The error for an optional dependency that is not installed, and for those that go with it."""
-    return ModelportError(
-        f"this needs {packages[0]}, which is not installed. Run: pip install {' '.join(packages)}"
-    )
+def how_to_install(module: str, *companions: str) -> str:
+    """The advice for a module that cannot be imported, and for the packages that go with it."""
+    name = module.partition(".")[0]
+    packages = dict.fromkeys([_PACKAGES.get(name, name.replace("_", "-")), *companions])
+    return f"Run: pip install {printable(' '.join(packages))}"
+
+
+def missing_package(module: str, *companions: str) -> ModelportError:
+    """The error for an optional dependency that is not installed."""
+    advice = how_to_install(module, *companions)
+    return ModelportError(f"this needs {printable(module)}, which is not installed. {advice}")

@@ -12,7 +12,12 @@ from pathlib import Path
 
 from modelport.catalog.lazy import Lazy
 from modelport.catalog.running import FULL, Arithmetic, Arrays, Job
-from modelport.core.errors import CannotRunError, printable
+from modelport.core.errors import CannotRunError, how_to_install, printable
+
+# Any other module may be one that a model names, and a package of that name may be a stranger's.
+_FRAMEWORKS = {"ai_edge_litert", "onnxruntime", "onnxruntime_extensions", "paddle", "jax", "torch"}
+_FRAMEWORKS |= {"keras", "tensorflow", "tensorflow_text", "tf_keras", "transformers"}
+_FRAMEWORKS |= {"catboost", "libsvm", "lightgbm", "pandas", "sklearn", "xgboost"}
 
 
 @dataclass
@@ -21,6 +26,7 @@ class Outcome:
     # For each feed that was tried: the results, or why the model rejected it.
     results: list[Arrays | str] = field(default_factory=list)
     obstacle: str = ""
+    lacks_package: bool = False
     arithmetic: Arithmetic = FULL
     steps: dict[str, float] = field(default_factory=dict)
 
@@ -37,7 +43,10 @@ def _work(job: Job) -> Outcome:
     try:
         runner = job.load(job)
     except ImportError as error:
-        return Outcome(obstacle=f"{printable(error.name or str(error))} is not installed")
+        name = (error.name or "").partition(".")[0]
+        cause = f"{printable(name or str(error))} is not installed"
+        advice = f". {how_to_install(name)}" if name in _FRAMEWORKS else ""
+        return Outcome(obstacle=cause + advice, lacks_package=True)
     except CannotRunError as error:
         return Outcome(obstacle=str(error))
     except Exception as error:  # a framework can raise anything

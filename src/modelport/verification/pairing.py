@@ -9,7 +9,7 @@ import numpy as np
 
 from modelport.catalog.running import Arrays
 from modelport.core.errors import ModelportError, listing
-from modelport.ir import STRING
+from modelport.ir import DOUBLE, FLOAT, STRING
 from modelport.ir import graph as ir
 from modelport.ir.program import Program
 from modelport.passes.interface import Move, moved_dims
@@ -76,7 +76,7 @@ class Pairing:
 
     def result_feed(self, feed: Arrays) -> Arrays:
         """A feed of the source, for the result and in the order of its inputs."""
-        arrays = {x.name: self._moved(name, feed[name]) for name, x in self.inputs.items()}
+        arrays = {x.name: _as_float(self._moved(n, feed[n]), x) for n, x in self.inputs.items()}
         for x in self._idle:
             blank = "" if x.dtype == STRING else 0
             rows = len(next(iter(feed.values())))
@@ -93,6 +93,15 @@ class Pairing:
             return x
         source, target = self._moves[name]
         return np.moveaxis(x, target, source) if back else np.moveaxis(x, source, target)
+
+
+def _as_float(x: Any, port: ir.Value) -> Any:
+    """A result may take other floats than its source, as with `float32`."""
+    is_float = isinstance(x, np.ndarray) and x.dtype.kind == "f"
+    if is_float and port.dtype in (FLOAT, DOUBLE):
+        with np.errstate(over="ignore"):
+            return x.astype(port.dtype.numpy(), copy=False)
+    return x
 
 
 def _paired(

@@ -89,7 +89,7 @@ class Sides:
             layers=list(layers),
         )
         outcome = perform(job)
-        if outcome.obstacle.endswith("is not installed"):
+        if outcome.lacks_package:
             raise CannotRunError(f"the result cannot be run: {outcome.obstacle}")
         rejections = (result for result in outcome.results if isinstance(result, str))
         if cause := outcome.obstacle or next(rejections, ""):

@@ -18,7 +18,9 @@ rules = Rules()
 
 def _numbers(x: Val) -> Val:
     if x.dtype == STRING:
-        raise Refusal("plain operators cannot look up text. Encode that column before the model")
+        raise Refusal(
+            "only ONNX with ai.onnx.ml can look up text. Encode that column before the model"
+        )
     return x
 
 

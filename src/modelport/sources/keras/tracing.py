@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import ModelportError, printable, quoted
+from modelport.core.errors import ModelportError, how_to_install, printable, quoted
 from modelport.core.options import Options
 from modelport.ir.program import Program
 from modelport.sources.keras.interface import distinct
@@ -21,8 +21,7 @@ from modelport.sources.keras.structure import Version, leaves
 
 def _require(package: str) -> Any:
     if importlib.util.find_spec(package) is None:
-        name = package.replace("_", "-")
-        raise ModelportError(f"tracing the model needs {name}. Run: pip install {name}")
+        raise ModelportError(f"tracing the model needs {package}. {how_to_install(package)}")
     return import_module(package)
 
 

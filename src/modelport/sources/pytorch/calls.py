@@ -59,7 +59,7 @@ class Call:
 
 def require(package: str) -> Any:
     if find_spec(package) is None:
-        raise missing_package(*dict.fromkeys([package, "torch"]))
+        raise missing_package(package, "torch")
     return import_module(package)
 
 

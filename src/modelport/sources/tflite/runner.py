@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,14 +15,16 @@ from modelport.sources.tflite import TFLiteOptions, program
 
 
 def load(job: Job) -> Runner:
-    if find_spec("ai_edge_litert") and not _needs_tensorflow(job.source):
+    has_only_tensorflow = not find_spec("ai_edge_litert") and find_spec("tensorflow")
+    if not has_only_tensorflow and not _needs_tensorflow(job.source):
         lite, framework = import_module("ai_edge_litert.interpreter"), "LiteRT"
     else:
         lite, framework = import_module("tensorflow").lite, "TensorFlow Lite"
 
     def run(feed: Arrays) -> Arrays:
         # Keeping every tensor also turns the delegates off, so the format's own kernels run.
-        interpreter = lite.Interpreter(str(job.source), experimental_preserve_all_tensors=True)
+        with warnings.catch_warnings(action="ignore"):  # that this takes memory
+            interpreter = lite.Interpreter(str(job.source), experimental_preserve_all_tensors=True)
         keys = list(interpreter.get_signature_list())
         key = job.options.signature or (
             "serving_default" if "serving_default" in keys else next(iter(keys), None)

@@ -23,7 +23,7 @@ _NOT_RUN = "The inference model loads, but was not run. Compare it with model.py
 
 def require_exportable(model: Program) -> None:
     if importlib.util.find_spec("paddle") is None:
-        raise missing_package("paddlepaddle", "setuptools")
+        raise missing_package("paddle")
     inputs = [x for x in Editor(model).model_inputs if not x.value.is_initializer()]
     if vague := [x.name for x in inputs if not has_spec(x)]:
         raise ModelportError(

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import json
+import warnings
 from pathlib import Path
 from typing import Any
-
-import paddle
 
 from modelport.catalog.running import Arrays, Job, Runner
 from modelport.core.errors import ModelportError, quoted
 from modelport.ir import graph as ir
-from modelport.ir.program import Program
+from modelport.ir.program import Program, State
 from modelport.ir.types import data_type, to_ir_shape
 from modelport.targets.paddle import FILE
+
+with warnings.catch_warnings(action="ignore"):  # of a compiler cache that nothing here needs
+    import paddle
 
 
 def _executed(folder: Path) -> dict[str, Any]:
@@ -49,10 +51,13 @@ def ends(folder: Path) -> Program:
             name=name,
             type=ir.TensorType(data_type(spec.dtype.name.lower())),
             shape=to_ir_shape([None if size < 0 else size for size in spec.shape]),
-            metadata_props=code.get("METADATA", {}).get(name),
+            metadata_props=code.get("METADATA", {}).get(name, {}),
         )
         for name, spec in zip(code["INPUTS"], code["input_spec"](), strict=True)
     ]
     outputs = [ir.Value(name=name) for name in code["OUTPUTS"]]
     classes = {"classes": json.dumps(code.get("CLASSES", []))}
-    return Program(ir.Graph(inputs, outputs), ir_version=10, metadata_props=classes)
+    program = Program(ir.Graph(inputs, outputs), ir_version=10, metadata_props=classes)
+    optional = code["INPUTS"][len(inputs) - len(code["Model"].forward.__defaults__ or ()) :]
+    program.states = tuple(State(name, f"{name}_out", is_optional=True) for name in optional)
+    return program

@@ -62,7 +62,7 @@ def translate(model: Program) -> Listing:
             c.assign([name], f"{name}.astype({literal(held(x.dtype))})")
     names = [value.name or "" for value in graph.outputs]
     outputs = c.run(graph)
-    casts = [_is_cast_at_the_edge(editor, y, "output") for y in outputs]
+    casts = [_is_cast_at_the_edge(editor, y, "output", len(outputs) > 1) for y in outputs]
     editor.finish()
     results = [
         y.astype(outward(y.dtype)) if cast else str(y)
@@ -99,12 +99,13 @@ def is_tensor(x: Val) -> bool:
     return isinstance(x.value.type, ir.TensorType)
 
 
-def _is_cast_at_the_edge(editor: Editor, x: Val, role: str) -> bool:
+def _is_cast_at_the_edge(editor: Editor, x: Val, role: str, has_others: bool = False) -> bool:
     try:
         _check_type(x)
     except Refusal as refusal:
         with editor.layer(x.name):
-            editor.refuse(role, str(refusal))
+            advice = ". Name the others in --outputs" * (role == "output" and has_others)
+            editor.refuse(role, f"{refusal}{advice}")
         return False
     if not is_tensor(x) or not is_narrow(x.dtype):
         return False

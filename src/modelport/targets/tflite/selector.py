@@ -45,7 +45,7 @@ def require_type(value: ir.Value, types: Types = TYPES) -> None:
 
 def _lacking(dtype: DataType) -> Refusal:
     if dtype == DOUBLE:
-        return Refusal("LiteRT does not compute in float64. A tabular model can take --float32")
+        return Refusal("LiteRT does not compute in float64. Convert a tabular model with --float32")
     return Refusal(f"LiteRT cannot do this with {'text' if dtype == STRING else type_name(dtype)}")
 
 
