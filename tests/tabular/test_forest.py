@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from modelport import Builder, ModelportError
 from modelport.tabular.forest import MAX_DEPTH, Forest, Split, set_bits
-from tests.support import operators, run
+from tests.support import operators, proto_of, run
 
 TESTS = [operator.le, operator.lt, operator.ge, operator.gt, operator.eq, operator.ne]
 POINTS = np.array([-1, 0, 0.1, 0.5, 1, 2, 3, 30, 31, 32, 33, 63, 64, 65, 70])
@@ -93,6 +93,17 @@ def test_leaves_with_one_class_each_need_one_node():
     forest = stump(value=np.array([[0.5, 0.5], [1, 0], [0, 1]]))
     assert operators(converted(forest)) == {"TreeEnsemble": 1}
     assert run(converted(forest), np.eye(3))[0].tolist() == [[0, 1], [1, 0], [1, 0]]
+
+
+def test_no_root_has_a_leaf_and_a_fork_of_one_number():
+    """ONNX Runtime before 1.24 would take such a root for a leaf."""
+    arrays = [5], [1, -1, 3, -1, -1], [2, -1, 4, -1, -1], [0, 0, 1, 0, 0], [0.5] * 5, [True] * 5
+    model = converted(Forest.join([stump(), Forest(*map(np.array, (*arrays, [0.0, 4, 0, 8, 16])))]))
+    [node] = [node for node in proto_of(model).graph.node if node.op_type == "TreeEnsemble"]
+    lists = {attribute.name: np.array(attribute.ints) for attribute in node.attribute}
+    roots = lists["tree_roots"]
+    assert (lists["nodes_truenodeids"][roots] != lists["nodes_falsenodeids"][roots]).all()
+    assert run(model, np.tril(np.ones((3, 3)), -1))[0].ravel().tolist() == [5, 10, 18]
 
 
 def test_a_target_without_trees_keeps_its_base():

@@ -54,6 +54,7 @@ class Ensemble:
         if usually_true is not None and is_worthwhile:
             x = self._mirror(b, x, usually_true)
         self._split_bare_leaves()
+        self._tell_branches_apart()
         lists = {"tree_roots": self.roots, "nodes_featureids": self.feature}
         for side, children in (("true", self.true), ("false", self.false)):
             lists[f"nodes_{side}nodeids"] = np.maximum(children, ~children)
@@ -118,6 +119,19 @@ class Ensemble:
         self.feature[forks] += x.size(1)
         self._swap(forks)
         return b.concat([x, -x], 1)
+
+    def _tell_branches_apart(self) -> None:
+        """ONNX Runtime before 1.24 takes a root for a leaf if its two branches have one number.
+
+        That happens where a leaf has the number of the fork beside it, so the leaf gets a copy.
+        """
+        roots = self.roots[self.true[self.roots] == ~self.false[self.roots]]
+        leaves = ~np.minimum(self.true[roots], self.false[roots])
+        copies = ~np.arange(len(self.weights), len(self.weights) + len(roots))
+        for side in (self.true, self.false):
+            side[roots] = np.where(side[roots] < 0, copies, side[roots])
+        self.weights = np.concatenate([self.weights, self.weights[leaves]])
+        self.targets = np.concatenate([self.targets, self.targets[leaves]])
 
     def _split_bare_leaves(self) -> None:
         """A tree without a fork needs one. ONNX Runtime wants two distinct leaves under it."""

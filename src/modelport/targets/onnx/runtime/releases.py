@@ -72,6 +72,8 @@ def oldest(program: Program) -> str | None:
 
 
 def _first_with_kernel(node: ir.Node) -> int:
+    if node.op_type == "TreeEnsemble" and "membership_values" in node.attributes:
+        return 24  # earlier ones copy a subtree for each member of a set, and may never finish
     data = node.inputs[node.op_type == "Where"] if node.inputs else None
     dtype = None if data is None else data.dtype
     return _KERNELS.get((node.op_type, dtype), _BY_OPERATOR.get(node.op_type, _OLDEST))
