@@ -31,8 +31,8 @@ def is_fitted(estimator: Any) -> bool:
 
     if hasattr(estimator, "steps") or hasattr(estimator, "transformer_list"):
         return True
-    if type(estimator).__name__ in _AROUND_FITTED:
-        return True
+    if type(estimator).__name__ in (*_AROUND_FITTED, "FeatureHasher", "HashingVectorizer"):
+        return True  # a hasher learns nothing, though scikit-learn 1.6 does not say so
     if getattr(estimator, "vocabulary", None) is not None and not hasattr(estimator, "idf_"):
         return not getattr(estimator, "use_idf", False)
     try:
