@@ -9,7 +9,7 @@ NEWER_PYTHONS := python3.14 python3.13 python3.12 $(wildcard $(or $(PYENV_ROOT),
 NEWER_PYTHON ?= $(firstword $(foreach python,$(NEWER_PYTHONS),$(shell $(python) -c 'import ensurepip' 2>/dev/null && echo $(python))) .venv-python/bin/python)
 CONDA ?= $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 
-.PHONY: benchmark docs demo test test-newest test-slow test-standard test-jvm lint
+.PHONY: benchmark docs demo test test-newest test-slow test-standard test-jvm test-wheel lint
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo.py
@@ -26,6 +26,10 @@ test-slow: .venv/.dev
 
 test-standard: .venv/.dev
 	$(BIN)/pytest -q -m standard tests/standard
+
+test-wheel: .venv/.pip
+	$(BIN)/pip install -q --group wheel
+	$(BIN)/python tests/wheel/run.py
 
 # SPARK=3 tests that version instead. RECORD=1 also renews the recordings that `make test` uses.
 test-jvm: $(JVM)/.ready
