@@ -88,7 +88,8 @@ class WritingKeywords(TypedDict, total=False):
 
 class ModelKeywords(ReadingKeywords, WritingKeywords, total=False):
     to: str | None
-    """The format to write: onnx, paddle or tflite. Default: onnx."""
+    """The format to write: onnx, paddle or tflite. Default: tflite for an output that ends in
+    .tflite, and otherwise onnx."""
     verify: bool
     """Run the source and the result on the same inputs, and write nothing if they differ. This
     needs the source's framework."""

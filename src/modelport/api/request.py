@@ -95,7 +95,10 @@ class Evidence:
 @dataclass(frozen=True)
 class Goal:
     to: str = option(
-        "The format to write: onnx, paddle or tflite. Default: onnx.", "TARGET", default="onnx"
+        "The format to write: onnx, paddle or tflite. Default: tflite for an output that ends in "
+        ".tflite, and otherwise onnx.",
+        "TARGET",
+        default="onnx",
     )
     verify: bool = option(
         "Run the source and the result on the same inputs, and write nothing if they differ. This "
