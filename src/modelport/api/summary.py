@@ -18,7 +18,7 @@ class Summary:
     Attributes:
         files: The path of each file.
         size: Their total size in bytes.
-        opset: The ONNX opset. It has no meaning for other targets.
+        opset: The opset of an ONNX file, and None for other targets.
         inputs: The name, type and shape of each input.
         outputs: The same for each output.
         operators: How often each operator occurs in the result.
@@ -30,7 +30,7 @@ class Summary:
 
     files: tuple[Path, ...]
     size: int
-    opset: int | None  # of an ONNX file
+    opset: int | None
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
     operators: dict[str, int]
