@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import INT64, STRING, Array, Builder, Val
+from modelport.ir import INT32, INT64, STRING, Array, Builder, Val
 from modelport.ir.schemas import ML
+from modelport.ops import reduction
 
 _LISTS = {"strings": object, "int64s": np.int64, "floats": np.float32}
 _DEFAULTS = {"O": ("string", "_Unused"), "i": ("int64", -1), "f": ("float", -0.0)}
@@ -64,11 +65,33 @@ def label_table(attrs: dict[str, Any]) -> tuple[Array, Array, Array]:
 
 
 def search(b: Builder, x: Val, keys: Array, values: Array, default: Array) -> Val:
-    """The value of each number, by a binary search in plain operators. NaN may be a key."""
+    """The value of each element, in plain operators."""
+    found = _text_positions(b, x, keys) if x.dtype == STRING else _number_positions(b, x, keys)
+    return b.Gather(b.const(np.concatenate([values, default])), found)
+
+
+def _text_positions(b: Builder, x: Val, keys: Array) -> Val:
+    """The first equal key, or else the number of keys. Text has no order to search by.
+
+    Where text was chosen or joined, its positions are instead, since few runtimes can move text.
+    """
+    source = x.producer
+    if source and source.op_type == "Where":
+        condition, *choices = source.inputs
+        return b.Where(condition, *(_text_positions(b, choice, keys) for choice in choices))
+    if source and source.op_type == "Concat":
+        return b.again(source, *(_text_positions(b, part, keys) for part in source.inputs))[0]
+    is_key = b.Equal(b.unsqueeze(x, [-1]), b.const(keys))
+    positions = b.Where(is_key, b.const(np.arange(len(keys)), INT32), len(keys))
+    return reduction.min_(b, positions, [-1])
+
+
+def _number_positions(b: Builder, x: Val, keys: Array) -> Val:
+    """The same for numbers, by a binary search. NaN may be a key."""
     keys = keys.astype(x.dtype.numpy())
     known, rows = np.unique(keys, return_index=True)  # of two equal keys, the first counts
     is_number = known == known
-    found = b.full(b.shape(x), len(values), INT64)
+    found = b.full(b.shape(x), len(keys), INT64)
     if count := int(is_number.sum()):
         bits = (count - 1).bit_length()
         padding = (0, 2**bits - count)
@@ -77,7 +100,7 @@ def search(b: Builder, x: Val, keys: Array, values: Array, default: Array) -> Va
             further = place + 2**bit
             place = b.Where(x < b.Gather(table, further), place, further)
         row = b.Gather(np.pad(rows[is_number], padding, "edge"), place)
-        found = b.Where(b.Equal(x, b.Gather(table, place)), row, len(values))
+        found = b.Where(b.Equal(x, b.Gather(table, place)), row, len(keys))
     if not is_number.all():
         found = b.Where(b.IsNaN(x), int(rows[-1]), found)
-    return b.Gather(b.const(np.concatenate([values, default])), found)
+    return found

@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from modelport.core.errors import Refusal
-from modelport.ir import Builder, Node, Val
+from modelport.ir import STRING, Builder, Node, Val
 from modelport.ir.editing import Editor, Rules
 from modelport.ir.program import Program
 from modelport.ir.schemas import ML
@@ -30,7 +30,11 @@ def is_used(model: Program) -> bool:
 
 
 def spell_out(
-    model: Program, *, stays: IsNative = lambda node: False, max_unrolled: int = 64
+    model: Program,
+    *,
+    stays: IsNative = lambda node: False,
+    max_unrolled: int = 64,
+    compares_text: bool = False,
 ) -> None:
     """Edit the model in place. Trees deeper than `max_unrolled` are walked in a Loop."""
     if not is_used(model):
@@ -42,6 +46,11 @@ def spell_out(
     def replace(b: Builder, node: Node) -> Val | Sequence[Val | None] | None:
         if node.node.domain != ML or stays(node):
             return None
+        is_text_lookup = node.node.op_type in features.LOOKUPS and node.inputs[0].dtype == STRING
+        if is_text_lookup and not compares_text:
+            raise Refusal(
+                "only ai.onnx.ml and TFLite can look up text. Encode that column before the model"
+            )
         for rule in known.for_node(node.node):
             return rule(b, node)
         raise Refusal(_REASONS.get(node.node.op_type, "it has no form in plain operators"))

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import Refusal
 from modelport.ir import FLOAT, INT64, STRING, Array, Builder, Node, Val
 from modelport.ir.editing import Rules
 from modelport.ir.schemas import ML
@@ -14,14 +13,7 @@ from modelport.ops.lookup import label_table, search
 from modelport.tabular.numerics import nonzero, row_max, row_sum
 
 rules = Rules()
-
-
-def _numbers(x: Val) -> Val:
-    if x.dtype == STRING:
-        raise Refusal(
-            "only ONNX with ai.onnx.ml can look up text. Encode that column before the model"
-        )
-    return x
+LOOKUPS = ("CategoryMapper", "LabelEncoder", "OneHotEncoder")
 
 
 def as_matrix(b: Builder, x: Val) -> Val:
@@ -31,28 +23,40 @@ def as_matrix(b: Builder, x: Val) -> Val:
 
 @rules.on(f"{ML}::LabelEncoder")
 def label_encoder(b: Builder, node: Node) -> Val:
-    x = _numbers(node.inputs[0])
-    if "classes_strings" in node.attrs:
-        names = np.array(node.attrs["classes_strings"], object)
-        return _mapped(b, x, np.arange(len(names)), names, node.attrs.get("default_string"))
-    return search(b, x, *label_table(node.attrs))
+    [x], attrs = node.inputs, node.attrs
+    if "classes_strings" in attrs:
+        names = np.array(attrs["classes_strings"], object)
+        return _mapped(b, node, np.arange(len(names)), names)
+    return search(b, x, *label_table(attrs))
 
 
 @rules.on(f"{ML}::CategoryMapper")
 def category_mapper(b: Builder, node: Node) -> Val:
-    x, attrs = _numbers(node.inputs[0]), node.attrs
-    keys, names = np.array(attrs["cats_int64s"]), np.array(attrs["cats_strings"], object)
-    return _mapped(b, x, keys, names, attrs.get("default_string"))
+    numbers, names = node.attrs["cats_int64s"], node.attrs["cats_strings"]
+    return _mapped(b, node, np.array(numbers, np.int64), np.array(names, object))
 
 
-def _mapped(b: Builder, x: Val, keys: Array, names: Array, default: str | None) -> Val:
-    return search(b, x, keys, names, np.array(["_Unused" if default is None else default], object))
+def _mapped(b: Builder, node: Node, numbers: Array, names: Array) -> Val:
+    """From names to numbers or back, whichever the input is. Of two equal keys, the last counts."""
+    [x], attrs = node.inputs, node.attrs
+    numbers, names = numbers[::-1], names[::-1]
+    if x.dtype == STRING:
+        return search(b, x, names, numbers, np.array([attrs.get("default_int64", -1)], np.int64))
+    return search(b, x, numbers, names, np.array([attrs.get("default_string", "_Unused")], object))
 
 
 @rules.on(f"{ML}::OneHotEncoder")
 def one_hot_encoder(b: Builder, node: Node) -> Val:
-    x, categories = _numbers(node.inputs[0]), np.array(node.attrs["cats_int64s"], np.int64)
-    y = b.cast(b.Equal(b.unsqueeze(b.cast(x, INT64), [-1]), categories), FLOAT)
+    [x] = node.inputs
+    if x.dtype == STRING:
+        categories = np.array(node.attrs["cats_strings"], object)
+    else:
+        x, categories = b.cast(x, INT64), np.array(node.attrs["cats_int64s"], np.int64)
+    is_hot = b.Equal(b.unsqueeze(x, [-1]), categories)
+    last = {category: place for place, category in enumerate(categories.tolist())}
+    if len(last) < len(categories):  # of two equal categories, the last counts
+        is_hot = b.And(is_hot, np.isin(np.arange(len(categories)), list(last.values())))
+    y = b.cast(is_hot, FLOAT)
     if node.attrs.get("zeros", 1):
         return y
     # An unknown category fails the run, with an index that is out of range.

@@ -53,7 +53,7 @@ def _selected(source: Program, settings: TFLitePrecision, is_native: IsNative) -
     if settings.optimize:
         progress.stage("Optimising")
         optimize_for_inference(model, is_native, folds=False)
-    ml_operators.spell_out(model)
+    ml_operators.spell_out(model, compares_text=True)
     progress.stage("Choosing LiteRT's operators")
     b = Selector(model)
     _check_inputs(b)

@@ -37,7 +37,8 @@ _BY_TYPE = {
     **_each("SQUARED_DIFFERENCE TRANSPOSE_CONV", {INT8: 2}),
     **_each("BROADCAST_TO CONV_2D DEPTHWISE_CONV_2D TILE", {INT8: 3}),
     **_each("ADD SUB", {INT8: 2, INT64: 4}),
-    **_each("GATHER STRIDED_SLICE TRANSPOSE", {INT8: 2, BOOL: 3}),
+    **_each("EQUAL NOT_EQUAL", {STRING: 3}),
+    **_each("GATHER TRANSPOSE", {INT8: 2, BOOL: 3}),
     **_each("GELU RELU", {INT8: 2, UINT8: 2}),
     "CAST": {UINT32: 2, INT8: 3, UINT16: 4, DOUBLE: 5, FLOAT16: 5, BFLOAT16: 7},
     "DEQUANTIZE": {INT8: 2, INT16: 3, FLOAT16: 3},
@@ -49,6 +50,7 @@ _BY_TYPE = {
     "RANGE": {INT64: 2},
     "SPLIT": {INT8: 2, INT32: 3},
     "SQUEEZE": {STRING: 2},
+    "STRIDED_SLICE": {INT8: 2, BOOL: 3, STRING: 5},
 }
 # The version that brought more than four axes.
 _BY_RANK = {"PAD": 4, "PADV2": 4, "STRIDED_SLICE": 4, "TRANSPOSE": 4}
