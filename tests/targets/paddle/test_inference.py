@@ -118,6 +118,16 @@ def test_weights_that_are_inputs_are_read_at_every_request(compute, shape, isola
     assert_same(isolated(exported_results, source, feed, tmp_path), run(b, *feed))
 
 
+def test_an_unused_input_stays_in_the_export(isolated, tmp_path):
+    b, feed = modelport.Builder(), [floats(2, 3), floats(4), floats(2, 3, seed=1)]
+    x, _, y = (
+        b.input(name, "float32", given.shape) for name, given in zip("xuy", feed, strict=True)
+    )
+    b.output(x - y, "z")
+    source = modelport.convert(b).to_onnx()
+    assert_same(isolated(exported_results, source, feed, tmp_path), [feed[0] - feed[2]])
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("row", CASES, ids=lambda row: row.op_type)
 def test_no_export_gives_wrong_numbers(row, isolated, tmp_path):

@@ -6,7 +6,8 @@ from paddle import nn
 
 def save_for_inference(model: nn.Layer, specs: list[Any], prefix: Any) -> None:
     """`paddle.jit.save`, with guards against the faults of oneDNN."""
-    paddle.jit.save(paddle.jit.to_static(model, specs, full_graph=True), str(prefix))
+    static = paddle.jit.to_static(model, specs, full_graph=True)
+    paddle.jit.save(static, str(prefix), skip_prune_program=True)  # keeps unused inputs
     with paddle.pir_utils.IrGuard():
         program = paddle.load(f"{prefix}.json")
         passes = paddle.pir.PassManager()
