@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -71,19 +72,22 @@ def search(b: Builder, x: Val, keys: Array, values: Array, default: Array) -> Va
 
 
 def _text_positions(b: Builder, x: Val, keys: Array) -> Val:
-    """The first equal key, or else the number of keys. Text has no order to search by.
+    """The first equal key, or else the number of keys. Text has no order to search by."""
 
-    Where text was chosen or joined, its positions are instead, since few runtimes can move text.
-    """
-    source = x.producer
-    if source and source.op_type == "Where":
-        condition, *choices = source.inputs
-        return b.Where(condition, *(_text_positions(b, choice, keys) for choice in choices))
-    if source and source.op_type == "Concat":
-        return b.again(source, *(_text_positions(b, part, keys) for part in source.inputs))[0]
-    is_key = b.Equal(b.unsqueeze(x, [-1]), b.const(keys))
-    positions = b.Where(is_key, b.const(np.arange(len(keys)), INT32), len(keys))
-    return reduction.min_(b, positions, [-1])
+    @cache
+    def positions(text: Val) -> Val:
+        # Few runtimes can choose or join text, so that is done to its positions.
+        source = text.producer
+        if source and source.op_type == "Where":
+            condition, *choices = source.inputs
+            return b.Where(condition, *map(positions, choices))
+        if source and source.op_type == "Concat":
+            return b.again(source, *map(positions, source.inputs))[0]
+        is_key = b.Equal(b.unsqueeze(text, [-1]), b.const(keys))
+        places = b.Where(is_key, b.const(np.arange(len(keys)), INT32), len(keys))
+        return reduction.min_(b, places, [-1])
+
+    return positions(x)
 
 
 def _number_positions(b: Builder, x: Val, keys: Array) -> Val:
