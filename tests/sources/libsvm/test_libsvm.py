@@ -28,20 +28,24 @@ def rows_of(x):
     return [{i: value for i, value in enumerate(row, 1) if value} for row in x.tolist()]
 
 
+def kernel_rows_of(kernel):
+    """LIBSVM finds these values by position, so it reads past a row that omits its zeros."""
+    return [dict(enumerate([serial, *row])) for serial, row in enumerate(kernel.tolist(), 1)]
+
+
 @pytest.mark.parametrize("settings", CASES)
 def test_live_models_and_their_files(settings, tmp_path):
-    x, later = X, numbers(40, seed=3)[0]
-    rows = rows_of(x)
+    x, later, as_rows = X, numbers(40, seed=3)[0], rows_of
     if "-t 4" in settings:
-        rows, later = [{0: i} | row for i, row in enumerate(rows_of(x @ x.T), 1)], later @ x.T
-    live = svm_train(CASES[settings].tolist(), rows, settings + " -q")
+        x, later, as_rows = x @ x.T, later @ x.T, kernel_rows_of
+    live = svm_train(CASES[settings].tolist(), as_rows(x), settings + " -q")
     svm_save_model(str(tmp_path / "model"), live)
     for source, model in (
         (live, live),
         (tmp_path / "model", svm_load_model(str(tmp_path / "model"))),
     ):
-        given = [{0: 0} | row for row in rows_of(later)] if "-t 4" in settings else rows_of(later)
-        values, _, details = svm_predict([], given, model, "-q -b 1" if "-b" in settings else "-q")
+        flags = "-q -b 1" if "-b" in settings else "-q"
+        values, _, details = svm_predict([], as_rows(later), model, flags)
         got = outputs_of(modelport.convert(source, sample=later), later)
         first, *others = got.values()
         if settings != "-s 2 -t 2 -b 1":
