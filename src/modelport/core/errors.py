@@ -69,10 +69,14 @@ class UnsupportedError(ModelportError):
         places: dict[tuple[str, str], list[str]] = {}
         for refusal in self.refusals:
             places.setdefault((refusal.operator, refusal.reason), []).append(refusal.layer)
-        lines = ["the model cannot be converted faithfully:"]
+        # A layer may consist of many operators, which all fail for one reason.
+        operators: dict[tuple[tuple[str, ...], str], list[str]] = {}
         for (operator, reason), layers in places.items():
-            where = f" at {listing(layers, MAX_PLACES)}" if any(layers) else ""
-            lines.append(f"  {printable(operator)}{where}: {printable(reason)}")
+            operators.setdefault((tuple(layers), reason), []).append(operator)
+        lines = ["the model cannot be converted faithfully:"]
+        for (names, reason), own in operators.items():
+            where = f" at {listing(names, MAX_PLACES)}" if any(names) else ""
+            lines.append(f"  {printable(', '.join(own))}{where}: {printable(reason)}")
         return "\n".join(lines)
 
 

@@ -8,7 +8,20 @@ import ml_dtypes
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import BFLOAT16, DOUBLE, FLOAT, FLOAT16, INT64, Array, Builder, DataType, Val
+from modelport.ir import (
+    BFLOAT16,
+    DOUBLE,
+    FLOAT,
+    FLOAT16,
+    INT32,
+    INT64,
+    Array,
+    Builder,
+    DataType,
+    Val,
+)
+from modelport.ir.composites import composite
+from modelport.ir.traits import Trait
 from modelport.ir.types import data_type
 from modelport.ops import bits
 from modelport.ops.arithmetic import is_float
@@ -28,22 +41,17 @@ def _exponent(b: Builder, size: Val, width: int, units: Array) -> Val:
     return b.cast(searchsorted(b, b.const(units[1:] * 2.0**width), size, "right"), INT64)
 
 
-def _magnitude(b: Builder, x: Val) -> tuple[Val, Val]:
-    """All bits but the sign as int64, and the sign. Every NaN counts as the positive quiet one."""
+def _to_bits(b: Builder, x: Val) -> Val:
+    """As a signed integer. Every NaN counts as the positive quiet one."""
     (width, units), wide = _layout(x.dtype), b.cast(x, DOUBLE)
     size, infinity = b.Abs(wide), len(units) << width
     finite = b.Where(size < math.inf, size, 0)
     exponent = _exponent(b, finite, width, units)
     mantissa = b.cast(finite / b.Gather(units, exponent), INT64)
     pattern = b.Where(size < math.inf, b.Max(exponent - 1, 0) * 2**width + mantissa, infinity)
-    is_negative = (wide < 0) | (1 / wide < 0)
-    return b.Where(b.IsNaN(wide), infinity + 2 ** (width - 1), pattern), is_negative
-
-
-def total_order(b: Builder, x: Val) -> Val:
-    """Integers in the order of the floats, with -0 before 0 and NaN last."""
-    pattern, is_negative = _magnitude(b, x)
-    return b.Where(is_negative, -1 - pattern, pattern)
+    pattern = b.Where(b.IsNaN(wide), infinity + 2 ** (width - 1), pattern)
+    sign = b.cast((wide < 0) | (1 / wide < 0), INT64) * -(2 ** (x.dtype.bitwidth - 1))
+    return b.cast(pattern + sign, f"int{x.dtype.bitwidth}")
 
 
 def _from_bits(b: Builder, signed: Val, dtype: DataType) -> Val:
@@ -56,17 +64,30 @@ def _from_bits(b: Builder, signed: Val, dtype: DataType) -> Val:
     return b.cast(size * (1 - 2 * b.cast(whole < 0, DOUBLE)), dtype)
 
 
+bits_of_float32 = composite("BitsOfFloat32", Trait.UNARY, dtype=INT32)(_to_bits)
+
+
+@composite("Float32OfBits", Trait.UNARY, dtype=FLOAT)
+def float32_of_bits(b: Builder, signed: Val) -> Val:
+    return _from_bits(b, signed, FLOAT)
+
+
 def view(b: Builder, x: Val, dtype: DataType) -> Val:
     """`bits.view`, for floats too."""
     if x.dtype == dtype:
         return x
     if is_float(x):
-        pattern, is_negative = _magnitude(b, x)
-        signed = pattern + b.cast(is_negative, INT64) * -(2 ** (x.dtype.bitwidth - 1))
-        x = b.cast(signed, f"int{x.dtype.bitwidth}")
+        x = bits_of_float32(b, x) if x.dtype == FLOAT else _to_bits(b, x)
     if not dtype.is_floating_point():
         return bits.view(b, x, dtype)
-    return _from_bits(b, bits.view(b, x, data_type(f"int{dtype.bitwidth}")), dtype)
+    signed = bits.view(b, x, data_type(f"int{dtype.bitwidth}"))
+    return float32_of_bits(b, signed) if dtype == FLOAT else _from_bits(b, signed, dtype)
+
+
+def total_order(b: Builder, x: Val) -> Val:
+    """Integers in the order of the floats, with -0 before 0 and NaN last."""
+    signed = view(b, x, INT64) if x.dtype == DOUBLE else view(b, b.cast(x, FLOAT), INT32)
+    return b.Where(signed < 0, b.BitwiseXor(signed, signed.dtype.max), signed)
 
 
 def reduce_precision(b: Builder, x: Val, exponent_bits: int, mantissa_bits: int) -> Val:

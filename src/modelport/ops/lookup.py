@@ -82,7 +82,7 @@ def _text_positions(b: Builder, x: Val, keys: Array) -> Val:
             condition, *choices = source.inputs
             return b.Where(condition, *map(positions, choices))
         if source and source.op_type == "Concat":
-            return b.again(source, *map(positions, source.inputs))[0]
+            return b.concat(list(map(positions, source.inputs)), source.attrs["axis"])
         is_key = b.Equal(b.unsqueeze(text, [-1]), b.const(keys))
         places = b.Where(is_key, b.const(np.arange(len(keys)), INT32), len(keys))
         return reduction.min_(b, places, [-1])

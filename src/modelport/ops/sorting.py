@@ -59,9 +59,12 @@ def _arg_extreme(
 
 
 @composite("SortingKey", Trait.UNARY, dtype=DOUBLE)
-def sorting_key(b: Builder, x: Val) -> Val:
-    """Keys in the order of `x`, with NaN last. Doubles have room for it below infinity."""
-    return b.Where(b.IsNaN(x), math.inf, b.Min(b.cast(x, DOUBLE), 1e300))
+def sorting_key(b: Builder, x: Val, *, signed_zeros: bool = False) -> Val:
+    """Keys in the order of `x`, with NaN last. Doubles have room below infinity and beside 0."""
+    wide = b.cast(x, DOUBLE)
+    if signed_zeros:
+        wide += b.Clip(1 / wide, -1e-300, 1e-300)
+    return b.Where(b.IsNaN(x), math.inf, b.Min(wide, 1e300))
 
 
 def top_k(

@@ -11,7 +11,7 @@ from modelport.ir import graph as ir
 from modelport.ir.annotations import LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program
-from modelport.ir.traversal import all_nodes, captured
+from modelport.ir.traversal import all_nodes, read_by
 
 
 def kept_in_float32(
@@ -22,7 +22,7 @@ def kept_in_float32(
 ) -> set[ir.Node]:
     """`is_operator` knows the target's operators, which the model need not have.
 
-    `tests` are the operators that stand for the forks of trees, where those are spelled out.
+    `tests` are the operators that stand for thresholds, where trees and lookups are spelled out.
     """
     return _named_nodes(model, names, is_operator) | _before_thresholds(model.graph, tests)
 
@@ -50,18 +50,17 @@ def _scopes(path: str) -> list[str]:
     return [*parts, *("/".join(parts[:end]) for end in range(1, len(parts) + 1))]
 
 
-def _before_thresholds(graph: ir.Graph, tests: Collection[str]) -> set[ir.Node]:
+def has_thresholds(node: ir.Node) -> bool:
     """Rounding what a tree or a lookup reads would send rows to other leaves and keys."""
-    pending = [
-        node
-        for node in all_nodes(graph)
-        if "Tree" in node.op_type or "Encoder" in node.op_type or node.op_type in tests
-    ]
+    return "Tree" in node.op_type or "Encoder" in node.op_type
+
+
+def _before_thresholds(graph: ir.Graph, tests: Collection[str]) -> set[ir.Node]:
+    pending = [node for node in all_nodes(graph) if has_thresholds(node) or node.op_type in tests]
     found: set[ir.Node] = set()
     while pending:
         if (node := pending.pop()) not in found:
             found.add(node)
-            read = [*node.inputs, *(v for inner in subgraphs(node) for v in captured(inner))]
-            pending += [maker for v in read if v is not None and (maker := v.producer())]
+            pending += [maker for value in read_by(node) if (maker := value.producer())]
             pending += [inner for body in subgraphs(node) for inner in body]
     return found

@@ -56,6 +56,12 @@ CASES = [
     case("ScatterND", WIDE, ints([[1], [4], [4]]), ints([1, 2, 3]), reduction="add"),
     case("Pad", I32[0], ints([-4, 2]), Stored(ints(-1, "i4"))),
     case("Pad", X, [0, 1, 0, 0, 1, 1], mode="edge"),
+    *(
+        case("ScatterND", WIDE, ints([[1], [4], [4], [4]]), ints([1, 9, 2**40, 3]), reduction=how)
+        for how in ("max", "min")
+    ),
+    *(case(op, AWKWARD[:, None], AWKWARD, reference=True) for op in ("Max", "Min")),
+    case("NonMaxSuppression", BOXES[:, :0], TIES[None, :, :0], [9], [0.5]),
     case("Cast", LEFT, to=10),
     case("Mean", X, Y),
     case("Gemm", X, weights(5, 3), weights(5), transA=1, transB=1, opset=29),
@@ -85,6 +91,16 @@ CASES = [
     case("MaxPool", IMAGE, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4, ceil_mode=1),
     case("MaxPool", VOLUME, kernel_shape=[2, 2, 2], strides=[2, 2, 2], ceil_mode=1),
     case("AveragePool", IMAGE, kernel_shape=[3, 2], pads=[2, 1, 0, 1]),
+    case(
+        "DeformConv",
+        *(IMAGE, weights(6, 2, 3, 2), floats(2, 24, 4, 6) * 2, weights(6), floats(2, 12, 4, 6)),
+        group=2,
+        offset_group=2,
+        strides=[2, 1],
+        dilations=[1, 2],
+        pads=[1, 2, 1, 0],
+    ),
+    case("AffineGrid", floats(2, 3, 4), [2, 1, 3, 2, 4], align_corners=1),
     case("LRN", IMAGE, size=5),
     case("Resize", X, None, [1.0, 1.0, 2.0], mode="linear"),
     case("Resize", IMAGE, None, [1.0, 2.0, 3.0, 1.0]),

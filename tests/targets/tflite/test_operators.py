@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 import modelport
 from modelport.api.plugins import operators
-from modelport.ops import sorting, special
+from modelport.ir import FLOAT, INT32
+from modelport.ops import bits, float_bits, sorting, special
 from tests.ops import edges
 from tests.ops.edges import UNARY
 from tests.support import assert_same, floats, run
@@ -20,7 +21,7 @@ from tests.targets.tflite import cases as own
 from tests.targets.tflite.support import ported
 
 CASES = [*common.CASES, *own.CASES]
-LACKING = {"DeformConv", "MaxRoiPool", "MelWeightMatrix"}
+LACKING = {"MaxRoiPool", "MelWeightMatrix"}
 QUICK = settings(max_examples=60, deadline=None, derandomize=True)
 
 
@@ -32,8 +33,6 @@ def expected_refusal(row):
         return "no such operator"
     if row.op_type == "Unique" and "axis" in row.attrs:
         return "no distinct slices"
-    if row.op_type == "GridSample" and row.attrs.get("mode") == "cubic":
-        return "cubic"
     is_fractional = row.op_type == "Pow" and [x.dtype.kind for x in row.feed] == ["i", "f"]
     return "fractional" if is_fractional else None
 
@@ -205,3 +204,77 @@ def test_a_formula_of_sizes_needs_no_float64(folder):
     x = b.input("x", np.float32, ["N"])
     b.output(x * b.cast(1.0 / b.Sqrt(b.cast(b.dim(x, 0), np.float64)), np.float32), "y")
     assert_same(ported(b, folder).predict(floats(7)), run(b, floats(7)))
+
+
+def test_other_integers_than_sizes_are_not_rounded_to_float32(folder):
+    b = modelport.Builder()
+    seconds = b.cast(b.input("time", np.int64, ["N"]), np.float64)
+    b.output(b.cast(seconds - 1.7e9, np.float32), "y")
+    with pytest.raises(modelport.UnsupportedError, match="float64"):
+        ported(b, folder)
+
+
+@pytest.mark.parametrize("rounding", ["Ceil", "Floor", "Identity"])
+def test_a_rounded_quotient_of_sizes_needs_no_float64(rounding, folder):
+    b = modelport.Builder()
+    size = b.cast(b.dim(b.input("x", np.float32, ["N"]), 0) - 5, np.float64)
+    b.output(b.cast(b.node(rounding, size / 3.0)[0], np.int64), "y")
+    net = ported(b, folder)
+    for count in range(1, 10):
+        assert_same(net.predict(floats(count)), run(b, floats(count)))
+
+
+def test_squares_of_positions_keep_64_bits(folder):
+    b = modelport.Builder()
+    steps = b.arange(b.dim(b.input("x", np.float32, ["N"]), 0))
+    b.output(steps * steps, "y")
+    assert ported(b, folder).predict(floats(50_000))[0][-1] == 49_999**2
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8, np.int32, np.uint32, np.int64])
+def test_shifts(dtype, folder):
+    width, b = np.iinfo(dtype).bits, modelport.Builder()
+    x = np.r_[np.iinfo(dtype).min, np.iinfo(dtype).max].astype(dtype)
+    x = np.concatenate([x, common.noise(dtype, 6)])[:, None]
+    amounts = np.array([0, 1, 5, width - 2, width - 1, width, width + 9, -1]).astype(dtype)
+    inputs = b.input("x", dtype, x.shape), b.input("amounts", dtype, amounts.shape)
+    b.output(bits.left_shift(b, *inputs), "left")
+    b.output(bits.right_shift(b, *inputs), "right")
+    assert_same(ported(b, folder).predict(x, amounts), [x << amounts, x >> amounts])
+
+
+def test_the_bits_and_the_total_order_of_floats(folder):
+    b, values = modelport.Builder(), np.r_[common.AWKWARD, np.float32([0, -0.0, -1e-42])]
+    x = b.input("x", np.float32, ["N"])
+    pattern = float_bits.view(b, x, INT32)
+    keys = sorting.sorting_key(b, x, signed_zeros=True)
+    b.output(pattern, "bits")
+    b.output(float_bits.view(b, pattern / 2, FLOAT) * 1.0, "halved")
+    b.output(float_bits.total_order(b, x), "order")
+    b.output(sorting.top_k(b, keys, len(values), nan_is_unordered=True)[1], "places")
+    got = ported(b, folder).predict(values)
+    assert_same(got, run(b, values))
+    assert_same(got[0], values.view(np.int32))
+
+
+def test_a_window_of_nothing_but_padding_has_no_mean(folder):
+    b = modelport.Builder()
+    b.output(b.AveragePool(b.input("x", np.float32, [1, 1, 2]), kernel_shape=[2], pads=[4, 0]), "y")
+    got = ported(b, folder).predict(np.float32([[[1, 3]]]))
+    assert_same(got, [np.float32([[[np.nan, np.nan, np.nan, 1, 2]]])])
+
+
+def test_a_table_with_a_scale_for_each_row_is_both_looked_up_and_multiplied(folder):
+    b, ids = modelport.Builder(), np.int64([[3, 0]])
+    levels = b.buffer("levels", (floats(4, 6) * 20).astype(np.int8))
+    table = b.DequantizeLinear(levels, abs(floats(4)), axis=0)
+    b.output(b.Gather(table, b.input("ids", np.int64, [1, 2])) @ b.transpose(table, [1, 0]), "y")
+    weights = (
+        levels.const
+        * abs(
+            floats(
+                4,
+            )
+        )[:, None]
+    )
+    assert_same(ported(b, folder).predict(ids), [weights[ids] @ weights.T])

@@ -63,3 +63,18 @@ def test_a_pipeline_takes_missing_and_unknown_categories():
     results = modelport.convert(pipeline, sample=rows, to="tflite", float32=True).run(rows)
     assert results["label"].tolist() == pipeline.predict(rows).tolist()
     np.testing.assert_allclose(results["probabilities"], pipeline.predict_proba(rows), rtol=1e-4)
+
+
+def test_joined_columns_are_looked_up(tmp_path):
+    b = modelport.Builder()
+    x = b.input("x", str, ["N", 3])
+    joined = b.concat([x[:, 2:], x[:, :1]], 1)
+    b.output(b.node("LabelEncoder", joined, domain=ML, **LOOKUPS[0][1])[0], "y")
+    assert_same(ported(b, tmp_path).predict(WORDS), run(b, WORDS))
+
+
+@pytest.mark.parametrize(("axis", "indices"), [(0, 1), (1, [2, -3]), (-1, [[1], [0]])])
+def test_text_is_gathered_from_a_matrix(axis, indices):
+    b = modelport.Builder()
+    b.output(b.Gather(b.input("x", str, ["N", 3]), indices, axis=axis), "y")
+    assert_same(list(modelport.convert(b).run(WORDS, to="tflite").values()), run(b, WORDS))

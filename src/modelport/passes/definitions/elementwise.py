@@ -11,6 +11,7 @@ from modelport.ir import (
     DOUBLE,
     FLOAT,
     INT64,
+    UINT64,
     Builder,
     Node,
     Val,
@@ -40,15 +41,19 @@ def erf(b: Rewriter, node: Node) -> Val:
     return b.cast(b.Tanh(near * series), x.dtype)
 
 
-def shift(b: Rewriter, node: Node) -> Val:
-    x, y = node.inputs
-    width = x.dtype.bitwidth
-    if width == 64:
-        raise Refusal("a shift of these 64-bit integers has no other form")
-    wide, amount = b.cast(x, INT64), b.cast(y, INT64)
-    factor = b.Gather(2 ** np.arange(width + 1), b.Where(amount < 0, width, b.Min(amount, width)))
-    if node.attrs["direction"] == "LEFT":
-        return b.cast(wide * factor, x.dtype)
+def shift(b: Builder, x: Val, y: Val, *, direction: str) -> Val:
+    """An amount below 0 or beyond the width shifts every bit out."""
+    if x.dtype == UINT64:
+        raise Refusal("a shift of uint64 has no other form")
+    width, wide, amount = x.dtype.bitwidth, b.cast(x, INT64), b.cast(y, INT64)
+    amount = b.Where(amount < 0, width, b.Min(amount, width))
+    powers = np.left_shift(1, np.arange(width + 1))
+    if direction == "LEFT":
+        return b.cast(wide * b.Gather(powers, amount), x.dtype)
+    if width == 64:  # which holds no power above 2**62
+        wide = b.Where(amount > 62, -b.cast(wide < 0, INT64), wide)
+        amount = b.Min(amount, 62)
+    factor = b.Gather(powers, amount)
     return b.cast((wide - b.Mod(wide, factor)) / factor, x.dtype)
 
 

@@ -119,7 +119,7 @@ def _pick(b: Builder, x: Val, places: Val, axis: Axis) -> Val:
     return b.Gather(x, b.cast(b.Min(b.Max(places, 0.0), axis.size - 1.0), INT64), axis=axis.index)
 
 
-def _weight(b: Builder, distance: Val, mode: str, a: float) -> Val:
+def tap_weight(b: Builder, distance: Val, mode: str, a: float) -> Val:
     d = b.Abs(distance)
     if mode == "linear":
         return b.Relu(1.0 - d)
@@ -135,7 +135,7 @@ def _interpolated(b: Builder, x: Val, places: Val, axis: Axis, attrs: dict[str, 
     offsets = b.cast(b.arange(reach * 2.0), FLOAT) - (reach - 1.0)
     centres = b.Unsqueeze(places, [1])
     neighbours = b.Floor(centres) + offsets
-    weights = _weight(
+    weights = tap_weight(
         b, (neighbours - centres) * sharpness, mode, attrs.get("cubic_coeff_a", -0.75)
     )
     if attrs.get("exclude_outside"):

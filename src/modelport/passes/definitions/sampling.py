@@ -4,55 +4,120 @@ from __future__ import annotations
 
 import itertools
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
-from modelport.core.errors import Refusal
 from modelport.ir import (
     FLOAT,
     INT64,
     Node,
     Val,
 )
+from modelport.ops.padding import window_of
+from modelport.passes.definitions.resizing import tap_weight
 from modelport.passes.definitions.rewriter import Rewriter
+from modelport.passes.definitions.windows import kernel_sizes
+
+Taps = list[tuple[Val, Val]]  # along one axis, each neighbour's index and weight
+_CUBIC = -0.75
 
 
 def grid_sample(b: Rewriter, node: Node) -> Val:
     (x, grid), attrs = node.inputs, node.attrs
     mode, padding = attrs.get("mode", "linear"), attrs.get("padding_mode", "zeros")
-    if mode == "cubic":
-        raise Refusal("its cubic mode has no other form")
-    grid, neighbours = b.cast(grid, FLOAT), []
-    for axis in range(2, x.rank):
-        size, at = b.cast(b.scalar(b.dim(x, axis)), FLOAT), grid[..., x.rank - 1 - axis]
-        margin = 0.0 if attrs.get("align_corners") else 0.5
+    grid, margin = b.cast(grid, FLOAT), 0.0 if attrs.get("align_corners") else 0.5
+
+    def taps_along(axis: int) -> Taps:
+        size = b.cast(b.scalar(b.dim(x, axis)), FLOAT)
         span = size - (1.0 - 2 * margin)
-        place = (at + 1.0) * 0.5 * span
-        if padding == "reflection":
-            period = b.Max(span, 1.0) * 2.0
-            place = span - b.Abs(place - b.Floor(place / period) * period - span)
-        place -= margin
-        if padding != "zeros":
-            place = b.Min(b.Max(place, 0.0), size - 1.0)
-        low = b.Round(place) if mode == "nearest" else b.Floor(place)
-        pairs = [(low, b.const(1.0))]
-        if mode != "nearest":
-            pairs = [(low, low + 1.0 - place), (low + 1.0, place - low)]
-        neighbours.append(
-            [
-                (
-                    b.cast(b.Min(b.Max(index, 0.0), size - 1.0), INT64),
-                    weight * b.cast((index > -1.0) & (index < size), FLOAT),
-                )
-                for index, weight in pairs
-            ]
+
+        def inside(place: Val) -> Val:
+            if padding == "reflection":
+                period, shifted = b.Max(span, 1.0) * 2.0, place + margin
+                place = span - b.Abs(shifted - b.Floor(shifted / period) * period - span) - margin
+            return place if padding == "zeros" else b.Min(b.Max(place, 0.0), size - 1.0)
+
+        place = (grid[..., x.rank - 1 - axis] + 1.0) * 0.5 * span - margin
+        if mode == "nearest":
+            return _within(b, [(b.Round(inside(place)), b.const(1.0))], size)
+        if mode == "linear":
+            return _within(b, _linear_taps(b, inside(place)), size)
+        around = [b.Floor(place) + float(step) for step in (-1, 0, 1, 2)]
+        return _within(
+            b, [(inside(i), tap_weight(b, place - i, mode, _CUBIC)) for i in around], size
         )
+
+    return _weighted_sum(b, x, [taps_along(axis) for axis in range(2, x.rank)])
+
+
+def _linear_taps(b: Rewriter, place: Val) -> Taps:
+    low = b.Floor(place)
+    return [(low, low + 1.0 - place), (low + 1.0, place - low)]
+
+
+def _within(b: Rewriter, taps: Taps, size: Val) -> Taps:
+    """With whole indices. A neighbour outside the image has the weight 0."""
+    return [
+        (
+            b.cast(b.Min(b.Max(index, 0.0), size - 1.0), INT64),
+            weight * b.cast((index > -1.0) & (index < size), FLOAT),
+        )
+        for index, weight in taps
+    ]
+
+
+def _weighted_sum(b: Rewriter, x: Val, neighbours: list[Taps]) -> Val:
     pixels, terms = b.move_axis(x, 1, -1), []
     for corner in itertools.product(*neighbours):
         indices, weights = zip(*corner, strict=True)
         weight = b.cast(b.Unsqueeze(reduce(b.Mul, weights), [-1]), x.dtype)
         terms.append(b.GatherND(pixels, b.stack(indices, -1), batch_dims=1) * weight)
     return b.move_axis(reduce(b.Add, terms), -1, 1)
+
+
+def affine_grid(b: Rewriter, theta: Val, sizes: Val, *, align_corners: int = 0) -> Val:
+    rank = sizes.size(0) - 2
+    theta, space = b.declare(theta, shape=[None, rank, rank + 1]), sizes[2:]
+    coordinates = [b.full(space, 1, theta.dtype)]
+    for axis in range(rank):
+        count = b.cast(space[axis], theta.dtype)
+        centred = b.cast(b.arange(space[axis]), theta.dtype) * 2.0 - (count - 1.0)
+        steps = centred / (b.Max(count - 1.0, 1.0) if align_corners else count)
+        coordinates.insert(0, b.Expand(b.along(steps, axis, rank), space))
+    points = b.reshape(b.stack(coordinates, -1), 1, -1, rank + 1)
+    return b.reshape(points @ b.move_axis(theta, 1, 2), b.dim(theta, 0), space, rank)
+
+
+def deformable_convolution(
+    b: Rewriter,
+    x: Val,
+    kernel: Val,
+    offsets: Val,
+    bias: Val | None = None,
+    mask: Val | None = None,
+    *,
+    group: int = 1,
+    offset_group: int = 1,
+    **attrs: Any,
+) -> Val:
+    """Each cell of each window is read as a channel, and a convolution of size 1 joins them."""
+    window, padding = window_of(kernel_sizes(kernel), attrs)
+    before, cells = b.vector(window.amounts(b, x, padding)[0]), np.indices(window.kernel)
+    count, space, channels = cells[0].size, b.shape(offsets, 2), kernel.size(1) * group
+    moves = b.reshape(b.cast(offsets, FLOAT), -1, count, window.rank, space)
+    neighbours = []
+    for index, axis in enumerate(window.axes):
+        starts = b.arange(b.dim(offsets, axis)) * window.strides[index] - before[index]
+        within = b.const(cells[index].ravel() * window.dilations[index])
+        usual = b.along(within, 1, x.rank) + b.along(starts, axis, x.rank)
+        taps = _linear_taps(b, moves[:, :, index] + b.cast(usual, FLOAT))
+        neighbours.append(_within(b, taps, b.cast(b.scalar(b.dim(x, axis)), FLOAT)))
+    y = _weighted_sum(b, b.reshape(x, -1, channels // offset_group, b.shape(x, 2)), neighbours)
+    if mask is not None:
+        y *= b.reshape(mask, -1, 1, count, space)
+    pointwise = b.reshape(kernel, kernel.size(0), -1, [1] * window.rank)
+    return b.Conv(b.reshape(y, -1, channels * count, space), pointwise, bias, group=group)
 
 
 def roi_align(

@@ -35,7 +35,10 @@ TARGET = Target(
     write=Lazy("modelport.targets.tflite.writer", "write"),
     runner=Lazy("modelport.targets.tflite.runner", "load"),
     options=TFLitePrecision,
-    native=("Atan2", "FloorDivide", "Log1p", "LogToBase", "Remainder", "SortingKey"),
+    native=(
+        *("Atan2", "BitsOfFloat32", "Float32OfBits", "FloorDivide", "LeftShift", "Log1p"),
+        *("LogToBase", "Remainder", "RightShift", "SortingKey"),
+    ),
     reopen=Lazy("modelport.targets.tflite.reopening", "reopen"),
     operators="modelport.targets.tflite.ops",
     registry="to-tflite",

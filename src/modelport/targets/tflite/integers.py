@@ -187,7 +187,9 @@ def _mark_grids(b: Selector, model: Program) -> None:
             continue
         grid = stated_by(node)
         for index, x in data_of(node).items():
-            if GRID.of(x.value) not in (None, grid):  # the same integers stand for other reals
+            is_taken = GRID.of(x.value) not in (None, grid)  # they also stand for other reals
+            # What is moved from them may lack the axis that has the scales.
+            if is_taken or (grid.axis is not None and x.value in neighbours):
                 with b.at(node.node):
                     x = (
                         b.stored(x)

@@ -15,6 +15,7 @@ from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
 from modelport.targets.tflite import TFLitePrecision, fusion, integers, ports, selection
 from modelport.targets.tflite.kernels import own
+from modelport.targets.tflite.ops.arithmetic import keeping_nan
 from modelport.targets.tflite.precision import halves
 from modelport.targets.tflite.selector import Selector, require_type
 
@@ -32,8 +33,7 @@ def prepare(source: Program, settings: TFLitePrecision, is_native: IsNative) -> 
     if settings.is_reduced:
         from modelport.targets.tflite.precision import reduction
 
-        has_trees = any("Tree" in node.op_type for node in all_nodes(source.graph))
-        model = reduction.reduce(model, settings, has_trees)
+        model = reduction.reduce(model, settings, source)
     else:
         integers.fold(model)
         if any(w.dtype == FLOAT16 for w in source.as_stated.graph.initializers.values()):
@@ -57,7 +57,7 @@ def _selected(source: Program, settings: TFLitePrecision, is_native: IsNative) -
     progress.stage("Choosing LiteRT's operators")
     b = Selector(model)
     _check_inputs(b)
-    b.apply(sequences.rules)
+    b.apply(Rules(sequences.rules, keeping_nan))
     b.apply(selection.layers)
     if settings.optimize:
         _choose_layout(b, model)

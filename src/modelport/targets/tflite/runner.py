@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from importlib import import_module
-from pathlib import Path
 
 import numpy as np
 
@@ -13,11 +12,10 @@ from modelport.sources.tflite import runner as with_all_tensors
 
 
 def load(job: Job) -> Runner:
-    lite = import_module("ai_edge_litert.interpreter")
-    interpreter = lite.Interpreter(str(job.source))
-    if job.layers or len(interpreter.get_signature_list()) != 1 or _remembers(job.source):
+    lite, file = import_module("ai_edge_litert.interpreter"), program.load(job.source)
+    if job.layers or len(file.signatures) != 1 or _remembers(file):
         return with_all_tensors.load(job)
-    signature = interpreter.get_signature_runner()
+    signature = lite.Interpreter(str(job.source)).get_signature_runner()
 
     def run(feed: Arrays) -> Arrays:
         results = signature(**{name: np.asarray(x) for name, x in feed.items()})
@@ -26,9 +24,9 @@ def load(job: Job) -> Runner:
     return Runner(f"LiteRT {import_module('ai_edge_litert').__version__}", run)
 
 
-def _remembers(path: Path) -> bool:
+def _remembers(file: program.FlatModel) -> bool:
     """Such a model needs a fresh interpreter, for each run to start from its first state."""
-    operators = (o for graph in program.load(path).subgraphs for o in graph.operators)
+    operators = (o for graph in file.subgraphs for o in graph.operators)
     return any(o.cell_states or o.name == "ASSIGN_VARIABLE" for o in operators)
 
 

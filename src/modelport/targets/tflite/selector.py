@@ -45,7 +45,10 @@ def require_type(value: ir.Value, types: Types = TYPES) -> None:
 
 def _lacking(dtype: DataType) -> Refusal:
     if dtype == DOUBLE:
-        return Refusal("LiteRT does not compute in float64. Convert a tabular model with --float32")
+        return Refusal(
+            "LiteRT does not compute in float64. Convert a tabular model with --float32. "
+            "If a network computes with its inputs' sizes, fix those with --inputs"
+        )
     return Refusal(f"LiteRT cannot do this with {'text' if dtype == STRING else type_name(dtype)}")
 
 

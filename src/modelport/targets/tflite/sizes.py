@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from modelport.ir import BOOL, INT32, INT64, Node, Val
+from modelport.ir.types import is_static
 from modelport.ops.arithmetic import is_size
 
 MAX_DEPTH = 48
@@ -33,6 +34,8 @@ class Sizes:
     def computes(self, node: Node, depth: int = MAX_DEPTH) -> bool:
         """Whether it works on sizes alone. LiteRT counts those in 32 bits."""
         data = [node.inputs[index] for index in data_places(node)]
+        if node.op_type == "Mul" and not any(is_static(x.shape) for x in data):
+            return False  # positions times positions, as in a chirp, soon outgrow 32 bits
         limit = MAX_FACTOR if node.op_type == "Mul" else MAX_TERM
         return any(not x.is_const for x in data) and all(
             x.value.dtype in (INT32, INT64)

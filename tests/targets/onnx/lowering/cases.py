@@ -165,12 +165,12 @@ for name, gates in (("RNN", 1), ("GRU", 3), ("LSTM", 4)):
         op(name, floats(1, 2 * gates, 5), floats(1, 2 * gates, 2), hidden_size=2, outputs=2),
         X,
     )
-for mode in ("linear", "nearest"):
+for mode in ("linear", "nearest", "cubic"):
     for padding in ("zeros", "border", "reflection"):
         for corners in (0, 1):
             sample = op("GridSample", mode=mode, padding_mode=padding, align_corners=corners)
             case(f"GridSample {mode} {padding} {corners}", 7, sample, IMAGE, floats(2, 3, 3, 2))
-case("GridSample cubic", 16, op("GridSample", mode="cubic"), IMAGE, floats(2, 3, 3, 2))
+
 case("Resize", 7, op("Resize", None, np.float32([1, 1, 2, 3])), IMAGE)
 case(
     "Resize axes",

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-
 from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, INT32, Builder, Val
 from modelport.ops import float_bits, sorting
@@ -43,9 +41,8 @@ def top_k(
     keys = x
     if x.dtype == DOUBLE:
         keys = float_bits.total_order(b, x)
-    elif is_float(x):  # doubles have room beside 0, and between the largest float and infinity
-        wide = b.cast(x, DOUBLE)
-        keys = b.Where(b.IsNaN(x), math.inf, b.Min(wide + b.Clip(1 / wide, -1e-300, 1e-300), 1e300))
+    elif is_float(x):
+        keys = sorting.sorting_key(b, x, signed_zeros=True)
     _, places = sorting.top_k(b, keys, count or k, largest=largest, nan_is_unordered=True)
     return [b.GatherElements(x, places, axis=-1), b.cast(places, INT32)]
 

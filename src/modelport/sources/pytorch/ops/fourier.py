@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from modelport.core.errors import Refusal
-from modelport.ir import DOUBLE, INT64, Builder, DataType, Val
+from modelport.ir import DOUBLE, FLOAT, INT64, Builder, DataType, Val
 from modelport.ops import fourier, gathering, rearranging, scattering, slicing
 from modelport.ops.axes import axis_of
 from modelport.ops.fourier import Complex
@@ -200,7 +200,8 @@ def cosine_window(
     usual = _COSINES[op_type.removeprefix("aten::").removesuffix("_window")]
     level, first, second = (*own, *usual[len(own) :])
     count = cast(b, length, INT64)
-    period = b.cast(b.Max(count - int(not periodic), 1), DOUBLE)
-    angles = b.cast(b.arange(count), DOUBLE) * (2 * math.pi) / period
+    real = DOUBLE if dtype == DOUBLE or count.is_const else FLOAT
+    period = b.cast(b.Max(count - int(not periodic), 1), real)
+    angles = b.cast(b.arange(count), real) * (2 * math.pi) / period
     window = level - b.Cos(angles) * first + b.Cos(angles * 2) * second
     return b.cast(b.Where(b.Equal(count, 1), 1, window), dtype)

@@ -135,4 +135,4 @@ def _common_bits(b: Lowerer, x: Val, y: Val, count: int) -> Val:
 def _shift(b: Lowerer, node: Node) -> Result:
     if b.target >= 11 and not node.inputs[0].dtype.is_signed():
         return None
-    return elementwise.shift(b, node)
+    return elementwise.shift(b, *node.inputs, **node.attrs)

@@ -3,6 +3,7 @@
 from modelport.targets.tflite.ops import (
     activations,
     arithmetic,
+    casts,
     control,
     convolution,
     definitions,
@@ -24,6 +25,7 @@ from modelport.targets.tflite.ops import (
 __all__ = [
     "activations",
     "arithmetic",
+    "casts",
     "control",
     "convolution",
     "definitions",

@@ -9,14 +9,8 @@ from functools import partial, reduce
 import ml_dtypes
 
 from modelport.core.errors import Refusal
-from modelport.ir import (
-    BOOL,
-    DOUBLE,
-    FLOAT,
-    INT64,
-    UINT32,
-    Val,
-)
+from modelport.ir import INT64, UINT32, Builder, Node, Val
+from modelport.ir.editing import Rules
 from modelport.ops import arithmetic, special
 from modelport.ops.powers import integer_power
 from modelport.passes.definitions import elementwise
@@ -48,8 +42,6 @@ _BINARY = {
     special.arctan2.op_type: "ATAN2",
     arithmetic.REMAINDER.op_type: "FLOOR_MOD",
 }
-_OF_COUNTS = {"Add", "Div", "Max", "Min", "Mul", "Neg", "Pow", "Sqrt", "Sub"}
-_OF_COUNTS |= {"Cos", "Reshape", "Sin", "Squeeze", "Unsqueeze"}
 _VARIADIC = {"Max": "MAXIMUM", "Min": "MINIMUM"}
 _FORMULAS: dict[str, Callable[..., Val]] = {
     **elementwise.HYPERBOLIC,
@@ -59,6 +51,8 @@ _FORMULAS: dict[str, Callable[..., Val]] = {
     "Expm1": special.expm1,
     "Tan": elementwise.tan,
 }
+
+keeping_nan = Rules()
 
 
 @op(*_UNARY)
@@ -106,6 +100,22 @@ def extreme(b: Selector, *inputs: Val, op_type: str) -> Val:
     if len(inputs) == 2:
         return broadcasting(b, _VARIADIC[op_type], *inputs)
     return reduce(getattr(b, op_type), inputs)
+
+
+@keeping_nan.on(*_VARIADIC)
+def _extreme_of_nan(b: Builder, node: Node) -> Val | None:
+    """The kernels lose a NaN in one of two tensors. This comes before other operators add more."""
+    if (
+        not node.outputs[0].dtype.is_floating_point()
+        or sum(not x.is_const for x in node.inputs) < 2
+    ):
+        return None
+
+    def winner(x: Val, y: Val) -> Val:
+        return b.Where((x > y if node.op_type == "Max" else x < y) | b.IsNaN(x), x, y)
+
+    operands: list[Val] = node.inputs
+    return reduce(winner, operands)
 
 
 @op("Mean", "Sum")
@@ -191,34 +201,3 @@ def is_nan(b: Selector, x: Val) -> Val:
 @op("Where")
 def where(b: Selector, condition: Val, x: Val, y: Val) -> Val:
     return broadcasting(b, "SELECT_V2", condition, x, y)
-
-
-@op("Cast", harmless=["round_mode", "saturate", "to"])  # the first two are for float8
-def cast(b: Selector, x: Val) -> Val:
-    if x.dtype == b.result.dtype:
-        return x
-    if x.dtype == DOUBLE and b.result.dtype.is_floating_point() and (y := _in_float32(b, x)):
-        return b.cast(y, b.result.dtype)
-    if b.result.dtype.is_string():
-        raise Refusal("LiteRT does not write numbers as text")
-    return b.builtin("CAST", x)
-
-
-def _in_float32(b: Selector, x: Val, depth: int = 10) -> Val | None:
-    """A formula of counts, such as 1 / sqrt(size), that Python computes in float64 to round it."""
-    node = x.producer
-    if x.is_const:
-        return b.cast(x, FLOAT)
-    if node is not None and node.op_type == "Cast" and node.inputs[0].dtype.is_integer():
-        return b.cast(node.inputs[0], FLOAT)
-    if node is None or node.op_type not in _OF_COUNTS or not depth:
-        return None
-    inputs = [_in_float32(b, v, depth - 1) if v.dtype == DOUBLE else v for v in node.inputs]
-    return b.again(node, *inputs)[0] if all(inputs) else None
-
-
-@op("BitCast", harmless=["to"])
-def reinterpret(b: Selector, x: Val) -> Val:
-    if BOOL in (x.dtype, b.result.dtype):
-        return b.cast(x, b.result.dtype)
-    return b.builtin("BITCAST", x)

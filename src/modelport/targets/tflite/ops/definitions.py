@@ -25,7 +25,6 @@ from modelport.passes.definitions import (
 from modelport.targets.tflite.selector import Selector, layer, op
 
 _BY_NODE: dict[str, Callable[[Selector, Node], Any]] = {
-    "BitShift": elementwise.shift,
     "CumProd": loops.running,
     "Erf": elementwise.erf,
     "EyeLike": shapes.eye,
@@ -45,7 +44,10 @@ _LAYERS_BY_NODE: dict[str, Callable[[Selector, Node], Any]] = {
     "STFT": contraction.stft,
 }
 _BY_INPUTS: dict[str, Callable[..., Val]] = {
+    "AffineGrid": sampling.affine_grid,
+    "BitShift": elementwise.shift,
     "Col2Im": windows.col2im,
+    "DeformConv": sampling.deformable_convolution,
     "Det": linalg.det,
     "GlobalAveragePool": windows.global_average,
     "GlobalLpPool": windows.global_norm,
@@ -70,7 +72,7 @@ def by_inputs(b: Selector, *inputs: Val, op_type: str, **attrs: Any) -> Val:
 @op("BlackmanWindow", "CastLike", "Celu", "DynamicQuantizeLinear", "GeGLU", "HammingWindow")
 @op("HannWindow", "LogCumSumExp", "Pack", "ReduceL1", "ReduceL2", "ReduceLogSum")
 @op("ReduceSumSquare", "Shrink", "Softsign", "SwiGLU", "Swish", "ThresholdedRelu", "Unpack")
-@layer("AffineGrid", "Attention", "CausalConvWithState", "CenterCropPad", "GroupedMatMul")
+@layer("Attention", "CausalConvWithState", "CenterCropPad", "GroupedMatMul")
 @layer("LinearAttention", "MeanVarianceNormalization", "NegativeLogLikelihoodLoss")
 @layer("RMSNormalization", "RotaryEmbedding", "SoftmaxCrossEntropyLoss")
 def by_standard(b: Selector, *inputs: Val, **attrs: Any) -> list[Val | None]:

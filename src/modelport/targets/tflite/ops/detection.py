@@ -27,6 +27,8 @@ def suppression(
     *,
     center_point_box: int = 0,
 ) -> Val:
+    if boxes.dims[1] == 0:
+        return b.const(np.zeros((0, 3), np.int64))
     if center_point_box:
         centre, half = boxes[..., :2], boxes[..., 2:] / 2.0
         boxes = b.concat([centre - half, centre + half], -1)

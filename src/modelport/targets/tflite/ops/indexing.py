@@ -3,14 +3,10 @@
 from __future__ import annotations
 
 from modelport.core.errors import Refusal
-from modelport.ir import (
-    BOOL,
-    FLOAT,
-    INT32,
-    INT64,
-    Val,
-)
+from modelport.ir import BOOL, FLOAT, INT32, INT64, STRING, Val
 from modelport.ir.traversal import is_used
+from modelport.ops import float_bits
+from modelport.ops.gathering import positions
 from modelport.ops.layout import per_channel
 from modelport.ops.sorting import sorting_key
 from modelport.passes.definitions import indexing
@@ -31,6 +27,8 @@ def _from_start(b: Selector, indices: Val, sizes: Val) -> Val:
 
 @op("Gather")
 def gather(b: Selector, x: Val, indices: Val, *, axis: int = 0) -> Val:
+    if x.dtype == STRING and x.rank > 1:  # its kernel takes text only from a vector
+        return b.Gather(b.reshape(x, -1), b.Gather(positions(b, b.shape(x)), indices, axis=axis))
     index = number(indices) if indices.shape == () else None
     size = x.dims[axis] if x.shape else None
     if index is not None and x.dtype == FLOAT and isinstance(size, int) and -size <= index < size:
@@ -62,6 +60,14 @@ def scatter_nd(b: Selector, x: Val, indices: Val, updates: Val, *, reduction: st
             return b.builtin("SCATTER_ND", b.unsqueeze(places, [1]), values, sizes, form=form)
         return b.builtin(f"UNSORTED_SEGMENT_{how}", values, places, b.int32(count), form=form)
 
+    if reduction in ("max", "min") and x.dtype == INT64 and updates.rank == 1:
+        # There is no kernel for these. In their order, the last update of a place wins.
+        largest = int(reduction == "min")
+        updates, order = b.node("TopK", updates, b.dim(updates, 0), outputs=2, largest=largest)
+        winners = b.ScatterND(
+            rows, b.unsqueeze(b.cast(b.Gather(places, order), INT64), [1]), updates
+        )
+        return b.reshape(b.node(reduction.title(), rows, winners)[0], b.shape(x))
     if reduction == "none":
         latest = reduced("MAX", b.int32(b.arange(b.dim(places, 0))))
         chosen = b.Where(latest < 0, b.int32(b.arange(count)), latest + b.int32(count))
@@ -116,8 +122,10 @@ def _integer_keys(b: Selector, keys: Val) -> Val | None:
     if (node := made_by(keys, sorting_key.op_type)) is None:
         return None
     x = b.cast(node.inputs[0], FLOAT)
-    size = b.builtin("BITCAST", b.Abs(x), form=(INT32, x.shape))
-    return b.Where(b.IsNaN(x), INT32.max, b.Where(x < 0, -size, size))
+    if node.attrs.get("signed_zeros"):
+        return float_bits.total_order(b, x)
+    size = float_bits.view(b, b.Abs(x), INT32)
+    return b.Where(x < 0, -size, size)
 
 
 @op("Unique")

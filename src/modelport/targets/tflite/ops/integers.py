@@ -10,11 +10,14 @@ from modelport.ir import (
     INT64,
     Val,
 )
+from modelport.ops import bits, float_bits
 from modelport.ops.arithmetic import floor_divide
+from modelport.passes.definitions import elementwise
 from modelport.targets.tflite.ops.broadcasting import broadcasting
 from modelport.targets.tflite.selector import Selector, op
 
 _REFINEMENTS = 4  # each gains about 22 bits of the quotient
+_QUIET_NAN = 0x7FC00000
 
 
 def long_quotient(b: Selector, x: Val, y: Val) -> Val:
@@ -57,3 +60,19 @@ def bitwise(b: Selector, x: Val, y: Val, *, op_type: str) -> Val:
 def _by_halves(b: Selector, x: Val, y: Val, op_type: str) -> Val:
     one, other = (b.builtin("BITCAST", v, form=(INT32, [*v.dims, 2])) for v in (x, y))
     return b.builtin("BITCAST", b.node(op_type, one, other)[0])
+
+
+@op(bits.LEFT_SHIFT.op_type, bits.RIGHT_SHIFT.op_type)
+def shift(b: Selector, x: Val, amount: Val, *, op_type: str) -> Val:
+    direction = "LEFT" if op_type == bits.LEFT_SHIFT.op_type else "RIGHT"
+    return elementwise.shift(b, x, amount, direction=direction)
+
+
+@op(float_bits.bits_of_float32.op_type)
+def bits_of_float(b: Selector, x: Val) -> Val:
+    return b.Where(b.IsNaN(x), _QUIET_NAN, b.builtin("BITCAST", x))
+
+
+@op(float_bits.float32_of_bits.op_type)
+def float_of_bits(b: Selector, x: Val) -> Val:
+    return b.builtin("BITCAST", x)

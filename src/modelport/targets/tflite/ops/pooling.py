@@ -101,7 +101,7 @@ def average_pool(b: Selector, x: Val, **attrs: Any) -> Val:
         starts = b.arange(b.dim(y, index + 2)) * stride - before[index]
         end = b.dim(x, index + 2) + (after[index] if counts_padding else 0)
         count = b.Min(starts + cells, end) - (starts if counts_padding else b.Max(starts, 0))
-        shares.append(b.along(cells / b.cast(count, y.dtype), index + 2, x.rank))
+        shares.append(b.along(cells / b.cast(b.Max(count, 0), y.dtype), index + 2, x.rank))
     return y * reduce(b.Mul, shares)
 
 
@@ -114,7 +114,7 @@ def norm_pool(b: Selector, x: Val, **attrs: Any) -> Val:
 def depth_to_space(b: Selector, x: Val, *, blocksize: int, mode: str = "DCR") -> Val:
     pixels = to_channels_last(b, x, 4)
     if mode != "DCR":  # the two modes differ only in the order of the channels
-        grouped = b.reshape(pixels, -1, x.size(1) // blocksize**2, blocksize**2)
+        grouped = b.reshape(pixels, -1, b.dim(x, 1) / blocksize**2, blocksize**2)
         pixels = b.reshape(b.transpose(grouped, [0, 2, 1]), b.shape(pixels))
     return on_channels_last(b, "DEPTH_TO_SPACE", pixels, block_size=blocksize)
 

@@ -28,6 +28,7 @@ def _for_each_axis(b: Selector, values: Val, axes: Val | None, rank: int, usual:
     chosen = b.const(np.arange(values.size(0))) if axes is None else axes
     if (known := chosen.const) is not None:
         places = (known % rank).tolist()
+        values = b.declare(values, shape=[len(places)])
         if places == list(range(rank)):
             return values
         return b.vector([values[places.index(a)] if a in places else usual for a in range(rank)])

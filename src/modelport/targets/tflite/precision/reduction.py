@@ -20,7 +20,7 @@ from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.precision import measuring, samples
 from modelport.precision.judging import require_close
-from modelport.precision.keeping import kept_in_float32
+from modelport.precision.keeping import has_thresholds, kept_in_float32
 from modelport.precision.samples import Feed
 from modelport.targets.tflite import TFLitePrecision, integers, writer
 from modelport.targets.tflite.kernels import KERNELS
@@ -32,11 +32,12 @@ _HYBRID = ("CONV_2D", "FULLY_CONNECTED")  # which XNNPACK computes in int8 from 
 _COMPARISONS = ("EQUAL", "GREATER", "GREATER_EQUAL", "LESS", "LESS_EQUAL", "NOT_EQUAL")
 
 
-def reduce(original: Program, precision: TFLitePrecision, has_trees: bool) -> Program:
-    """The model in lower precision, in the form that is written."""
+def reduce(original: Program, precision: TFLitePrecision, source: Program) -> Program:
+    """The built-in operators of `original` in lower precision, in the form that is written."""
     feeds = [] if precision.data is None else samples.feeds(precision.data, original.graph.inputs)
     progress.stage("Reducing precision")
-    model, forks = original.copy(), _COMPARISONS if has_trees else ()
+    model = original.copy()
+    forks = _COMPARISONS if any(map(has_thresholds, all_nodes(source.graph))) else ()
     kept = kept_in_float32(model, precision.keep_float32, KERNELS.__contains__, forks)
     with tempfile.TemporaryDirectory(prefix="modelport-") as name:
         folder = Path(name)
