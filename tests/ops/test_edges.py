@@ -88,3 +88,11 @@ def test_gradients_in_paddle(name, tmp_path):
         has_slope = np.isfinite(want) & ~np.asarray(NO_SLOPE.get(name, lambda *_: False)(*arrays))
         assert has_slope.sum() >= 5
         np.testing.assert_allclose(tensor.grad.numpy()[has_slope], want[has_slope], 1e-4, 1e-7)
+
+
+@pytest.mark.parametrize(("dtype", "least"), [(np.float32, 1e-37), (np.float64, 1e-300)])
+def test_normal_quantiles_keep_their_digits_in_the_tail(dtype, least, tmp_path):
+    function, oracle = edges.UNARY["ndtri"]
+    p = np.r_[np.geomspace(least, 0.4, 200), np.linspace(0.01, 0.99, 200)].astype(dtype)
+    got = results("onnx", function, [p], tmp_path)
+    np.testing.assert_allclose(got, oracle(p), 20 * np.finfo(dtype).eps)

@@ -14,6 +14,7 @@ from modelport.ir.traits import Trait
 from modelport.ops.arithmetic import polyval, zero_where_zero
 
 _ERFC_CENTRE = 3.0  # the argument that lies in the middle of the fitted range
+_WINITZKI = 0.147
 
 
 def in_float32(b: Builder, x: Val, compute: Callable[[Val], Val]) -> Val:
@@ -165,6 +166,53 @@ def erf(b: Builder, x: Val) -> Val:
     terms = [(-1) ** n / math.factorial(n) / (2 * n + 1) for n in reversed(range(13))]
     near = x * polyval(terms, x * x) * (2 / math.sqrt(math.pi))
     return b.Where(b.Abs(x) < 0.5, near, 1 - erfc(b, x))
+
+
+def ndtr(b: Builder, x: Val) -> Val:
+    """The normal distribution's cumulative probability."""
+    return erfc(b, x * -math.sqrt(0.5)) * 0.5
+
+
+def ndtri(b: Builder, p: Val) -> Val:
+    """The inverse of `ndtr`."""
+
+    def compute(wide: Val) -> Val:
+        return _inverse_erf(b, wide * 2 - 1, b.Min(wide, 1 - wide) * 2) * math.sqrt(2)
+
+    return in_float32(b, p, compute)
+
+
+def erfinv(b: Builder, x: Val) -> Val:
+    return in_float32(b, x, lambda wide: _inverse_erf(b, wide, 1 - b.Abs(wide)))
+
+
+def _inverse_erf(b: Builder, x: Val, tail: Val) -> Val:
+    """Newton's steps from Winitzki's estimate. `tail` is 1 - |x|, with all its digits."""
+    size, log_tail = b.Abs(x), b.Log(tail)
+    log = log_tail + b.Log(size + 1)
+    middle = log * 0.5 + 2 / (math.pi * _WINITZKI)
+    y = b.Sqrt(b.Abs(b.Sqrt(middle * middle - log / _WINITZKI) - middle))
+    for _ in range(3 if x.dtype == DOUBLE else 2):
+        beyond = erfc(b, y)
+        # In the tail the logarithm is nearly straight, and the function itself is not.
+        missing = b.Where(size < 0.5, size - b.Erf(y), (b.Log(beyond) - log_tail) * beyond)
+        root = b.Exp(y * y * 0.5)  # its square may overflow
+        y += missing * root * root * (math.sqrt(math.pi) / 2)
+    return b.Where(b.Equal(tail, 0), math.inf, y) * b.Sign(x)
+
+
+def digamma(b: Builder, x: Val) -> Val:
+    """The asymptotic series at x + 10, and the reflection formula below 0."""
+    wide = b.cast(x, DOUBLE)
+    z = b.Where(wide < 0, 1 - wide, wide)
+    far = z + 10
+    terms = [1 / 12, -691 / 32760, 1 / 132, -1 / 240, 1 / 252, -1 / 120, 1 / 12, 0]
+    series = b.Log(far) - 0.5 / far - polyval(terms, 1 / (far * far))
+    steps = b.Reciprocal(b.unsqueeze(z, [-1]) + np.arange(1.0, 10.0))
+    following = series - b.ReduceSum(steps, [-1], keepdims=0)  # the function at z + 1
+    angle = (wide - b.Round(wide)) * math.pi
+    pole = b.Where(b.Equal(angle, 0), math.nan, b.Cos(angle) / b.Sin(angle) * math.pi)
+    return b.cast(following - b.Where(wide < 0, 1 / z + pole, 1 / wide), x.dtype)
 
 
 @composite("Lgamma", Trait.UNARY)

@@ -49,6 +49,7 @@ CASES = [
     *plain("Ceil Cos Cosh Erf Erfc Exp Exp2 Expm1 Floor Sin Sinh Tan Tanh Arcsinh Arctan", X),
     *plain("Deg2rad Rad2deg Reciprocal Ravel Round", X),
     *plain("math.abs math.negative math.sign math.square identity stop_gradient math.round", X),
+    *plain("Erfinv math.erfinv", np.tanh(X)),
     *plain("math.ceil math.cos math.cosh math.erf math.erfc math.exp math.expm1 math.floor", X),
     *plain("math.sin math.sinh math.tan math.tanh math.asinh math.atan math.reciprocal shape", X),
     *plain("Arccos Arcsin Arctanh math.acos math.asin math.atanh", UNIT),

@@ -50,7 +50,7 @@ CASES = [
     ),
     *each(
         "Sign Sin Cos Tan Sinh Cosh Tanh Sigmoid Softplus Softsign Elu Selu Relu Relu6 "
-        "Asin Acos Acosh Atanh Lgamma",
+        "Asin Acos Acosh Atanh Lgamma Digamma Erfinv Ndtri",
         FINITE,
     ),
     *each("Abs Neg Sign Relu Relu6 Invert PopulationCount Round", BIG),

@@ -169,7 +169,7 @@ def test_any_quotient_of_int64(folder, pairs):
     assert_same(ported(row.model(), folder).predict(x, y), row.expected())
 
 
-@pytest.mark.parametrize("name", sorted(UNARY.keys() - {"gammaln"}))
+@pytest.mark.parametrize("name", sorted(UNARY.keys() - {"digamma", "gammaln"}))
 def test_a_shared_function_holds_at_its_edges(name, folder):
     build, definition = UNARY[name]
     x = edges.floats(np.float32)

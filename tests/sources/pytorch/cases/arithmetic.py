@@ -6,10 +6,12 @@ UNARY = """abs acos acosh asin asinh atan atanh ceil cos cosh deg2rad erf erfc e
 frac lgamma log log10 log1p log2 neg rad2deg reciprocal rsqrt sigmoid sign sin sinc sinh sqrt square
 tan tanh trunc round absolute arccos arcsin arctan fix negative sgn special_erf special_erfc
 special_expit special_expm1 special_gammaln special_log1p isfinite isinf isnan isneginf isposinf
-signbit logical_not logit special_logit nan_to_num"""
+signbit logical_not logit special_logit nan_to_num digamma erfinv arccosh arcsinh arctanh special_psi
+special_digamma special_erfinv special_exp2 special_ndtr special_ndtri special_sinc"""
 BINARY = """add sub subtract rsub mul multiply div divide true_divide atan2 arctan2 copysign fmax fmin
 heaviside hypot logaddexp maximum minimum max min xlogy special_xlog1py pow eq ne lt le gt ge greater
-greater_equal less less_equal not_equal isclose logical_and logical_or logical_xor"""
+greater_equal less less_equal not_equal isclose logical_and logical_or logical_xor logaddexp2
+special_xlogy"""
 BITWISE = "bitwise_and bitwise_or bitwise_xor __and__ __or__ __xor__"
 
 elementwise = [
@@ -26,6 +28,7 @@ elementwise = [
     *each("torch.div(i, j, rounding_mode=$)", "'floor' 'trunc' None"),
     *each("torch.div(x, 0.3, rounding_mode=$)", "'floor' 'trunc'"),
     *lines("""
+        torch.ldexp(x, i)
         ~mask
         -byte
         byte + 200
@@ -124,6 +127,10 @@ scalars = [
 ]
 
 reductions = [
+    *each("torch.linalg.matrix_norm(still[0], $)", "2 -2 'nuc'"),
+    "torch.linalg.matrix_norm(still[0], 2, (2, 0), True)",
+    "torch.renorm(x, 2, 1, 3.5)",
+    "torch.msort(x)",
     *each("aten.$(x)", "sum mean prod max min amax amin argmax argmin var std median norm"),
     *each("aten.$(x, [0, -1], True)", "sum mean amax amin logsumexp special_logsumexp nansum"),
     *each("aten.$(ties, -1)", "max min argmax argmin cummax cummin cumsum cumprod"),
@@ -166,7 +173,33 @@ reductions = [
     """),
 ]
 
+statistics = [
+    *each(
+        "torch.quantile(x, T([0, 0.125, 0.3, 0.5, 1]), 2, interpolation=$)",
+        "'linear' 'lower' 'higher' 'midpoint' 'nearest'",
+    ),
+    *lines("""
+        torch.quantile(x, 0.995)
+        torch.quantile(x, T([0.2, 0.7]), keepdim=True)
+        torch.quantile(ties[:, :2], 0.25, -1, True)
+        ties[:, :2].nanmean(-1)
+        (x * nan).nanmean((0, 1), True)
+        torch.bincount(ids)
+        torch.bincount(ids[:0], minlength=2)
+        torch.bincount(ids, matrix[:, 0], 9)
+        torch.histc(x, 7, -1, 0.5)
+        torch.histc(index.float(), 4, 0, 3)
+        torch.histc(x, 3)
+        torch.histc(x * 0, 4)
+        torch.unique_consecutive(index, return_inverse=True, return_counts=True)
+        torch.unique_consecutive(ids[:0])
+    """),
+]
+
 losses = [
+    *each("F.kl_div(x, positive * mask, reduction=$)", "'none' 'sum' 'batchmean'"),
+    "F.kl_div(x, y, reduction='none', log_target=True)",
+    "torch.dist(x, y, 3)",
     *each("F.$(x, y)", "mse_loss l1_loss huber_loss smooth_l1_loss cosine_similarity"),
     *each(
         "F.cross_entropy(x, index[:, 0], w(4).abs(), ignore_index=1, reduction=$)", "'none' 'mean'"
@@ -213,6 +246,8 @@ complex_numbers = [
 
 C = "torch.complex(still, still.flip(0))"
 fourier = [
+    *each("torch.fft.$(5, 0.3)", "fftfreq rfftfreq"),
+    "torch.fft.fftfreq(6)",
     *each(f"torch.fft.$({C} / 9)", "fft fft2 fftn ifft ifft2 ifftn irfft irfft2 irfftn"),
     *each("torch.fft.$(still / 9)", "fft rfft rfft2 rfftn"),
     *each("torch.fft.$(x)", "fft rfft fftshift ifftshift"),

@@ -6,7 +6,12 @@ ATTEND = "F.scaled_dot_product_attention"
 linear = [
     *each("aten.$(x, y.mT)", "matmul linalg_matmul bmm"),
     *each("aten.$(row, row)", "dot vdot outer ger matmul"),
-    *each("aten.$(still[..., :3, :3])", "linalg_det det"),
+    *each("aten.$(x, y)", "inner linalg_vecdot"),
+    "torch.kron(still[0], w(2, 1, 3))",
+    "torch.kron(matrix[0], w(2, 3))",
+    "torch.addbmm(w(4), x, y.mT, beta=2, alpha=0.5)",
+    "torch.addr(w(4, 1), w(4), row, alpha=3)",
+    "torch.linalg.multi_dot([still[0, 0], w(10, 3), w(3)])",
     *lines(f"""
         F.linear(heads, w(3, 8), w(3))
         F.linear(matrix, w(4))
@@ -34,6 +39,43 @@ linear = [
         layer('TransformerEncoderLayer', 8, 2, 6, batch_first=True)(heads[:, 0])
     """),
 ]
+
+SQUARE = "(still[..., :4, :4] + 5 * torch.eye(4))"
+DEFINITE = "(still @ still.mT + torch.eye(7))"
+FACTOR = f"torch.linalg.cholesky({DEFINITE}, upper=$)"
+matrices = [
+    *each("aten.$(still[..., :3, :3])", "linalg_det det linalg_slogdet slogdet logdet"),
+    *each(f"aten.$({SQUARE})", "linalg_inv inverse"),
+    *each(f"torch.linalg.matrix_power({SQUARE} / 5, $)", "0 1 5 -2"),
+    *each(f"torch.linalg.solve({SQUARE}, $)", "w(4) w(4,2) x[...,:4] still[...,:4,:] w(2,1,1,4,3)"),
+    *each(f"torch.linalg.solve_triangular({SQUARE}, w(4, 4), upper=$)", "True False"),
+    *each(FACTOR, "True False"),
+    *each(f"torch.cholesky_solve(w(7, 2), {FACTOR}, $)", "True False"),
+    *each(f"torch.cholesky_inverse({FACTOR}, $)", "True False"),
+    *each("torch.linalg.qr(still[..., :3], $)", "'reduced' 'complete' 'r'"),
+    *each("torch.linalg.eigvalsh(still[..., :7], $)", "'L' 'U'"),
+    *each("torch.linalg.$(still)", "svdvals pinv matrix_rank"),
+    *lines(f"""
+        torch.matrix_power({SQUARE}, 2)
+        torch.linalg.inv_ex({SQUARE}).inverse
+        torch.linalg.solve_ex({SQUARE}, w(4)).result
+        torch.linalg.solve({SQUARE}, w(2, 4), left=False)
+        torch.linalg.solve_triangular({SQUARE}, w(2, 4), upper=True, left=False, unitriangular=True)
+        (lambda values, v: v * values[..., None, :].sqrt() @ v.mT)(*torch.linalg.eigh({DEFINITE}))
+        (lambda u, values, v: u @ v)(*torch.linalg.svd(still, False))
+        torch.linalg.pinv(still, rtol=0.4)
+        torch.pinverse(still.mT, 0.4)
+        torch.linalg.matrix_rank(still, atol=2.0)
+        torch.linalg.matrix_rank(still, rtol=w(4).abs())
+        torch.linalg.matrix_rank(still[..., :2] @ w(2, 5))
+    """),
+]
+
+quantization = lines("""
+    torch.fake_quantize_per_tensor_affine(odd[0], 0.1, 3, 0, 255)
+    torch.fake_quantize_per_tensor_affine((still[0] * 5).round() / 4, T([0.5]), T([-2]).int(), -8, 7)
+    torch.fake_quantize_per_channel_affine(line[0].T, w(4).abs() / 50, T([0, 1, -9, 3]).int(), 1, -99, 99)
+""")
 
 convolution = lines("""
     F.conv1d(x, w(6, 2, 2), w(6), padding=2, groups=2)
@@ -105,6 +147,7 @@ pooling = [
 PLANAR = "'nearest' 'nearest-exact' 'bilinear' 'bicubic'"
 GRID = "(line[..., :6].reshape(-1, 3, 4, 2))"
 images = [
+    "F.affine_grid(line[:, :2, :3], (line.shape[0], 1, 1, 5), True)",
     *each("F.interpolate(image, scale_factor=2, mode=$)", PLANAR),
     *each("F.interpolate(image, scale_factor=(1.7, 0.6), mode=$)", PLANAR),
     *each("F.interpolate(still, scale_factor=(1.1, 2.05), mode=$)", PLANAR),

@@ -3,6 +3,9 @@
 from tests.sources.pytorch.cases.inputs import each, lines
 
 creation = [
+    *each("torch.$(3, 5, -1)", "tril_indices triu_indices"),
+    "torch.triu_indices(4, 4, 1, dtype=torch.int32)",
+    "torch.logspace(-1, 2, 5, 3)",
     *each(
         "aten.$(x)", "alias alias_copy clone detach detach_copy positive resolve_conj resolve_neg"
     ),
@@ -38,6 +41,13 @@ creation = [
 ]
 
 shapes = [
+    *each("torch.$([row, row * 2])", "column_stack row_stack dstack"),
+    *each("torch.$([matrix, matrix * 2])", "column_stack dstack"),
+    *each("torch.$(still.movedim(0, -1), [1, 2])", "vsplit hsplit dsplit"),
+    "torch.hsplit(w(6) * scalar, 3)",
+    "torch.block_diag(matrix, row, count)",
+    "torch.cartesian_prod(row, w(3), matrix[:, 0])",
+    "x.view(torch.int32)",
     *each("aten.$(x, [-1, 2, x.shape[2]])", "view view_copy reshape _unsafe_view"),
     *each("aten.$(x, y.flatten(1))", "view_as reshape_as"),
     *each("aten.$(x[:, :1, None])", "squeeze squeeze_copy"),
@@ -88,6 +98,9 @@ shapes = [
 ]
 
 indexing = [
+    *each("torch.nonzero_static(mask, size=$, fill_value=7)", "3 200"),
+    "torch.diagflat(matrix, -1)",
+    "torch.linalg.diagonal(still, offset=2)",
     *each("aten.$(x, 2, 1, -1, 2)", "slice slice_copy"),
     *each("aten.$(x, -1, -2)", "select select_copy"),
     *each("aten.$(line, 2, -4, 3)", "narrow narrow_copy"),

@@ -76,6 +76,7 @@ _ON_FLOATS: dict[str, Function] = {
     "ops.Exp2": special.exp2,
     "ops.Expm1 tf.math.expm1": special.expm1,
     "ops.Fabs": "Abs",
+    "ops.Erfinv tf.math.erfinv": special.erfinv,
     "ops.Lgamma tf.math.lgamma": special.gammaln,
     "ops.Log10": special.log10,
     "ops.Log2": special.log2,

@@ -117,3 +117,19 @@ def linspace(b: Builder, start: Number, end: Number, steps: Number, *, dtype: Da
 def eye(b: Builder, rows: Number, columns: Number | None = None, *, dtype: DataType) -> Val:
     counts = (cast(b, count, INT64) for count in (rows, rows if columns is None else columns))
     return b.cast(b.Equal(distances(b, *counts), 0), dtype)
+
+
+@aten("logspace")
+def logspace(
+    b: Builder, start: Number, end: Number, steps: Number, base: float = 10.0, *, dtype: DataType
+) -> Val:
+    exponents = linspace(b, start, end, steps, dtype=DOUBLE)
+    return b.cast(b.Pow(b.const(base, DOUBLE), exponents), dtype)
+
+
+@aten("tril_indices", "triu_indices")
+def triangle_indices(
+    b: Builder, rows: Number, columns: Number, offset: Number = 0, *, op_type: str, dtype: DataType
+) -> Val:
+    below = distances(b, cast(b, rows, INT64), cast(b, columns, INT64)) + cast(b, offset, INT64)
+    return b.cast(b.NonZero(below >= 0 if "tril" in op_type else below <= 0), dtype)

@@ -13,6 +13,7 @@ from modelport.ops.arithmetic import is_float
 from modelport.sources.pytorch.ops.common import Number, aten, cast, promoted
 
 Function = Callable[..., Val]
+_LOG_2 = math.log(2)
 
 
 def _node(op_type: str) -> Function:
@@ -74,8 +75,10 @@ UNIFORM: dict[str, Function] = {
     "cos": _node("Cos"),
     "cosh": _node("Cosh"),
     "deg2rad": lambda b, x: x * (math.pi / 180),
+    "digamma": special.digamma,
     "erf": _node("Erf"),
     "erfc": special.erfc,
+    "erfinv": special.erfinv,
     "exp": _node("Exp"),
     "exp2": special.exp2,
     "expm1": special.expm1,
@@ -87,6 +90,7 @@ UNIFORM: dict[str, Function] = {
     "frac": lambda b, x: x - arithmetic.trunc(b, x),
     "heaviside": lambda b, x, y: arithmetic.heaviside(b, x, y, keeps_nan=False),
     "hypot": arithmetic.hypot,
+    "ldexp": lambda b, x, exponent: x * special.exp2(b, exponent),
     "lerp": lambda b, x, end, weight: x + weight * (end - x),
     "lgamma": special.gammaln,
     "log": _node("Log"),
@@ -94,6 +98,7 @@ UNIFORM: dict[str, Function] = {
     "log1p": special.log1p,
     "log2": special.log2,
     "logaddexp": special.logaddexp,
+    "logaddexp2": lambda b, x, y: special.logaddexp(b, x * _LOG_2, y * _LOG_2) / _LOG_2,
     "logical_and": _node("And"),
     "logical_not": _node("Not"),
     "logical_or": _node("Or"),
@@ -111,6 +116,8 @@ UNIFORM: dict[str, Function] = {
     "sin": _node("Sin"),
     "sinc": special.sinc,
     "sinh": _node("Sinh"),
+    "special_ndtr": special.ndtr,
+    "special_ndtri": special.ndtri,
     "special_xlog1py": _xlog(special.xlog1py),
     "sqrt": _node("Sqrt"),
     "square": arithmetic.square,
@@ -128,21 +135,30 @@ _SYNONYMS = {
     "__xor__": "bitwise_xor",
     "absolute": "abs",
     "arccos": "acos",
+    "arccosh": "acosh",
     "arcsin": "asin",
+    "arcsinh": "asinh",
     "arctan": "atan",
     "arctan2": "atan2",
+    "arctanh": "atanh",
     "fix": "trunc",
     "max.other": "maximum",
     "min.other": "minimum",
     "multiply": "mul",
     "negative": "neg",
     "sgn": "sign",
+    "special_digamma": "digamma",
     "special_erf": "erf",
     "special_erfc": "erfc",
+    "special_erfinv": "erfinv",
+    "special_exp2": "exp2",
     "special_expit": "sigmoid",
     "special_expm1": "expm1",
     "special_gammaln": "lgamma",
     "special_log1p": "log1p",
+    "special_psi": "digamma",
+    "special_sinc": "sinc",
+    "special_xlogy": "xlogy",
 }
 UNIFORM |= {name: UNIFORM[usual] for name, usual in _SYNONYMS.items()}
 

@@ -205,3 +205,14 @@ def cosine_window(
     angles = b.cast(b.arange(count), real) * (2 * math.pi) / period
     window = level - b.Cos(angles) * first + b.Cos(angles * 2) * second
     return b.cast(b.Where(b.Equal(count, 1), 1, window), dtype)
+
+
+@aten("fft_fftfreq", "fft_rfftfreq")
+def frequencies(
+    b: Builder, length: Number, spacing: Number = 1.0, *, op_type: str, dtype: DataType
+) -> Val:
+    count = cast(b, length, INT64)
+    steps = b.arange(count / 2 + 1 if "rfft" in op_type else count)
+    if "rfft" not in op_type:
+        steps = b.Where(steps < (count + 1) / 2, steps, steps - count)
+    return b.cast(steps, dtype) / (b.cast(count, dtype) * cast(b, spacing, dtype))

@@ -104,6 +104,11 @@ def grid_sampler(
 
 @aten("affine_grid_generator")
 def affine_grid(b: Builder, theta: Val, sizes: Sequence[Number], align_corners: bool) -> Val:
+    """PyTorch puts a lone pixel in the middle. With `align_corners`, ONNX leaves that open."""
+    space = sizes[:1:-1]
+    if align_corners and not all(isinstance(size, int) and size > 1 for size in space):
+        counts = b.cast(b.vector(space, 1), theta.dtype)
+        theta, align_corners = theta * (counts / b.Max(counts - 1, 1)), False
     return b.AffineGrid(theta, b.vector(sizes), align_corners=int(align_corners))
 
 

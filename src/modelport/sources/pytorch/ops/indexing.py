@@ -131,6 +131,13 @@ def nonzero(b: Builder, x: Val) -> Val:
     return gathering.argwhere(b, x) if x.rank else gathering.argwhere(b, x[None])[:, :0]
 
 
+@aten("nonzero_static")
+def nonzero_static(b: Builder, x: Val, *, size: int | Val, fill_value: int = -1) -> Val:
+    places = nonzero(b, x)
+    y = b.pad(places, [0], b.vector(size), axes=[0], value=fill_value)
+    return b.slice(y, 0, size, 0)
+
+
 @aten("nonzero_numpy", "where.default")
 def nonzero_by_axis(b: Builder, x: Val) -> list[Val]:
     return list(b.NonZero(x if x.rank else x[None]))
@@ -206,6 +213,16 @@ def diagonal_scatter(
 @aten("diag")
 def diag(b: Builder, x: Val, offset: int = 0) -> Val:
     return diag_embed(b, x, offset) if x.rank == 1 else diagonal(b, x, offset)
+
+
+@aten("diagflat")
+def diagflat(b: Builder, x: Val, offset: int = 0) -> Val:
+    return diag_embed(b, b.reshape(x, -1), offset)
+
+
+@aten("linalg_diagonal")
+def linalg_diagonal(b: Builder, x: Val, *, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Val:
+    return diagonal(b, x, offset, dim1, dim2)
 
 
 @aten("trace")

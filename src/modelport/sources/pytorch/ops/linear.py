@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 from modelport.ir import Builder, DataType, Val
@@ -36,6 +37,44 @@ def outer(b: Builder, x: Val, y: Val, *, dtype: DataType) -> Val:
     return linalg.outer(b, b.cast(x, dtype), b.cast(y, dtype))
 
 
+@aten("addbmm")
+def addbmm(
+    b: Builder, bias: Val, x: Val, y: Val, *, beta: Number = 1, alpha: Number = 1, dtype: DataType
+) -> Val:
+    rows = b.reshape(b.move_axis(x, 0, 1), b.dim(x, 1), -1)
+    return addmm(b, bias, rows, b.Flatten(y, axis=2), beta=beta, alpha=alpha, dtype=dtype)
+
+
+@aten("addr")
+def addr(
+    b: Builder, bias: Val, x: Val, y: Val, *, beta: Number = 1, alpha: Number = 1, dtype: DataType
+) -> Val:
+    return addmm(b, bias, x[:, None], y[None], beta=beta, alpha=alpha, dtype=dtype)
+
+
+@aten("inner")
+def inner(b: Builder, x: Val, y: Val, *, dtype: DataType) -> Val:
+    return linalg.inner(b, b.cast(x, dtype), b.cast(y, dtype))
+
+
+@aten("linalg_vecdot")
+def vecdot(b: Builder, x: Val, y: Val, *, dim: int = -1) -> Val:
+    return b.ReduceSum(x * y, [dim], keepdims=0)
+
+
+@aten("linalg_multi_dot")
+def multi_dot(b: Builder, tensors: Sequence[Val]) -> Val:
+    return reduce(b.MatMul, tensors)
+
+
+@aten("kron")
+def kron(b: Builder, x: Val, y: Val, *, dtype: DataType) -> Val:
+    rank = max(x.rank, y.rank)
+    x, y = (b.unsqueeze(b.cast(v, dtype), range(rank - v.rank)) for v in (x, y))
+    product = b.unsqueeze(x, range(1, 2 * rank, 2)) * b.unsqueeze(y, range(0, 2 * rank, 2))
+    return b.reshape(product, b.shape(x) * b.shape(y))
+
+
 @aten("bilinear")
 def bilinear(b: Builder, x: Val, y: Val, weight: Val, bias: Val | None = None) -> Val:
     half = einsum.einsum(b, "...i,oij->...oj", [x, weight])
@@ -61,11 +100,6 @@ def linalg_cross(b: Builder, x: Val, y: Val, *, dim: int = -1) -> Val:
 @aten("cross")
 def cross(b: Builder, x: Val, y: Val, dim: int | None = None) -> Val:
     return linalg_cross(b, x, y, dim=x.dims.index(3) if dim is None else axis_of(x, dim))
-
-
-@aten("linalg_det", "det")
-def det(b: Builder, x: Val) -> Val:
-    return b.Det(x)
 
 
 @aten("scaled_dot_product_attention", harmless=["enable_gqa"])

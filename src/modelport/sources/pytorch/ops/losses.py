@@ -66,6 +66,13 @@ def binary_cross_entropy_with_logits(
     return _reduced(b, losses if weight is None else losses * weight, how)
 
 
+@aten("kl_div")
+def kl_div(b: Builder, x: Val, target: Val, how: int = _MEAN, *, log_target: bool = False) -> Val:
+    if log_target:
+        return _reduced(b, b.Exp(target) * (target - x), how)
+    return _reduced(b, special.xlogy(b, target, target) - target * x, how)
+
+
 @aten("nll_loss", "nll_loss_nd")
 def nll_loss(
     b: Builder,
@@ -129,3 +136,8 @@ def cdist(b: Builder, x: Val, y: Val, order: float = 2, method: int | None = Non
 def pdist(b: Builder, x: Val, order: float = 2) -> Val:
     is_above = distances(b, b.dim(x, 0), b.dim(x, 0)) < 0
     return advanced_indexing.take(b, cdist(b, x, x, order), [is_above])
+
+
+@aten("dist")
+def dist(b: Builder, x: Val, y: Val, order: float = 2) -> Val:
+    return reduction.vector_norm(b, b.Sub(*promoted(b, x, y)), None, False, order)

@@ -6,12 +6,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from modelport.core.errors import Refusal
 from modelport.ir import BOOL, DOUBLE, INT64, UINT8, Builder, DataType, Val
 from modelport.ir.types import is_anonymous
-from modelport.ops import cumulative, normalization, reduction, sorting
+from modelport.ops import cumulative, normalization, reduction, sorting, spectral
 from modelport.ops.arithmetic import is_float
 from modelport.sources.pytorch.ops.common import Number, aten, axes_of, cast, fixed
+from modelport.sources.pytorch.ops.shapes import movedim
 
 Dims = int | Sequence[int] | None
 
@@ -151,10 +151,23 @@ def matrix_norm(
 ) -> Val:
     if order == "fro":
         return vector_norm(b, x, 2, dim, keepdim, dtype=dtype)
-    if order not in (1, -1, math.inf, -math.inf):
-        raise Refusal("this norm of a matrix needs its singular values, which no target computes")
+    if order in (2, -2, "nuc"):
+        values = spectral.svd(b, movedim(b, b.cast(x, dtype), dim, [-2, -1]))[1]
+        y = (
+            reduction.sum_(b, values, [-1])
+            if order == "nuc"
+            else values[..., 0 if order > 0 else -1]
+        )
+        return b.unsqueeze(y, axes_of(x, dim)) if keepdim else y
     sums = vector_norm(b, x, 1, dim[0 if abs(order) == 1 else 1], True, dtype=dtype)
     return (reduction.max_ if order > 0 else reduction.min_)(b, sums, dim, keepdim)
+
+
+@aten("renorm")
+def renorm(b: Builder, x: Val, order: Number, dim: int, limit: Number) -> Val:
+    others = [axis for axis in range(x.rank) if axis != dim % x.rank]
+    norms, most = vector_norm(b, x, order, others, True, dtype=x.dtype), cast(b, limit, x.dtype)
+    return x * b.Where(norms > most, most / (norms + 1e-7), 1)
 
 
 @aten("cumsum", "cumprod", "logcumsumexp")
@@ -227,6 +240,11 @@ def sort(
 ) -> list[Val]:
     places = argsort(b, x, axis, reverse, dim=dim, descending=descending)
     return [b.GatherElements(x, places, axis=axis if dim is None else dim) if x.rank else x, places]
+
+
+@aten("msort")
+def msort(b: Builder, x: Val) -> Val:
+    return sort(b, x, 0)[0]
 
 
 @aten("topk")

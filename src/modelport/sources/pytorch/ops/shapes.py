@@ -8,7 +8,7 @@ from typing import Any
 from modelport.core.errors import Refusal
 from modelport.ir import INT64, Builder, DataType, Val
 from modelport.ir.types import Dim
-from modelport.ops import bits, rearranging, shapes, slicing
+from modelport.ops import float_bits, rearranging, shapes, slicing
 from modelport.ops.axes import along, axis_of
 from modelport.sources.pytorch.ops.common import Number, aten, axes_of, cast
 
@@ -26,7 +26,7 @@ def reshape(b: Builder, x: Val, sizes: Sizes, *, result_shape: list[Dim]) -> Val
 def view_dtype(b: Builder, x: Val, dtype: DataType) -> Val:
     if dtype.bitwidth > x.dtype.bitwidth:
         x = b.reshape(x, b.shape(x, 0, -1), -1, dtype.bitwidth // x.dtype.bitwidth)
-    y = bits.view(b, x, dtype)
+    y = float_bits.view(b, x, dtype)
     return b.reshape(y, b.shape(x, 0, -1), -1) if dtype.bitwidth < x.dtype.bitwidth else y
 
 
@@ -75,8 +75,12 @@ def unsqueeze(b: Builder, x: Val, dim: int) -> Val:
 
 @aten("atleast_1d", "atleast_2d", "atleast_3d")
 def at_least(b: Builder, x: Val, *, result_shape: list[Dim]) -> Val:
-    x = b.unsqueeze(x, range(min(len(result_shape), 2) - x.rank))
-    return x[..., None] if x.rank < len(result_shape) else x
+    return _with_rank_of_at_least(b, x, len(result_shape))
+
+
+def _with_rank_of_at_least(b: Builder, x: Val, rank: int) -> Val:
+    x = b.unsqueeze(x, range(min(rank, 2) - x.rank))
+    return x[..., None] if x.rank < rank else x
 
 
 @aten("permute", "permute_copy")
@@ -142,6 +146,12 @@ def meshgrid(b: Builder, tensors: Sequence[Val], *, indexing: str = "ij") -> lis
     ]
     sizes = b.vector([b.dim(lines[index], axis) for axis, index in enumerate(axes)])
     return [b.Expand(line, sizes) for line in lines]
+
+
+@aten("cartesian_prod")
+def cartesian_prod(b: Builder, tensors: Sequence[Val]) -> Val:
+    columns = [b.reshape(grid, -1) for grid in meshgrid(b, tensors)]
+    return b.stack(columns, 1) if len(columns) > 1 else columns[0]
 
 
 @aten("repeat", "tile")
@@ -210,7 +220,26 @@ def hstack(b: Builder, tensors: Sequence[Val], *, dtype: DataType) -> Val:
     return cat(b, parts, min(parts[0].rank - 1, 1), dtype=dtype)
 
 
-@aten("vstack")
+@aten("column_stack")
+def column_stack(b: Builder, tensors: Sequence[Val], *, dtype: DataType) -> Val:
+    return cat(b, [x if x.rank > 1 else b.reshape(x, -1, 1) for x in tensors], 1, dtype=dtype)
+
+
+@aten("dstack")
+def dstack(b: Builder, tensors: Sequence[Val], *, dtype: DataType) -> Val:
+    return cat(b, [_with_rank_of_at_least(b, x, 3) for x in tensors], 2, dtype=dtype)
+
+
+@aten("block_diag")
+def block_diag(b: Builder, tensors: Sequence[Val], *, dtype: DataType) -> Val:
+    first, *others = (b.cast(_with_rank_of_at_least(b, x, 2), dtype) for x in tensors)
+    for x in others:
+        upper = b.pad(first, [0], b.dim(x, 1), axes=[1])
+        first = b.concat([upper, b.pad(x, b.dim(first, 1), [0], axes=[1])])
+    return first
+
+
+@aten("vstack", "row_stack")
 def vstack(b: Builder, tensors: Sequence[Val], *, dtype: DataType) -> Val:
     return cat(b, [b.unsqueeze(x, range(2 - x.rank)) for x in tensors], dtype=dtype)
 
@@ -239,6 +268,12 @@ def tensor_split(b: Builder, x: Val, cuts: Any, dim: int = 0) -> list[Val]:
         return b.split(x, [(b.dim(x, dim) + (cuts - 1 - i)) / cuts for i in range(cuts)], dim)
     bounds = zip([None, *cuts], [*cuts, None], strict=True)
     return [along(x, dim, slice(start, end)) for start, end in bounds]
+
+
+@aten("vsplit", "hsplit", "dsplit")
+def split_along(b: Builder, x: Val, cuts: Any, *, op_type: str) -> list[Val]:
+    axis = ["aten::vsplit", "aten::hsplit", "aten::dsplit"].index(op_type)
+    return tensor_split(b, x, cuts, min(axis, x.rank - 1))
 
 
 @aten("unbind", "unbind_copy")

@@ -66,6 +66,7 @@ _ARITHMETIC = (
 _SPECIAL = (
     *("arccosh", "arcsinh", "arctan2", "arctanh", "cosh", "erf", "erfc", "exp2", "expit", "expm1"),
     *("gammaln", "log1p", "log2", "log10", "logaddexp", "logit", "sinh", "xlog1py", "xlogy"),
+    *("erfinv", "ndtr", "ndtri"),
 )
 _ON_BOOLEANS = {
     **dict.fromkeys(("add", "maximum", "bitwise_or"), "logical_or"),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -44,8 +45,10 @@ def direct(b: Builder, *inputs: Val, op_type: str) -> Val:
 
 _FUNCTIONS: dict[str, Callable[..., Val]] = {
     "Atan2": special.arctan2,
+    "Digamma": lambda b, x: b.Where(b.Equal(x, 0), -math.inf, special.digamma(b, x)),
     "DivNoNan": arithmetic.divide_no_nan,
     "Erfc": special.erfc,
+    "Erfinv": special.erfinv,
     "Expm1": special.expm1,
     "FloorDiv": partial(arithmetic.floor_divide, divide_first=True),
     "FloorMod": arithmetic.remainder,
@@ -56,6 +59,7 @@ _FUNCTIONS: dict[str, Callable[..., Val]] = {
     "Log1p": special.log1p,
     "Mod": arithmetic.fmod,
     "MulNoNan": lambda b, x, y: arithmetic.zero_where_zero(b, y, x * y),
+    "Ndtri": special.ndtri,
     "PopulationCount": bits.bitwise_count,
     "Reciprocal": arithmetic.reciprocal,
     "Relu6": activations.relu6,
