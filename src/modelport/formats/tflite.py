@@ -6,6 +6,8 @@ operator's tensors repeat its content.
 
 from __future__ import annotations
 
+TABLE_FACTS = "modelport"  # the name of the metadata that holds a tabular model's columns
+
 TABLES = {
     "Model": "version uint, operator_codes [OperatorCode], subgraphs [SubGraph], "
     "_description text, buffers [Buffer], _, metadata [Metadata], signatures [Signature]",

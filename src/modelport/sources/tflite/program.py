@@ -20,8 +20,6 @@ from modelport.ir import Array
 MAX_NESTING = 16
 MAX_OPERATORS = 500_000  # with each subgraph counted as often as it is called
 
-TABLE_FACTS = "modelport"  # the name of the metadata that holds a tabular model's columns
-
 
 @dataclass(frozen=True)
 class Quantization:
@@ -153,7 +151,7 @@ class _Parser:
             )
             program.signatures[entry["key"]] = Signature(graph, inputs, outputs)
         for entry in self.model["metadata"]:
-            if entry["name"] == TABLE_FACTS:
+            if entry["name"] == schema.TABLE_FACTS:
                 program.table_facts = self.buffer(entry["buffer"])
         return program
 

@@ -8,9 +8,10 @@ from modelport.ir import FLOAT16, Val
 from modelport.ir.annotations import LAYER
 from modelport.ir.editing import Rules
 from modelport.ir.program import Program
-from modelport.ir.traversal import all_nodes
+from modelport.ir.schemas import ML
+from modelport.ir.traversal import all_nodes, uses_domain
 from modelport.ir.val import PIN_HINT
-from modelport.passes import cleanup, duplicates, folding, layout, ml_operators, sequences
+from modelport.passes import cleanup, duplicates, folding, layout, sequences
 from modelport.passes.decomposition import IsNative
 from modelport.passes.pipeline import optimize_for_inference
 from modelport.targets.tflite import TFLitePrecision, fusion, integers, ports, selection
@@ -53,7 +54,10 @@ def _selected(source: Program, settings: TFLitePrecision, is_native: IsNative) -
     if settings.optimize:
         progress.stage("Optimising")
         optimize_for_inference(model, is_native, folds=False)
-    ml_operators.spell_out(model, compares_text=True)
+    if uses_domain(model.graph, ML):
+        from modelport.passes import ml_operators
+
+        ml_operators.spell_out(model, compares_text=True)
     progress.stage("Choosing LiteRT's operators")
     b = Selector(model)
     _check_inputs(b)

@@ -14,8 +14,6 @@ from modelport.formats.flatbuffer import Writer
 from modelport.ir import STRING
 from modelport.ir.program import Program
 from modelport.ir.tensors import Tensor, from_array, raw_pieces, require_proportionate
-from modelport.sources.tflite.program import TABLE_FACTS
-from modelport.tabular import metadata
 from modelport.targets.tflite import IDENTIFIER, TFLitePrecision
 from modelport.targets.tflite.tables import Table, Tables
 
@@ -31,9 +29,9 @@ def write(program: Program, path: Path, options: TFLitePrecision) -> Program:
 
 def save(program: Program, path: Path) -> None:
     tables = Tables(program.graph)
-    if facts := metadata.encoded(program):
+    if facts := _table_facts(program):
         buffer = tables.buffer(from_array(np.frombuffer(facts, np.uint8)))
-        tables.model["metadata"] = [{"name": TABLE_FACTS, "buffer": buffer}]
+        tables.model["metadata"] = [{"name": schema.TABLE_FACTS, "buffer": buffer}]
     require_proportionate(tables.weights)
     sizes = list(map(_size_of, tables.weights))
     starts, end = [], 0  # counted from the end of the tables
@@ -53,6 +51,14 @@ def save(program: Program, path: Path) -> None:
             if sum(map(file.write, _pieces(tensor))) != size:
                 raise ModelportError("the model is damaged: a weight is not of its stated size")
         file.write(bytes(_SPARE))
+
+
+def _table_facts(program: Program) -> bytes | None:
+    if not program.metadata_props and not any(x.metadata_props for x in program.graph.inputs):
+        return None  # a network need not import what concerns tables
+    from modelport.tabular import metadata
+
+    return metadata.encoded(program)
 
 
 def _head(tables: Tables, buffers: list[Table]) -> bytes:
