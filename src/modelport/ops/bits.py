@@ -10,7 +10,7 @@ from modelport.core.errors import Refusal
 from modelport.ir import INT64, UINT8, UINT64, Builder, DataType, Val
 from modelport.ir.composites import composite
 from modelport.ir.traits import Trait
-from modelport.ops.arithmetic import not_equal
+from modelport.ops.arithmetic import floor_divide, not_equal
 
 
 def left_shift(b: Builder, x: Val, amount: Val, *, clamp: bool = False) -> Val:
@@ -70,12 +70,11 @@ def view(b: Builder, x: Val, dtype: DataType) -> Val:
     if x.dtype.bitwidth == dtype.bitwidth:
         return b.cast(x, dtype)
     narrow, wide = sorted((x.dtype.bitwidth, dtype.bitwidth))
-    shifts = np.arange(0, wide, narrow, dtype=np.uint64)
-    bits = b.cast(b.cast(x, f"uint{x.dtype.bitwidth}"), UINT64)
+    worths = 2 ** np.arange(0, wide, narrow)  # in int64, since few targets have uint64
     if dtype.bitwidth == narrow:
-        return b.cast(b.BitShift(b.unsqueeze(bits, [-1]), shifts, direction="RIGHT"), dtype)
-    parts = b.BitShift(bits, shifts, direction="LEFT")
-    return b.cast(reduce(b.BitwiseOr, [parts[..., i] for i in range(len(shifts))]), dtype)
+        return b.cast(floor_divide(b, b.unsqueeze(b.cast(x, INT64), [-1]), b.const(worths)), dtype)
+    parts = b.Mod(b.cast(x, INT64), 2**narrow) * worths
+    return b.cast(reduce(b.Add, [parts[..., i] for i in range(len(worths))]), dtype)
 
 
 LEFT_SHIFT = composite("LeftShift", Trait.BROADCASTING)(_left_shift)

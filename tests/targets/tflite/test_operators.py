@@ -278,3 +278,11 @@ def test_a_table_with_a_scale_for_each_row_is_both_looked_up_and_multiplied(fold
         )[:, None]
     )
     assert_same(ported(b, folder).predict(ids), [weights[ids] @ weights.T])
+
+
+@pytest.mark.parametrize("op_type", ["AveragePool", "MaxPool"])
+def test_a_window_that_dwarfs_the_image_is_not_padded_for(op_type, folder):
+    sizes = {"kernel_shape": [1280, 1280], "strides": [1280, 1280]}
+    row = case(op_type, floats(2, 3, 7, 5), ceil_mode=1, opset=22, **sizes)
+    check(row, folder, (0,))
+    assert not any("PAD" in name for name in ported(row.model((0,)), folder).operators)

@@ -77,6 +77,7 @@ for way in ("LEFT", "RIGHT"):
 case("Shape", 7, op("Shape", start=1, end=-1), IMAGE)
 case("Reshape", 7, op("Reshape", [0, -1]), X)
 case("Reshape to nothing", 7, lambda b, x, y: b.reshape(x, b.shape(y)), EMPTY, np.zeros((4, 0, 2)))
+case("Reshape to fixed zeros", 7, lambda b, x: b.reshape(x[:, :0], 0, 3), X)
 case("Reshape at run time", 7, op("Reshape", allowzero=1), X, [5, -1, 2], fixed=True)
 case("Flatten int", 7, op("Flatten", axis=-1), X.astype(int))
 case("Squeeze", 7, op("Squeeze", [-2]), X[:, :1])
@@ -165,6 +166,13 @@ for name, gates in (("RNN", 1), ("GRU", 3), ("LSTM", 4)):
         op(name, floats(1, 2 * gates, 5), floats(1, 2 * gates, 2), hidden_size=2, outputs=2),
         X,
     )
+case("Col2Im", 9, op("Col2Im", [3, 4], [2, 2], dilations=[1, 2]), floats(2, 8, 4))
+case(
+    "DeformConv",
+    7,
+    lambda b, x, offsets: b.DeformConv(x, floats(3, 2, 2, 2), offsets, pads=[1, 0, 0, 0]),
+    *(floats(2, 2, 4, 5), floats(2, 8, 4, 4)),
+)
 for mode in ("linear", "nearest", "cubic"):
     for padding in ("zeros", "border", "reflection"):
         for corners in (0, 1):

@@ -175,3 +175,8 @@ def _global_lp_pool(b: Lowerer, node: Node) -> Result:
 below(12, "Einsum")(contraction.einsum)
 below(17, "DFT")(contraction.dft)
 below(17, "STFT")(contraction.stft)
+
+
+@below(18, "Col2Im")
+def _columns_to_image(b: Lowerer, node: Node) -> Val:
+    return windows.col2im(b, *node.inputs, **node.attrs)

@@ -1,4 +1,4 @@
-"""Resize and GridSample: the old operator where it gives the same, and otherwise Gathers."""
+"""Resize and sampling: the old operator where it gives the same, and otherwise Gathers."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from modelport.ir import Node, Val, symbolic
 from modelport.ir.tensors import Array
 from modelport.passes.definitions.resizing import COORDINATES, resize_by_gathering, resize_inputs
-from modelport.passes.definitions.sampling import grid_sample
+from modelport.passes.definitions.sampling import deformable_convolution, grid_sample
 from modelport.targets.onnx.lowering.table import Lowerer, Result, below
 
 
@@ -79,3 +79,8 @@ def _is_old_resize(b: Lowerer, attrs: dict[str, Any], scales: Array) -> bool:
 @below(20, "GridSample")
 def _grid_sample(b: Lowerer, node: Node) -> Result:
     return None if b.target >= 16 and node.inputs[0].rank == 4 else grid_sample(b, node)
+
+
+@below(19, "DeformConv")
+def _deformable_convolution(b: Lowerer, node: Node) -> Val:
+    return deformable_convolution(b, *node.inputs, **node.attrs)

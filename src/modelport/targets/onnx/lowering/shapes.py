@@ -37,6 +37,8 @@ def _literal_zeros(b: Lowerer, node: Node) -> Result:
         )
     ):
         return b.Reshape(x, target)
+    if wanted is not None and 0 in wanted.tolist():  # ONNX Runtime would drop the Expand below
+        return b.full(target, "" if x.dtype.is_string() else 0, x.dtype)
     ones = target * 0 + 1 if wanted is None else [1] * wanted.size
     row = b.Reshape(x, b.vector(ones, -1))
     return b.Reshape(b.Expand(row, b.vector(b.cast(target, BOOL), 1)), target)

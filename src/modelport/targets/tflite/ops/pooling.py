@@ -40,9 +40,20 @@ def _beyond(b: Selector, window: Window, after: Any, attrs: dict[str, Any]) -> V
     return b.Min(b.vector(window.strides) - 1, room)
 
 
+def _window(x: Val, attrs: dict[str, Any]) -> tuple[Window, Padding]:
+    """With `ceil_mode`, one window may be far longer than its axis. It is cut, to spare padding."""
+    window, padding = window_of(attrs["kernel_shape"], attrs)
+    if window.is_dilated or "auto_pad" in attrs or any(attrs.get("pads", ())):
+        return window, padding
+    axes = zip(x.dims[2:], window.kernel, window.strides, strict=True)
+    fitted = [(n, 1) if isinstance(n, int) and n < k else (k, stride) for n, k, stride in axes]
+    kernel, strides = zip(*fitted, strict=True)
+    return Window.of(kernel, strides, None), padding
+
+
 @layer("MaxPool")
 def max_pool(b: Selector, x: Val, **attrs: Any) -> Val | list[Val]:
-    window, padding = window_of(attrs["kernel_shape"], attrs)
+    window, padding = _window(x, attrs)
     if any(is_used(y.value) for y in b.current.outputs[1:]):
         return [b.MaxPool(x, **attrs), _places_of_maxima(b, x, window, padding, attrs)]
     if window.is_dilated or window.rank > 2:
@@ -81,7 +92,7 @@ def _places_of_maxima(
 
 @layer("AveragePool")
 def average_pool(b: Selector, x: Val, **attrs: Any) -> Val:
-    window, padding = window_of(attrs["kernel_shape"], attrs)
+    window, padding = _window(x, attrs)
     windows.require_agreed_mean(attrs)
     if window.is_dilated or window.rank > 2:
         return windows.pool_by_slices(b, b.current)
