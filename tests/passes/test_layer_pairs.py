@@ -76,3 +76,11 @@ def test_dense_layers_leave_no_unit_axes_between_them():
     joined = b.concat([b.Relu(images), b.Tanh(images * 2)], -3)
     b.output(b.squeeze(b.Softmax(joined, axis=1), [2, 3]), "y")
     assert not optimized(b, floats(2, 3)).keys() & {"Unsqueeze", "Squeeze", "Reshape"}
+
+
+def test_the_result_of_a_loop_without_a_count_is_reversed():
+    b = Builder()
+    x = b.input("x", "float32", ["N", 3])
+    [y] = b.loop(lambda step, y: (step < 2, [b.Tanh(y)], []), [x], condition=True)
+    b.output(b.declare(y, shape=x.shape)[::-1], "y")
+    assert optimized(b, floats(2, 3))["Loop"] == 1

@@ -66,13 +66,13 @@ def _lengths_key(lengths: Val | None, steps: Any) -> Val | None:
 
 def _reversal(node: Node | None) -> tuple[int, int | None, Val | None] | None:
     """The time axis, the batch axis and the lengths, if the node reverses time."""
-    if node is None or not node.inputs[0].shape:
+    if node is None or node.op_type not in ("ReverseSequence", "Slice") or not node.inputs[0].shape:
         return None
     x = node.inputs[0]
     if node.op_type == "ReverseSequence":
         time = node.attrs.get("time_axis", 0)
         return time, 1 - time, _lengths_key(node.inputs[1], x.dims[time])
-    axes = const_axes(node, 3, x.rank) if node.op_type == "Slice" else None
+    axes = const_axes(node, 3, x.rank)
     if not axes or len(axes) > 1 or number(node.inputs[1]) != -1 or number(node.input(4)) != -1:
         return None
     return (axes[0], None, None) if (number(node.inputs[2]) or 0) <= 1 - 2**31 else None
