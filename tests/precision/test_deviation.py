@@ -8,7 +8,7 @@ from modelport import ModelportError
 from modelport.ir import FLOAT
 from modelport.ir import graph as ir
 from modelport.precision.deviation import Deviation, without_padding
-from tests.support import floats, operators, run
+from tests.support import floats, run
 from tests.targets.onnx.precision.networks import TOKENS, relative_error, transformer
 
 X = floats(16, 64)
@@ -71,9 +71,8 @@ def test_a_result_that_has_lost_its_signal_needs_a_tolerance():
     data = X * np.float32([0] + [1] * 63)
     with pytest.raises(ModelportError, match="little of it is left"):
         modelport.convert(b, int8="weights", data=data)
-    assert "DequantizeLinear" in operators(
-        modelport.convert(b, int8="weights", data=data, tolerance=2)
-    )
+    [got] = run(modelport.convert(b, int8="weights", data=data, tolerance=2), data)
+    assert 0.5 < relative_error(got, data @ w) < 2
 
 
 def test_nan_on_both_sides_meets_no_tolerance():

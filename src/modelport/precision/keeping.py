@@ -8,10 +8,17 @@ import onnx
 
 from modelport.core.errors import no_such
 from modelport.ir import graph as ir
+from modelport.ir import traits
 from modelport.ir.annotations import LAYER
 from modelport.ir.attributes import subgraphs
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes, read_by
+
+_LOGARITHMS = ("Log", "Log1p", "LogToBase")
+_IN_FILTER_BANKS = {"Abs", "Add", "Cast", "Clip", "Div", "Max", "Mul", "Pow", "Sqrt"}
+_IN_FILTER_BANKS |= {"Conv", "DFT", "Gemm", "MatMul", "ReduceL2", "ReduceSum", "STFT"}
+_IN_FILTER_BANKS |= {"Concat", "Gather", "Identity", "Slice", "Split", "Transpose"}
+_IN_FILTER_BANKS |= {*traits.standard(traits.Trait.RESHAPING)}
 
 
 def kept_in_float32(
@@ -24,7 +31,8 @@ def kept_in_float32(
 
     `tests` are the operators that stand for thresholds, where trees and lookups are spelled out.
     """
-    return _named_nodes(model, names, is_operator) | _before_thresholds(model.graph, tests)
+    named = _named_nodes(model, names, is_operator)
+    return named | _before_thresholds(model.graph, tests) | filter_banks(model.graph)
 
 
 def _named_nodes(
@@ -63,4 +71,18 @@ def _before_thresholds(graph: ir.Graph, tests: Collection[str]) -> set[ir.Node]:
             found.add(node)
             pending += [maker for value in read_by(node) if (maker := value.producer())]
             pending += [inner for body in subgraphs(node) for inner in body]
+    return found
+
+
+def filter_banks(graph: ir.Graph) -> set[ir.Node]:
+    """What leads to a logarithm with no activation between, as in a mel spectrogram.
+
+    Rounding wipes out the quiet frequencies, which the logarithm would make the largest values.
+    """
+    pending = [node for node in all_nodes(graph) if node.op_type in _LOGARITHMS]
+    found: set[ir.Node] = set()
+    while pending:
+        makers = {maker for value in read_by(pending.pop()) if (maker := value.producer())}
+        pending += (fresh := {node for node in makers if node.op_type in _IN_FILTER_BANKS} - found)
+        found |= fresh
     return found

@@ -63,7 +63,8 @@ def _results(
     onnxruntime = runtime()
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4
-    options.add_session_config_entry("session.disable_quant_qdq", str(int(in_floats)))
+    if in_floats:  # its optimiser brings integer kernels in, and fails on some channels-last graphs
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     halves = {value.name for value in model.graph.inputs if value.dtype == FLOAT16}
     with tempfile.TemporaryDirectory(prefix="modelport-") as folder:
         serialization.save(model, path := Path(folder, "model.onnx"))

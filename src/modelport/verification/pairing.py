@@ -12,6 +12,7 @@ from modelport.core.errors import ModelportError, listing
 from modelport.ir import DOUBLE, FLOAT, STRING
 from modelport.ir import graph as ir
 from modelport.ir.program import Program
+from modelport.ir.types import is_anonymous
 from modelport.passes.interface import Move, moved_dims
 
 
@@ -53,7 +54,11 @@ class Pairing:
             return other
         if other is None or len(own) != len(other):
             return own
-        return [a if isinstance(a, int) else z for a, z in zip(own, other, strict=True)]
+        # A TFLite file has no names for sizes, so it is the source that says how they are related.
+        return [
+            a if isinstance(a, int) or not (isinstance(z, int) or is_anonymous(a)) else z
+            for a, z in zip(own, other, strict=True)
+        ]
 
     def in_common_types(self, feed: Arrays) -> Arrays:
         """Earlier releases took whole numbers in columns that are floats now, for their gaps."""

@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 import tf_keras
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
+from onnx import TensorProto
 
 import modelport
 from tests.sources.keras.helpers import shaken
@@ -75,7 +76,8 @@ def test_dynamic_range_weights_stay_integers(network, tmp_path):
     [want] = invoke(interpreter_of(content), [IMAGE])
     for dequantize in (False, True):
         model = converted(content, tmp_path, dequantize=dequantize)
-        assert bool(operators(model)["DequantizeLinear"]) != dequantize
+        stored = {weight.data_type for weight in model.to_onnx().graph.initializer}
+        assert bool(stored & {TensorProto.INT8, TensorProto.UINT8}) != dequantize
         # TFLite also rounds the activations, to 1/127 of their largest.
         assert_same(run(model, IMAGE), [want], 0, np.abs(want).max() * 2 / 127)
 

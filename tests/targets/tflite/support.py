@@ -62,8 +62,8 @@ class Ported:
             pending = list(part["outputs"])
             while pending:
                 if (y := pending.pop()) in makers and y not in part["inputs"]:
+                    pending += [] if makers[y]["index"] in taken else list(makers[y]["inputs"])
                     taken.add(makers[y]["index"])
-                    pending += list(makers[y]["inputs"])
         left = (step for step in own if step["index"] not in taken)
         return [step["op_name"] for step in left if step["op_name"] != "DEQUANTIZE"]
 

@@ -119,3 +119,12 @@ def test_any_tables_are_read_as_they_were_written(items, data, gap):
     found = reader.root("items [Item], data span")
     assert [item | {"sizes": item["sizes"].tolist()} for item in found["items"]] == items
     assert reader.read(found["data"]) == data and len(head) % Writer.ALIGNMENT == 0
+
+
+def test_verify_keeps_sizes_that_the_source_relates():
+    b = modelport.Builder()
+    past, new = b.input("past", np.float32, [1, "past"]), b.input("new", np.float32, [1, "length"])
+    mask = b.input("mask", np.float32, [1, "past + length"])
+    b.output(b.concat([past, new], 1) * mask, "y")
+    source = modelport.convert(b).to_onnx()
+    assert modelport.convert(source, to="tflite").verify()

@@ -286,3 +286,10 @@ def test_a_window_that_dwarfs_the_image_is_not_padded_for(op_type, folder):
     row = case(op_type, floats(2, 3, 7, 5), ceil_mode=1, opset=22, **sizes)
     check(row, folder, (0,))
     assert not any("PAD" in name for name in ported(row.model((0,)), folder).operators)
+
+
+@pytest.mark.parametrize("op_type", ["AveragePool", "MaxPool"])
+def test_xnnpack_takes_a_pool_that_only_skips_pixels(op_type, folder):
+    row = case(op_type, floats(2, 3, 7, 6), kernel_shape=[1, 1], strides=[2, 3])
+    check(row, folder, (0, 2, 3))
+    assert not ported(row.model(), folder).left_by_xnnpack

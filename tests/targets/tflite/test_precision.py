@@ -156,3 +156,18 @@ def test_the_thresholds_of_trees_and_what_feeds_them_are_not_rounded():
         for fp16 in (False, True)
     )
     np.testing.assert_allclose(half["probabilities"], plain["probabilities"], atol=1e-3)
+
+
+@pytest.mark.parametrize("to", ["onnx", "tflite"])
+@pytest.mark.parametrize("mode", ["dynamic", "static"])
+def test_a_filter_bank_before_a_logarithm_stays_in_float32(to, mode):
+    b = modelport.Builder()
+    spectrum = floats(8, 64) * np.geomspace(1e3, 1, 64, dtype=np.float32)
+    x = b.input("spectrum", np.float32, ["N", 64])
+    with b.layer("mel"):
+        bank = b.buffer("bank", np.eye(64, dtype=np.float32) + np.eye(64, k=1, dtype=np.float32))
+        energies = b.Log(b.Max((x * x) @ bank, 1e-10))
+    b.output(energies @ b.parameter("head", floats(64, 64)), "y")
+    data = spectrum if mode == "static" else None
+    [got] = modelport.convert(b, to=to, int8=mode, data=data).run(spectrum).values()
+    assert relative_error(got, run(b, spectrum)[0]) < 0.03

@@ -199,3 +199,14 @@ def test_a_fused_layer_is_kept_by_its_first_name_as_by_its_last(name):
     stored = {tensor.name for tensor in graph.initializer}
     is_float = [node.input[1] in stored for node in graph.node if node.op_type == "Conv"]
     assert is_float == [True, False]
+
+
+@pytest.mark.parametrize("bias", [False, True])
+@pytest.mark.parametrize("width", [64, 256, 2048])
+def test_weights_alone_are_rounded(width, bias):
+    w = np.random.default_rng(0).integers(-127, 128, (width, width)).astype(np.float32)
+    w[0], x = 127, floats(4, width)  # each column is on its grid already
+    b = modelport.Builder()
+    y = b.input("x", np.float32, ["N", width]) @ b.parameter("w", w)
+    b.output(y + b.parameter("bias", floats(width)) if bias else y, "y")
+    assert relative_error(run(modelport.convert(b, int8="weights"), x)[0], run(b, x)[0]) < 1e-5

@@ -2,24 +2,19 @@
 
     DequantizeLinear(weight)        becomes        Cast -> Mul
 
-ONNX Runtime never folds a DequantizeLinear. It decodes the weight in each run, and cannot arrange
-it for its fastest kernels, which makes a MobileNet twice as slow. This comes last, since
-modelport itself would fold the two nodes into a float weight.
+ONNX Runtime never folds a DequantizeLinear. It decodes a convolution's weight in each run, which
+makes a MobileNet twice as slow. For a matrix product, it rounds the float input to int8 as well,
+which changes the result. This comes last, since modelport itself would fold the two nodes into a
+float weight.
 """
 
 from __future__ import annotations
-
-import math
 
 import numpy as np
 
 from modelport.ir import FLOAT, Builder, Node, Val
 from modelport.ir.editing import Rules
 from modelport.passes.matching import made_by
-
-# A smaller matrix is decoded in microseconds. A larger one belongs to a model whose memory counts,
-# and the runtime has a product that reads its integers.
-_DECODED_MATRICES = range(2**14, 2**22)
 
 rules = Rules()
 
@@ -31,7 +26,7 @@ def _decoded_on_loading(b: Builder, node: Node) -> Val | None:
         return None
     if y.value.dtype != FLOAT or not codes.dtype.is_integer() or codes.dtype.bitwidth < 8:
         return None
-    if not all(_gains(reader, math.prod(codes.dims)) for reader in y.consumers):
+    if any(map(_runs_in_integers, y.consumers)):
         return None
 
     def spread(x: Val) -> Val:
@@ -45,8 +40,6 @@ def _decoded_on_loading(b: Builder, node: Node) -> Val | None:
     return levels * spread(scale)
 
 
-def _gains(reader: Node, size: int) -> bool:
+def _runs_in_integers(reader: Node) -> bool:
     sources = (made_by(x, "DequantizeLinear") for x in reader.inputs)
-    if any(source and not source.inputs[0].is_const for source in sources):
-        return False  # it runs in integers
-    return reader.op_type not in ("Gemm", "MatMul") or size in _DECODED_MATRICES
+    return any(source and not source.inputs[0].is_const for source in sources)

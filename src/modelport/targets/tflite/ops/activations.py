@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 
-from modelport.ir import (
-    Val,
-)
+from modelport.ir import Val
 from modelport.ops import special
 from modelport.passes.matching import number
 from modelport.targets.tflite.kernels import USUAL_RANK

@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import (
-    Val,
-)
+from modelport.ir import Val
 from modelport.ops.layout import per_channel, to_channels_last
 from modelport.ops.padding import window_of
 from modelport.passes.definitions import windows

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from modelport.ir import (
-    Val,
-)
+from modelport.ir import Val
 from modelport.ops.arithmetic import affine
 from modelport.passes.matching import made_by, perm_of, private
 from modelport.targets.tflite.kernels import MAX_RANK, XNNPACK_RANK

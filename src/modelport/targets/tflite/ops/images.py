@@ -5,9 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from modelport.ir import (
-    Val,
-)
+from modelport.ir import Val
 from modelport.ops.layout import to_channels_first
 from modelport.ops.padding import Padding, Window
 from modelport.targets.tflite.selector import Selector

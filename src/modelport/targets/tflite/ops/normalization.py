@@ -4,9 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from modelport.ir import (
-    Val,
-)
+from modelport.ir import Val
 from modelport.ops.layout import to_channels_first, to_channels_last
 from modelport.ops.normalization import lrn_over_window, scale_channels, standardize
 from modelport.passes.definitions import normalization

@@ -8,9 +8,7 @@ from typing import Any
 import numpy as np
 
 from modelport.core.errors import Refusal
-from modelport.ir import (
-    Val,
-)
+from modelport.ir import FLOAT, Val
 from modelport.ir.functions import expand
 from modelport.ir.traversal import is_used
 from modelport.ops import pooling
@@ -26,7 +24,14 @@ from modelport.targets.tflite.selector import Selector, layer
 
 def _pooled(b: Selector, name: str, pixels: Val, window: Window, mode: str) -> Val:
     height, width = (1, *window.kernel)[-2:]
-    options = spatial("stride", window.strides)
+    options, channels = spatial("stride", window.strides), pixels.dims[-1]
+    is_float = pixels.dtype == FLOAT and not made_by(b.current.inputs[0], "DequantizeLinear")
+    if height == width == 1 and is_float and isinstance(channels, int):  # XNNPACK leaves such pools
+        ones, zeros = np.ones((1, 1, 1, channels), np.float32), np.zeros(channels, np.float32)
+        options |= {"padding": mode, "depth_multiplier": 1}
+        return on_channels_last(
+            b, "DEPTHWISE_CONV_2D", pixels, lambda x: [x, ones, zeros], **options
+        )
     return on_channels_last(
         b, name, pixels, padding=mode, filter_height=height, filter_width=width, **options
     )

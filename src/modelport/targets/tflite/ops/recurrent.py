@@ -8,9 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from modelport.ir import (
-    Val,
-)
+from modelport.ir import Val
 from modelport.ir.traversal import is_used
 from modelport.ops.layout import with_rank
 from modelport.ops.recurrence import GATES, CellKind, activations_of, recur_stepwise

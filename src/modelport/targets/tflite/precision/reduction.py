@@ -15,12 +15,13 @@ from modelport.core import progress
 from modelport.core.errors import ModelportError
 from modelport.ir import Builder, Node, Val
 from modelport.ir import graph as ir
+from modelport.ir.annotations import LAYER
 from modelport.ir.editing import Rules, rewrite
 from modelport.ir.program import Program
 from modelport.ir.traversal import all_nodes
 from modelport.precision import measuring, samples
 from modelport.precision.judging import require_close
-from modelport.precision.keeping import has_thresholds, kept_in_float32
+from modelport.precision.keeping import filter_banks, has_thresholds, kept_in_float32
 from modelport.precision.samples import Feed
 from modelport.targets.tflite import TFLitePrecision, integers, writer
 from modelport.targets.tflite.kernels import KERNELS
@@ -39,6 +40,8 @@ def reduce(original: Program, precision: TFLitePrecision, source: Program) -> Pr
     model = original.copy()
     forks = _COMPARISONS if any(map(has_thresholds, all_nodes(source.graph))) else ()
     kept = kept_in_float32(model, precision.keep_float32, KERNELS.__contains__, forks)
+    banks = set(filter(None, map(LAYER.of, filter_banks(source.graph))))
+    kept |= {node for node in all_nodes(model.graph) if LAYER.of(node) in banks}
     with tempfile.TemporaryDirectory(prefix="modelport-") as name:
         folder = Path(name)
         hybrid = _reduce(model, precision, kept, partial(_ranges, original, feeds, folder))
