@@ -1,10 +1,12 @@
 import os
+import random
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 os.environ.setdefault("CUDA_VISIBLE_DEVICES", "-1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -16,6 +18,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def _seed():
+    """Keras and scikit-learn draw from these where a test gives them no seed."""
+    random.seed(0)
+    np.random.seed(0)
+
+
+_seed()  # for the tables of cases
+_seeded_module = pytest.fixture(_seed, autouse=True, scope="module", name="_seeded_module")
+_seeded_test = pytest.fixture(_seed, autouse=True, name="_seeded_test")
 
 
 @pytest.fixture(autouse=True, scope="module")
