@@ -10,6 +10,7 @@ from collections import namedtuple
 import numpy as np
 import pytest
 import torch
+import torch.ao.quantization.fx._decomposed
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
@@ -23,6 +24,7 @@ from tests.sources.pytorch.harness import arrays, check, export, perturbed, rand
 from tests.support import assert_same, operators, run
 
 X = randn(3, 4)
+QUANTIZED = torch.ops.quantized_decomposed
 
 
 class Net(nn.Module):
@@ -313,3 +315,22 @@ def test_formulas_mean_what_sympy_wrote(n, m, offset, divisor):
     want = formula.subs({s: n, t: m})
     assert sizes.evaluate(size.term, {"s0": n, "s1": m}.get) == want
     assert eval(known.dim(size), {"n": np.int64(n), "m": np.int64(m)}) == want
+
+
+@pytest.mark.parametrize(("to", "name"), [("onnx", "m.onnx"), ("tflite", "m.tflite")])
+def test_a_quantized_file_keeps_its_integers(to, name, tmp_path):
+    codes, scales = (randn(64, 64) * 40).clamp(-127, 127).char(), randn(64).abs() / 500
+
+    def rounded(x, scale):
+        grid = (scale, -3, -128, 127, torch.int8)
+        return QUANTIZED.dequantize_per_tensor(QUANTIZED.quantize_per_tensor(x, *grid), *grid)
+
+    def dense(x):
+        weight = QUANTIZED.dequantize_per_channel(codes, scales, None, 0, -127, 127, torch.int8)
+        return rounded(nn.functional.linear(rounded(x, 0.03), weight), 0.05)
+
+    x = randn(5, 64)
+    model = modelport.convert(saved(export(dense, [x]), tmp_path), to=to, verify=True)
+    assert_same(list(model.run(x.numpy()).values()), arrays(dense(x)), 0, 0.0501)  # one step
+    model.save(tmp_path / name)
+    assert (tmp_path / name).stat().st_size < 2 * codes.numel()

@@ -14,6 +14,7 @@ from functools import partial
 from typing import Any
 
 import torch
+import torch.ao.quantization.fx._decomposed  # registers the kernels of quantised models
 
 from modelport.sources.pytorch.graph import Graph, Node, Placement, Ref, ScalarType, leaves, mapped
 from modelport.sources.pytorch.interpreter import out_of_place

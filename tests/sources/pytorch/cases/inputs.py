@@ -4,6 +4,7 @@ import functools
 import math
 
 import torch
+import torch.ao.quantization.fx._decomposed
 
 from tests.sources.pytorch.harness import perturbed, randn
 
@@ -58,7 +59,7 @@ def written(x, write):
 
 NAMES = {"torch": torch, "F": torch.nn.functional, "aten": torch.ops.aten, "math": math}
 NAMES |= {"nan": nan, "inf": inf, "layer": layer, "written": written}
-NAMES |= {"w": functools.cache(randn), "T": torch.tensor}
+NAMES |= {"w": functools.cache(randn), "T": torch.tensor, "Q": torch.ops.quantized_decomposed}
 
 
 def lines(text):
