@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.plugins import without_plugins
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -35,3 +37,9 @@ _seeded_test = pytest.fixture(_seed, autouse=True, name="_seeded_test")
 def _fast_protobuf():
     """Importing onnxruntime-extensions asks for protobuf in pure Python, which children inherit."""
     os.environ.pop("PROTOCOL_BUFFERS_PYTHON_IMPLEMENTATION", None)
+
+
+@pytest.fixture(autouse=True)
+def _no_plugins_of_other_tests():
+    with without_plugins():
+        yield

@@ -11,7 +11,6 @@ import numpy as np
 import pytest
 
 import modelport
-from modelport.catalog import entries
 from modelport.ir.registry import registry
 from tests.support import assert_same, operators, run
 
@@ -30,8 +29,6 @@ def polynomial(tmp_path):
 def toys():
     for path in TOYS:
         runpy.run_path(path)
-    yield
-    del entries.sources()["polynomial"], entries.targets()["calls"]
 
 
 def test_from_the_command(polynomial, tmp_path):

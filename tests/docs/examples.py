@@ -7,17 +7,14 @@ import shlex
 import shutil
 import subprocess
 import sys
-from contextlib import ExitStack, chdir, contextmanager, redirect_stderr, redirect_stdout
+from contextlib import chdir, contextmanager, redirect_stderr, redirect_stdout
 from pathlib import Path
-from unittest import mock
 
 from modelport import ModelportError, cli
-from modelport.api import plugins
-from modelport.catalog import entries
-from modelport.ir.registry import registry
 from tests.docs.given import GIVEN
 from tests.docs.outputs import matches
 from tests.docs.pages import FENCE, ROOT, Block, name_of
+from tests.plugins import without_plugins
 
 COMMAND = re.compile(r"^\$ (?P<line>(?:.*\\\n)*.*)\n(?P<shown>(?:(?!\$ ).*\n)*)", re.M)
 
@@ -81,18 +78,6 @@ def chosen(shown, printed):
     if matches(shown, printed):
         return shown
     return "".join(f"{line.rstrip()}\n" for line in printed.splitlines())
-
-
-@contextmanager
-def without_plugins():
-    """What is registered before the block is hidden, and what is registered in it is forgotten."""
-    with ExitStack() as stack:
-        for name in plugins.registries():
-            stack.enter_context(mock.patch.object(registry(name), "_added", {}))
-        stack.enter_context(mock.patch.object(plugins, "_passes", []))
-        stack.enter_context(mock.patch.dict(entries.sources()))
-        stack.enter_context(mock.patch.dict(entries.targets()))
-        yield
 
 
 @contextmanager

@@ -21,7 +21,6 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 import modelport
 from modelport import ModelportError
-from modelport.ir.registry import registry
 from tests.cli.test_convert import PLACEHOLDER, STRIPES
 from tests.cli.test_convert import modelport as command
 from tests.support import floats
@@ -88,10 +87,7 @@ def test_a_spoiled_weight_is_found_in_its_layer(sources, tmp_path, name):
         ("net.tflite", "tflite", "LOGISTIC", "late"),
     ],
 )
-def test_a_wrong_operator_is_found_by_asking_the_framework(
-    sources, monkeypatch, name, kind, operator, layer
-):
-    monkeypatch.setattr(registry(kind), "_added", {})
+def test_a_wrong_operator_is_found_by_asking_the_framework(sources, name, kind, operator, layer):
     modelport.register(kind, operator)(lambda b, x, **_: b.Abs(x))
     with pytest.raises(ModelportError, match=f"first layer that differs is '[^']*{layer}"):
         modelport.convert(sources / name, verify=True)

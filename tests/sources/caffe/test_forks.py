@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from modelport import ModelportError
-from modelport.ir.registry import registry
 from tests.sources.caffe.cases import layer
 from tests.sources.caffe.nets import compute
 from tests.support import assert_same, floats
@@ -18,11 +17,6 @@ EXAMPLES = Path(__file__).parents[3] / "examples"
 PROTO = EXAMPLES / "caffe_fork.proto"
 X = floats(1, 1, 3, 3)
 POOLING = layer("Pooling", "pooling { kernel_size: 2 stride: 2 }")
-
-
-@pytest.fixture(autouse=True)
-def _forget_added_layers(monkeypatch):
-    monkeypatch.setattr(registry("caffe"), "_added", {})
 
 
 def test_the_example_adds_a_layer(tmp_path):

@@ -11,7 +11,6 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 from modelport.api.plugins import operators
-from modelport.ir.registry import registry
 from modelport.sources.caffe.wiring import SOURCES
 from tests.sources.caffe.cases import IMAGE, RECORDED, feed, header, layer
 from tests.sources.caffe.nets import compute, convert
@@ -254,4 +253,4 @@ def test_a_data_layer_is_an_input(tmp_path, kind):
 def test_every_layer_has_a_case():
     recorded = re.findall(r'type: "(\w+)"', "".join(text for _, text in RECORDED.values()))
     tested = {*recorded, *(row[0] for row in DEFINED), *SOURCES, "PriorBox", "DetectionOutput"}
-    assert {name for name in operators("caffe") if not registry("caffe").is_added(name)} <= tested
+    assert set(operators("caffe")) <= tested

@@ -9,7 +9,6 @@ from scipy.special import softmax
 
 import modelport
 from modelport import ModelportError
-from modelport.ir.registry import registry
 from modelport.sources.coreml.common import unpack_bits
 from tests.sources.coreml import references as ref
 from tests.sources.coreml.cases.common import LSTM, M, X
@@ -187,7 +186,7 @@ def test_unpacking_bits(bits, numbers, high_first):
     assert_same(unpack_bits(packed, bits, len(want), high_first=high_first), want)
 
 
-def test_a_custom_layer_is_refused_cut_away_or_added(monkeypatch):
+def test_a_custom_layer_is_refused_cut_away_or_added():
     custom = {"className": "Gain", "parameters": {"shift": {"doubleValue": 2}}, "weights": [M[0]]}
     layers = [layer("sin", {}, "x", "a"), layer("custom", custom, "a", "b"), layer("cos", {}, "b")]
     source = network(layers, [array("x", M.shape)])
@@ -197,7 +196,6 @@ def test_a_custom_layer_is_refused_cut_away_or_added(monkeypatch):
     assert_same(run(modelport.convert(source, inputs="b[N,4]"), M), [np.cos(M)])
     with pytest.raises(ModelportError, match="'q'"):
         modelport.convert(source, outputs="q")
-    monkeypatch.setattr(registry("coreml"), "_added", {})
     modelport.register("coreml", "Gain")(lambda b, x, *, shift, weights: x * weights[0] + shift)
     assert_same(run(modelport.convert(source), M), [np.cos(np.sin(M) * M[0] + 2)])
 

@@ -43,7 +43,6 @@ def test_layer(k, case, tmp_path):
 
 
 def test_every_layer_and_operation_has_a_case():
-    from modelport.ir.registry import registry
 
-    built_in = {name for name in operators("keras") if not registry("keras").is_added(name)}
+    built_in = set(operators("keras"))
     assert built_in - {case.kind for case in CASES} - COMPOSITE - op_cases.NAMES == set()

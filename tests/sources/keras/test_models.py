@@ -15,7 +15,6 @@ import tf_keras
 from keras.src.applications import convnext, inception_resnet_v2
 
 import modelport
-from modelport.ir.registry import registry
 from tests.sources.keras.helpers import PACKAGES, check, model_of, predict, saved, shaken, tokens
 from tests.support import assert_same, floats, operators, run
 
@@ -30,12 +29,6 @@ def source_of(model, form, folder):
 
 def names(ports):
     return [port.name for port in ports]
-
-
-@pytest.fixture
-def registered(monkeypatch):
-    monkeypatch.setattr(registry("keras"), "_added", {})
-    return lambda name: modelport.register("keras", name)
 
 
 @each_keras
@@ -274,7 +267,7 @@ def with_code():
 
 
 @pytest.mark.parametrize("form", ["m.keras", "m.h5"])
-def test_custom_code_is_refused_registered_or_traced(form, registered, tmp_path):
+def test_custom_code_is_refused_registered_or_traced(form, tmp_path):
     model = with_code()
     path = saved(model, tmp_path / form)
     with pytest.raises(modelport.UnsupportedError, match=r"modelport\.register.*--trust") as caught:
@@ -289,13 +282,15 @@ def test_custom_code_is_refused_registered_or_traced(form, registered, tmp_path)
         ["Code"],
         (3, 4),
     )
-    registered("Attention")(lambda b, x, *, weights, power: b.Pow(x, power) * weights[0])
-    registered("Code")(lambda b, x: x + 1)
+    modelport.register("keras", "Attention")(
+        lambda b, x, *, weights, power: b.Pow(x, power) * weights[0]
+    )
+    modelport.register("keras", "Code")(lambda b, x: x + 1)
     check(model, [X], path)
     check(model, [X])
 
 
-def test_a_custom_layer_says_what_it_does_with_a_mask(registered, tmp_path):
+def test_a_custom_layer_says_what_it_does_with_a_mask(tmp_path):
     def build(ids):
         mine = Attention()
         mine.supports_masking = True
@@ -303,18 +298,20 @@ def test_a_custom_layer_says_what_it_does_with_a_mask(registered, tmp_path):
 
     model = model_of(keras, build, [tokens()])
     path = saved(model, tmp_path / "m.keras")
-    registered("Attention")(lambda b, x, *, weights, power: b.Pow(x, power) * weights[0])
+    modelport.register("keras", "Attention")(
+        lambda b, x, *, weights, power: b.Pow(x, power) * weights[0]
+    )
     with pytest.raises(modelport.UnsupportedError, match="its input has a mask"):
         modelport.convert(path)
 
-    @registered("Attention")
+    @modelport.register("keras", "Attention")
     def keeping(b, x, *, weights, power, mask, with_mask):
         return with_mask(b.Pow(x, power) * weights[0], mask)
 
     check(model, [tokens()], path)
 
 
-def test_custom_activation(registered, tmp_path):
+def test_custom_activation(tmp_path):
     def cube(x):
         return x * x * x
 
@@ -322,7 +319,7 @@ def test_custom_activation(registered, tmp_path):
     path = saved(model, tmp_path / "m.keras")
     with pytest.raises(modelport.UnsupportedError, match="activation 'cube' is Python code"):
         modelport.convert(path)
-    registered("cube")(lambda b, x: cube(x))
+    modelport.register("keras", "cube")(lambda b, x: cube(x))
     check(model, [X], path)
 
 
@@ -350,6 +347,6 @@ def test_attention_has_the_form_that_runtimes_fuse():
     assert operators(check(model, arrays)) == counts
 
 
-def test_example(registered, capsys):
+def test_example(capsys):
     runpy.run_path(str(Path(__file__).parents[3] / "examples/keras_custom_layer.py"))
     assert "agrees" in capsys.readouterr().out

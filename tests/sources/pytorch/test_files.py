@@ -201,10 +201,13 @@ def test_refusals_come_together_and_register_lifts_them(tmp_path):
         return x * factor + shift
 
     stretch.register_fake(lambda x, factor, *, shift=0.0: torch.empty_like(x))
-    path = saved(export(lambda x: torch.linalg.svdvals(stretch(x, 2.0)), [X]), tmp_path)
+    path = saved(export(lambda x: torch.special.airy_ai(stretch(x, 2.0)), [X]), tmp_path)
     with pytest.raises(modelport.UnsupportedError) as caught:
         modelport.convert(path)
-    assert [r.operator for r in caught.value.refusals] == ["tests::stretch", "aten::linalg_svdvals"]
+    assert [r.operator for r in caught.value.refusals] == [
+        "tests::stretch",
+        "aten::special_airy_ai",
+    ]
     assert len(modelport.inspect(path).refusals) == 2
 
     @modelport.register("pytorch", "tests::stretch")

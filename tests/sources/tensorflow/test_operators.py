@@ -35,7 +35,7 @@ CASES = [
     *cases_control.CASES,
     *cases_by_definition.CASES,
 ]
-BUILT_IN = [name for name in OPERATORS.names() if not OPERATORS.is_added(name)]
+BUILT_IN = OPERATORS.names()
 CHANNELS_LAST = ("NHWC", "NDHWC", "CHANNELS_LAST")
 
 

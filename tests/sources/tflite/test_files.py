@@ -11,7 +11,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import modelport
-from modelport.ir.registry import registry
 from tests.sources.tflite.cases import GRAPHS, X, counting_loop, weights
 from tests.sources.tflite.models import (
     TANH,
@@ -62,11 +61,10 @@ def test_an_option_from_a_newer_schema_is_refused(tmp_path):
         converted(serialize(Graph([dense])), tmp_path)
 
 
-def test_custom_operators(tmp_path, monkeypatch):
+def test_custom_operators(tmp_path):
     content = three_steps("Scale", flexbuffers.Dumps({"factor": 0.5}))
     kept = converted(content, tmp_path, custom_ops="Scale:my.domain").to_onnx().graph.node[1]
     assert (kept.domain, kept.op_type, kept.attribute[0].f) == ("my.domain", "Scale", 0.5)
-    monkeypatch.setattr(registry("tflite"), "_added", {})
     modelport.register("tflite", "Scale")(lambda b, x, *, factor: x * factor)
     assert_same(run(converted(content, tmp_path), X), [np.exp(-X * 0.5)])
 

@@ -7,7 +7,6 @@ from ai_edge_litert.interpreter import OpResolverType
 
 from modelport.api.plugins import operators
 from modelport.formats import tflite as schema
-from modelport.ir.registry import registry
 from tests.sources.tflite.cases import GRAPHS, IMAGE, TANH, X, cell, weights
 from tests.sources.tflite.models import (
     Graph,
@@ -43,7 +42,7 @@ def test_operator(graphs, tmp_path):
 
 def test_every_operator_has_a_case():
     tested = {o.name for graphs in GRAPHS for graph in graphs for o in graph.ops}
-    built_in = {name for name in operators("tflite") if not registry("tflite").is_added(name)}
+    built_in = set(operators("tflite"))
     assert built_in - tested - set(RANDOM) - TESTED_BELOW - IN_TEST_MEDIAPIPE - STABLEHLO == set()
 
 

@@ -197,9 +197,7 @@ def test_a_plugin_gives_code_for_a_custom_operator(tmp_path):
     assert_same(got, [np.maximum(np.tanh(x / 2) * 2, 0) + 1])
 
 
-def test_a_plugin_gives_a_trainable_layer_for_caffe(tmp_path, monkeypatch):
-    for kind in "caffe", "paddle":
-        monkeypatch.setattr(registry(kind), "_added", {})
+def test_a_plugin_gives_a_trainable_layer_for_caffe(tmp_path):
     runpy.run_path(str(EXAMPLES / "paddle_custom.py"))
     b, x = modelport.Builder(), floats(2, 3)
     gain = b.parameter("shrink/gain", np.float32([3]))

@@ -10,7 +10,7 @@ signbit logical_not logit special_logit nan_to_num digamma erfinv arccosh arcsin
 special_digamma special_erfinv special_exp2 special_ndtr special_ndtri special_sinc"""
 BINARY = """add sub subtract rsub mul multiply div divide true_divide atan2 arctan2 copysign fmax fmin
 heaviside hypot logaddexp maximum minimum max min xlogy special_xlog1py pow eq ne lt le gt ge greater
-greater_equal less less_equal not_equal isclose logical_and logical_or logical_xor logaddexp2
+greater_equal less less_equal not_equal isclose logical_and logical_or logical_xor
 special_xlogy"""
 BITWISE = "bitwise_and bitwise_or bitwise_xor __and__ __or__ __xor__"
 

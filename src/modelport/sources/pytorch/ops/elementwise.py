@@ -13,7 +13,6 @@ from modelport.ops.arithmetic import is_float
 from modelport.sources.pytorch.ops.common import Number, aten, cast, promoted
 
 Function = Callable[..., Val]
-_LOG_2 = math.log(2)
 
 
 def _node(op_type: str) -> Function:
@@ -98,7 +97,6 @@ UNIFORM: dict[str, Function] = {
     "log1p": special.log1p,
     "log2": special.log2,
     "logaddexp": special.logaddexp,
-    "logaddexp2": lambda b, x, y: special.logaddexp(b, x * _LOG_2, y * _LOG_2) / _LOG_2,
     "logical_and": _node("And"),
     "logical_not": _node("Not"),
     "logical_or": _node("Or"),
