@@ -82,7 +82,9 @@ def filter_banks(graph: ir.Graph) -> set[ir.Node]:
     pending = [node for node in all_nodes(graph) if node.op_type in _LOGARITHMS]
     found: set[ir.Node] = set()
     while pending:
-        makers = {maker for value in read_by(pending.pop()) if (maker := value.producer())}
-        pending += (fresh := {node for node in makers if node.op_type in _IN_FILTER_BANKS} - found)
-        found |= fresh
+        for value in read_by(pending.pop()):
+            maker = value.producer()
+            if maker and maker.op_type in _IN_FILTER_BANKS and maker not in found:
+                found.add(maker)
+                pending.append(maker)
     return found

@@ -12,7 +12,7 @@ from modelport.core.errors import ModelportError, listing
 from modelport.ir import DOUBLE, FLOAT, STRING
 from modelport.ir import graph as ir
 from modelport.ir.program import Program
-from modelport.ir.types import is_anonymous
+from modelport.ir.types import Dim, is_anonymous
 from modelport.passes.interface import Move, moved_dims
 
 
@@ -54,11 +54,7 @@ class Pairing:
             return other
         if other is None or len(own) != len(other):
             return own
-        # A TFLite file has no names for sizes, so it is the source that says how they are related.
-        return [
-            a if isinstance(a, int) or not (isinstance(z, int) or is_anonymous(a)) else z
-            for a, z in zip(own, other, strict=True)
-        ]
+        return [_more_telling(a, z) for a, z in zip(own, other, strict=True)]
 
     def in_common_types(self, feed: Arrays) -> Arrays:
         """Earlier releases took whole numbers in columns that are floats now, for their gaps."""
@@ -126,3 +122,10 @@ def _paired(
 
 def _bare(value: ir.Value) -> str:
     return (value.name or "").removesuffix(":0")
+
+
+def _more_telling(in_source: Dim, in_result: Dim) -> Dim:
+    """A fixed size, or else the source's name: a TFLite file does not say how sizes are related."""
+    if isinstance(in_source, int):
+        return in_source
+    return in_result if isinstance(in_result, int) or is_anonymous(in_source) else in_source

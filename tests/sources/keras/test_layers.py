@@ -43,6 +43,5 @@ def test_layer(k, case, tmp_path):
 
 
 def test_every_layer_and_operation_has_a_case():
-
     built_in = set(operators("keras"))
     assert built_in - {case.kind for case in CASES} - COMPOSITE - op_cases.NAMES == set()

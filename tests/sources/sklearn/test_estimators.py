@@ -15,9 +15,7 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def test_every_estimator_has_a_case():
-
-    built_in = set(operators("sklearn"))
-    built_in = {name for name in built_in if "." not in name}  # see test_companions.py
+    built_in = {name for name in operators("sklearn") if "." not in name}  # see test_companions.py
     assert built_in <= {name for name, *_ in CASES}
 
 

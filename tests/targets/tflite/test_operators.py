@@ -269,14 +269,7 @@ def test_a_table_with_a_scale_for_each_row_is_both_looked_up_and_multiplied(fold
     levels = b.buffer("levels", (floats(4, 6) * 20).astype(np.int8))
     table = b.DequantizeLinear(levels, abs(floats(4)), axis=0)
     b.output(b.Gather(table, b.input("ids", np.int64, [1, 2])) @ b.transpose(table, [1, 0]), "y")
-    weights = (
-        levels.const
-        * abs(
-            floats(
-                4,
-            )
-        )[:, None]
-    )
+    weights = levels.const * abs(floats(4))[:, None]
     assert_same(ported(b, folder).predict(ids), [weights[ids] @ weights.T])
 
 

@@ -12,8 +12,8 @@ from modelport.sources.tflite import runner as with_all_tensors
 
 
 def load(job: Job) -> Runner:
-    lite, file = import_module("ai_edge_litert.interpreter"), program.load(job.source)
-    if job.layers or len(file.signatures) != 1 or _remembers(file):
+    lite = import_module("ai_edge_litert.interpreter")
+    if job.layers or not _is_one_function(program.load(job.source)):
         return with_all_tensors.load(job)
     signature = lite.Interpreter(str(job.source)).get_signature_runner()
 
@@ -24,10 +24,11 @@ def load(job: Job) -> Runner:
     return Runner(f"LiteRT {import_module('ai_edge_litert').__version__}", run)
 
 
-def _remembers(file: program.FlatModel) -> bool:
-    """Such a model needs a fresh interpreter, for each run to start from its first state."""
+def _is_one_function(file: program.FlatModel) -> bool:
+    """A model that remembers needs a fresh interpreter to start each run from its first state."""
     operators = (o for graph in file.subgraphs for o in graph.operators)
-    return any(o.cell_states or o.name == "ASSIGN_VARIABLE" for o in operators)
+    remembers = any(o.cell_states or o.name == "ASSIGN_VARIABLE" for o in operators)
+    return len(file.signatures) == 1 and not remembers
 
 
 def _decoded(y: np.ndarray) -> np.ndarray:

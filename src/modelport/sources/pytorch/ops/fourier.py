@@ -212,7 +212,9 @@ def frequencies(
     b: Builder, length: Number, spacing: Number = 1.0, *, op_type: str, dtype: DataType
 ) -> Val:
     count = cast(b, length, INT64)
-    steps = b.arange(count / 2 + 1 if "rfft" in op_type else count)
-    if "rfft" not in op_type:
+    if op_type == "aten::fft_rfftfreq":
+        steps = b.arange(count / 2 + 1)
+    else:
+        steps = b.arange(count)
         steps = b.Where(steps < (count + 1) / 2, steps, steps - count)
     return b.cast(steps, dtype) / (b.cast(count, dtype) * cast(b, spacing, dtype))
